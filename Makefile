@@ -1,0 +1,42 @@
+PYTHON ?= python3
+VENV ?= .venv
+NP ?= 8
+ARGS ?=
+EXTRAS ?=
+
+BIN := $(abspath $(VENV))/bin
+# The machine's own MPI where there is one, otherwise the MPICH wheel.
+MPI_EXTRA := $(if $(shell command -v mpirun),,mpich)
+comma := ,
+# Compat mode puts this folder on sys.path, so that a data folder named offline_data elsewhere cannot hide the package.
+install_with = "$(BIN)/pip" install -c constraints.txt --config-settings editable_mode=compat \
+	-e ".$(if $(strip $(1)),[$(subst $() ,$(comma),$(strip $(1)))])"
+# Open MPI 4 and 5 refuse more ranks than cores unless told. MPICH ignores these.
+OVERSUBSCRIBE := OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+RUN := PATH="$(BIN):$$PATH" $(OVERSUBSCRIBE) OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+
+.PHONY: train install test lint
+train: $(VENV)/.installed
+	$(RUN) mpirun -np $(NP) python -m launch.train $(ARGS)
+
+install: $(VENV)/.installed
+	$(if $(EXTRAS),$(call install_with,$(EXTRAS)))
+
+test: lint
+	$(RUN) pytest $(ARGS)
+
+lint: $(VENV)/.installed-dev
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	$(RUN) lint-imports
+
+$(VENV)/.installed: setup.py constraints.txt
+	$(PYTHON) -m venv "$(VENV)"
+	echo 'export $(OVERSUBSCRIBE)' >> "$(BIN)/activate"
+	$(call install_with,$(MPI_EXTRA))
+	touch $@
+
+$(VENV)/.installed-dev: $(VENV)/.installed
+	$(call install_with,dev bench)
+	touch $@

@@ -1,0 +1,1 @@
+"""Episodes, the replay store, hindsight relabelling and batch sampling."""

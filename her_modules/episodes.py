@@ -1,0 +1,84 @@
+"""Episodes of any length, as flat arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+COLUMNS = ("obs", "achieved", "goal", "action")
+
+
+@dataclass(frozen=True)
+class Sizes:
+    obs: int
+    goal: int
+    action: int
+
+    def __str__(self) -> str:
+        return f"observations of {self.obs}, goals of {self.goal} and actions of {self.action}"
+
+    def of(self, column: str) -> int:
+        return {"obs": self.obs, "achieved": self.goal, "goal": self.goal, "action": self.action}[column]
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """Raw float32 rows, and an index of where each episode lies in them.
+
+    An episode of L steps takes L + 1 consecutive rows. Row t holds what the agent saw before step t and the action
+    it took; the last row holds the final observation and a zero action. Rows outside the index belong to no
+    episode, so a subset, a ring buffer and a memory-mapped file are all of this one type.
+    """
+
+    obs: np.ndarray  # [rows, obs]
+    achieved: np.ndarray  # [rows, goal]
+    goal: np.ndarray  # [rows, goal]
+    action: np.ndarray  # [rows, action]
+    starts: np.ndarray  # [episodes] first row
+    lengths: np.ndarray  # [episodes] steps
+    terminated: np.ndarray  # [episodes] True if the task ended it, False if a time limit did
+
+    @classmethod
+    def packed(cls, columns: dict[str, np.ndarray], lengths: np.ndarray, terminated: np.ndarray) -> "Episodes":
+        """Episodes that fill their rows in order, without gaps."""
+        lengths = np.asarray(lengths, np.int64)
+        starts = np.cumsum(lengths + 1) - (lengths + 1)
+        return cls(**columns, starts=starts, lengths=lengths, terminated=np.asarray(terminated, bool))
+
+    @classmethod
+    def join(cls, parts: Sequence["Episodes"]) -> "Episodes":
+        rows = [part.rows() for part in parts]
+        columns = {
+            name: np.concatenate([getattr(part, name)[own] for part, own in zip(parts, rows, strict=True)])
+            for name in COLUMNS
+        }
+        lengths = np.concatenate([part.lengths for part in parts])
+        return cls.packed(columns, lengths, np.concatenate([part.terminated for part in parts]))
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @property
+    def steps(self) -> int:
+        return int(self.lengths.sum())
+
+    @property
+    def sizes(self) -> Sizes:
+        return Sizes(self.obs.shape[1], self.goal.shape[1], self.action.shape[1])
+
+    def select(self, which: np.ndarray | slice) -> "Episodes":
+        """Some of the episodes, sharing these rows."""
+        return replace(self, starts=self.starts[which], lengths=self.lengths[which], terminated=self.terminated[which])
+
+    def rows(self) -> np.ndarray:
+        """The index of every row that belongs to an episode, in episode order."""
+        counts = self.lengths + 1
+        return np.arange(counts.sum()) + np.repeat(self.starts - (np.cumsum(counts) - counts), counts)
+
+    def span(self, episode: int) -> slice:
+        start = int(self.starts[episode])
+        return slice(start, start + int(self.lengths[episode]) + 1)
+
+    def displacement(self) -> np.ndarray:
+        """How far each episode carried the achieved goal from where it began."""
+        return np.linalg.norm(self.achieved[self.starts + self.lengths] - self.achieved[self.starts], axis=1)

@@ -1,0 +1,30 @@
+"""Hindsight relabelling (Andrychowicz et al. 2017, arXiv 1707.01495): whose achieved goal a step is given.
+
+A strategy maps steps, their episodes' lengths and uniform draws to rows of the same episodes. Step t's own outcome
+is row t + 1, and the last row is `length`. Strategies know no reward.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+STRATEGIES: dict[str, Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]] = {
+    "future": lambda step, length, draw: step + 1 + (draw * (length - step)).astype(np.int64),
+    "final": lambda step, length, draw: length,
+    "episode": lambda step, length, draw: 1 + (draw * length).astype(np.int64),
+    "none": lambda step, length, draw: step + 1,
+}
+
+
+@dataclass(frozen=True)
+class Relabeller:
+    strategy: str = "future"
+    share: float = 0.8
+
+    def __call__(
+        self, step: np.ndarray, length: np.ndarray, coin: np.ndarray, draw: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Which steps get a new goal, and its offset in rows from the step's outcome (0 for the others)."""
+        relabelled = coin < (0 if self.strategy == "none" else self.share)
+        return relabelled, np.where(relabelled, STRATEGIES[self.strategy](step, length, draw) - step - 1, 0)

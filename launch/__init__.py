@@ -1,0 +1,1 @@
+"""The commands, each run as `python -m launch.NAME`."""

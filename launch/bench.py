@@ -1,0 +1,46 @@
+"""Measure speed: updates and collection on one core beside the peer and the floor, then a whole run on all ranks."""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+from launch import entry
+from launch.flags import Parser, number
+
+if TYPE_CHECKING:
+    from mpi_utils.world import World
+
+
+def parser() -> Parser:
+    parser = Parser("bench", __doc__)
+    parser.add_argument("--env", default="FetchPush", help="the task (default FetchPush)")
+    parser.add_argument("--method", default="ddpg", help="the method (default ddpg)")
+    parser.add_argument("--seed", type=number(int, 0, 2**32 - 1), default=0)
+    parser.add_argument("--rounds", type=number(int, 1), default=9, help="timings to take the median of (default 9)")
+    parser.add_switch("--solve", "train with the fast preset until the task is solved (default true)", default=True)
+    parser.add_argument(
+        "--stop-at-success", type=number(float, 0, 1), default=0.9, help="what counts as solved (default 0.9)"
+    )
+    parser.add_switch("--json", "print one JSON object")
+    return parser
+
+
+def main(world: "World", arguments: list[str]) -> None:
+    flags = parser().parse(arguments)
+
+    from launch.benchmarks import one_core, whole_run
+    from launch.console import Console
+
+    console = Console(world.is_root and not flags.json)
+    experiment = ["--env", flags.env, "--method", flags.method, "--seed", str(flags.seed)]
+    figures: dict[str, Any] = {"env": flags.env, "method": flags.method, "ranks": world.size, "mpi": world.library}
+    figures["one_core"] = world.on_root(lambda: one_core.measure(world.alone(), experiment, flags.rounds))
+    console.say(one_core.describe(figures["one_core"]))
+    if flags.solve:
+        figures["whole_run"] = whole_run.measure(world, experiment, flags.stop_at_success)
+        console.say(whole_run.describe(figures["whole_run"]))
+    if flags.json and world.is_root:
+        print(json.dumps(figures))
+
+
+if __name__ == "__main__":
+    entry.run(main)

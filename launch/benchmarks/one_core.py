@@ -1,0 +1,108 @@
+"""Updates and collection on one thread, beside Stable-Baselines3 and the floor."""
+
+import statistics
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from launch.benchmarks.peer import Peer, has_peer
+from launch.recipes import RECIPES
+from launch.recipes.base import Workshop
+from launch.settings import Experiment
+from launch.train_flags import resolve
+from rl_modules.loop import Loop
+from rl_modules.plan import Stage
+from rl_modules.rollout import play
+
+if TYPE_CHECKING:
+    from mpi_utils.world import World
+
+_SIDE, _PRODUCTS = 256, 500
+
+# Does some work and returns how many units of it: updates, steps or floating-point operations.
+Work = Callable[[], float]
+
+
+def measure(alone: "World", experiment: list[str], rounds: int) -> dict[str, Any]:
+    return {
+        preset: _measure_preset(alone, [*experiment, "--preset", preset], rounds) for preset in ("reference", "fast")
+    }
+
+
+def describe(figures: dict[str, Any]) -> str:
+    lines = {
+        "matrix multiply, GFLOP/s": "matmul_gflops",
+        "update, GFLOP": "update_gflop",
+        "  floor, ms": "floor_ms",
+        "  ours, ms (with sampling)": "update_ms",
+        "  ours / floor": "update_over_floor",
+        "  Stable-Baselines3, ms": "peer_update_ms",
+        "collection, env steps/s": "env_steps_per_second",
+        "  Stable-Baselines3": "peer_env_steps_per_second",
+    }
+    table = [f"{'One core':<30}" + "".join(f"{preset:>11}" for preset in figures)]
+    for label, key in lines.items():
+        if key in figures["fast"]:
+            table.append(f"{label:<30}" + "".join(f"{column[key]:>11.4g}" for column in figures.values()))
+    if not has_peer():
+        table.append("To time the peer too, install the extra `bench`: pip install stable-baselines3")
+    return "\n".join(table)
+
+
+def _measure_preset(alone: "World", arguments: list[str], rounds: int) -> dict[str, float]:
+    settings = resolve(arguments)
+    plan = RECIPES[settings[Experiment].method].build(Workshop(settings, alone))
+    torch.set_num_threads(1)
+    next(Loop(plan, alone, test_episodes=1).run())  # fills replay
+    stage = plan.stages[-1]
+    works: dict[str, Work] = {"matmul": _multiply, "update": partial(_learn, stage)}
+    if source := stage.source:
+        episodes = range(source.episodes_per_cycle)
+        works["collect"] = lambda: play(plan.task, source.behaviour, 0, "bench", episodes).episodes.steps
+    if has_peer() and settings[Experiment].method == "ddpg":
+        peer = Peer(plan.task, settings)
+        works |= {"peer_update": peer.learn, "peer_collect": peer.collect}
+    rates = _median_rates(works, rounds)
+
+    with FlopCounterMode(display=False) as counter:
+        updates = _learn(stage)
+    flop = counter.get_total_flops() / updates
+    figures = {
+        "matmul_gflops": rates["matmul"] / 1e9,
+        "update_gflop": flop / 1e9,
+        "floor_ms": 1e3 * flop / rates["matmul"],
+        "update_ms": 1e3 / rates["update"],
+        "update_over_floor": rates["matmul"] / flop / rates["update"],
+    }
+    if "collect" in rates:
+        figures["env_steps_per_second"] = rates["collect"]
+    if "peer_update" in rates:
+        figures |= {"peer_update_ms": 1e3 / rates["peer_update"], "peer_env_steps_per_second": rates["peer_collect"]}
+    return figures
+
+
+def _median_rates(works: dict[str, Work], rounds: int) -> dict[str, float]:
+    """The works take turns, so that a machine whose speed drifts treats them alike. The first round only warms up."""
+    rates: dict[str, list[float]] = {name: [] for name in works}
+    for _ in range(rounds + 1):
+        for name, work in works.items():
+            began = time.perf_counter()
+            rates[name].append(work() / (time.perf_counter() - began))
+    return {name: statistics.median(values[1:]) for name, values in rates.items()}
+
+
+def _multiply() -> float:
+    left, right, product = torch.randn(3, _SIDE, _SIDE)
+    for _ in range(_PRODUCTS):
+        torch.mm(left, right, out=product)
+    return _PRODUCTS * 2 * _SIDE**3
+
+
+def _learn(stage: Stage) -> float:
+    for job in stage.jobs:
+        job.run(0)
+    return stage.updates_per_cycle

@@ -1,0 +1,41 @@
+"""Stable-Baselines3's DDPG+HER, at our network and batch sizes, on the stock environment."""
+
+from importlib.util import find_spec
+
+from launch.settings import Budget, Collection, Settings
+from rl_modules.envs.task import Task
+from rl_modules.networks.mlp import NetworkSettings
+
+
+def has_peer() -> bool:
+    return find_spec("stable_baselines3") is not None
+
+
+class Peer:
+    def __init__(self, task: Task, settings: Settings) -> None:
+        from stable_baselines3 import DDPG, HerReplayBuffer
+        from stable_baselines3.common.logger import Logger
+
+        self._budget, networks = settings[Budget], settings[NetworkSettings]
+        self._steps = settings[Collection].episodes_per_cycle * task.contract.horizon
+        self._model = DDPG(
+            "MultiInputPolicy",
+            task.id,
+            replay_buffer_class=HerReplayBuffer,
+            buffer_size=settings[Collection].buffer_size,
+            learning_starts=0,
+            gradient_steps=0,  # so that `learn` only collects
+            policy_kwargs={"net_arch": [networks.hidden_size] * networks.hidden_layers},
+            device="cpu",
+            seed=0,
+        )
+        self._model.set_logger(Logger(None, []))
+        self.collect()
+
+    def collect(self) -> float:
+        self._model.learn(self._steps, reset_num_timesteps=False)
+        return self._steps
+
+    def learn(self) -> float:
+        self._model.train(self._budget.n_batches, self._budget.batch_size)
+        return self._budget.n_batches

@@ -1,0 +1,48 @@
+"""Time to solve on all ranks, and where it goes."""
+
+import statistics
+import time
+from typing import TYPE_CHECKING, Any
+
+from launch.recipes import RECIPES
+from launch.recipes.base import Workshop
+from launch.settings import Budget, Experiment
+from launch.train_flags import resolve
+from rl_modules.loop import Loop
+
+if TYPE_CHECKING:
+    from mpi_utils.world import World
+
+
+def measure(world: "World", experiment: list[str], solved_at: float) -> dict[str, Any]:
+    began = time.perf_counter()
+    settings = resolve(experiment)
+    plan = RECIPES[settings[Experiment].method].build(Workshop(settings, world))
+    loop = Loop(plan, world, settings[Budget].n_test_rollouts)
+    for scores in filter(None, loop.run()):
+        if (success := scores["Test/success_rate"]) >= solved_at:
+            break
+    seconds, progress = time.perf_counter() - began, loop.progress
+    by_rank = world.gather_all(progress.seconds)
+    return {
+        "ranks": world.size,
+        "solved": success >= solved_at,
+        "success_rate": success,
+        "seconds": seconds,
+        "env_steps": progress.env_steps,
+        "updates": progress.updates,
+        "env_steps_per_second": progress.env_steps / seconds,
+        "update_ms": 1e3 * progress.seconds["learn"] / progress.updates,
+        "shares": {phase: statistics.mean(rank[phase] for rank in by_rank) / seconds for phase in progress.seconds},
+    }
+
+
+def describe(figures: dict[str, Any]) -> str:
+    outcome = "solved" if figures["solved"] else "not solved within the default budget"
+    return (
+        f"\nWhole run on {figures['ranks']} rank(s), imports aside\n"
+        f"{outcome}: success {figures['success_rate']:.2f} after {figures['seconds']:.0f} s, "
+        f"{figures['env_steps']:,} env steps and {figures['updates']:,} updates\n"
+        f"{figures['env_steps_per_second']:.0f} env steps/s overall, {figures['update_ms']:.2f} ms per update\n"
+        + ", ".join(f"{phase} {share:.0%}" for phase, share in figures["shares"].items())
+    )

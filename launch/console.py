@@ -1,0 +1,56 @@
+"""What rank 0 shows: one bar on a terminal, whole flushed lines anywhere else."""
+
+import os
+import sys
+from pathlib import Path
+
+from tqdm import tqdm
+
+_LAUNCHERS = ("mpirun", "mpiexec", "orterun", "prterun", "mpiexec.hydra")
+
+
+def is_terminal() -> bool:
+    """Whether a person is watching.
+
+    Open MPI hands its ranks a pseudo-terminal even when its own output is a file, and MPICH a pipe even on a
+    terminal. So under either, the launcher's output decides.
+    """
+    process = os.getppid()
+    try:
+        for _ in range(3):  # a proxy or a wrapper script may stand between
+            folder = Path(f"/proc/{process}")
+            if (folder / "comm").read_text().strip() in _LAUNCHERS:
+                return os.readlink(folder / "fd/1").startswith(("/dev/pts/", "/dev/tty"))
+            process = int((folder / "stat").read_text().rpartition(")")[2].split()[1])
+    except OSError:
+        pass
+    return sys.stdout.isatty() and "OMPI_COMM_WORLD_RANK" not in os.environ
+
+
+class Console:
+    def __init__(self, speaks: bool) -> None:
+        self.speaks = speaks
+        self._bar: tqdm | None = None
+
+    def say(self, line: str) -> None:
+        if self.speaks:
+            tqdm.write(line, file=sys.stdout)
+            sys.stdout.flush()
+
+    def table(self, rows: dict[str, str]) -> None:
+        width = max(map(len, rows))
+        self.say("\n".join(f"{name:<{width}}  {value}" for name, value in rows.items()))
+
+    def start_bar(self, total: int, unit: str, done: int = 0) -> None:
+        if self.speaks and is_terminal():
+            # mpirun's pseudo-terminal has no size, at which tqdm would draw nothing.
+            self._bar = tqdm(total=total, initial=done, unit=unit, file=sys.stdout, ncols=80, nrows=24, leave=False)
+
+    def advance(self, count: int = 1) -> None:
+        if self._bar is not None:
+            self._bar.update(count)
+
+    def end_bar(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+            self._bar = None

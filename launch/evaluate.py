@@ -1,0 +1,55 @@
+"""Score a policy on fixed episodes, beside the score of doing nothing."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from launch import entry
+from launch.flags import Parser, json_object, number
+
+if TYPE_CHECKING:
+    from mpi_utils.world import World
+
+
+def parser() -> Parser:
+    parser = Parser("evaluate", __doc__)
+    parser.add_argument("policy", metavar="RUN_OR_POLICY", help="a run directory or a policy.pt")
+    parser.add_argument("--env", help="the task; by default the one it was trained on")
+    parser.add_argument("--env-kwargs", type=json_object, metavar="JSON", help="arguments of gymnasium.make")
+    parser.add_argument("--episodes", type=number(int, 1, 1_000_000), default=100, help="over all ranks (default 100)")
+    parser.add_argument(
+        "--seed", type=number(int, 0, 2**32 - 1), default=0, help="0 gives the episodes used in training logs"
+    )
+    parser.add_switch("--video", "write videos/evaluate.png beside the policy")
+    parser.add_switch("--json", "print one JSON object")
+    return parser
+
+
+def main(world: "World", arguments: list[str]) -> None:
+    flags = parser().parse(arguments)
+
+    from launch import video
+    from launch.saved_policy import policy_and_task
+    from rl_modules.behaviours import greedy, idle
+    from rl_modules.evaluation import beside_doing_nothing, evaluate
+
+    policy, task = policy_and_task(flags.policy, flags.env, flags.env_kwargs, warn=world.is_root)
+    scores = evaluate(task, greedy(policy), world, flags.episodes, flags.seed)
+    do_nothing = evaluate(task, idle(task.contract), world, flags.episodes, flags.seed)
+    if not world.is_root:
+        return
+    if flags.json:
+        print(json.dumps({"env": task.id, "episodes": flags.episodes} | beside_doing_nothing(scores, do_nothing)))
+    else:
+        print(f"{f'{task.id}, {flags.episodes} episodes':<40}{'policy':>9}{'doing nothing':>15}")
+        for name, value in scores.items():
+            print(f"{name:<40}{value:>9.3f}{do_nothing[name]:>15.3f}")
+    if flags.video:
+        path = Path(flags.policy).expanduser()
+        out = (path if path.is_dir() else path.parent) / "videos" / "evaluate.png"
+        print(video.record(path, task, out, flags.seed), file=sys.stderr if flags.json else sys.stdout)
+
+
+if __name__ == "__main__":
+    entry.run(main)

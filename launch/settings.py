@@ -1,0 +1,80 @@
+"""The settings that do not belong to one learner, and the resolved set of a run."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, TypeVar
+
+from her_modules.relabel import STRATEGIES
+from rl_modules.settings import setting
+
+Group = TypeVar("Group")
+
+MOST_EPISODES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Experiment:
+    env: str = setting(
+        "FetchReach", "FetchReach, FetchPush, FetchPick, FetchSlide, HandReach, a Gymnasium id or module:Id"
+    )
+    env_kwargs: dict[str, Any] | None = setting(None, "arguments of gymnasium.make")
+    method: str = setting("ddpg", "the learning method")
+    preset: str = setting("fast", "our tuned settings, or the published ones", choices=("fast", "reference"))
+    seed: int = setting(0, "decides all of a run's randomness", 0, 2**32 - 1)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where and how a run happens. None of these changes the experiment."""
+
+    run_dir: str | None = setting(None, "where the run is written; by default named after its settings, in --save-dir")
+    save_dir: str = setting("runs", "the folder of default run directories")
+    device: str = setting("auto", "where updates run; auto is the CPU", choices=("auto", "cpu", "cuda"))
+    learners: str = setting("auto", "ranks that compute gradients: auto, all or a number")
+    video: bool = setting(True, "record the final policy, where rendering works")
+
+
+@dataclass(frozen=True)
+class Budget:
+    n_epochs: int = setting(50, "epochs; each ends with an evaluation", 1)
+    n_cycles: int = setting(50, "cycles per epoch", 1)
+    n_batches: int = setting(40, "updates per cycle", 1)
+    batch_size: int = setting(256, "rows per update, over all learners", 1, 1_000_000)
+    n_test_rollouts: int = setting(100, "episodes per evaluation, over all ranks", 1, MOST_EPISODES)
+    stop_at_success: float | None = setting(None, "finish at the first evaluation at or above this success rate", 0, 1)
+
+
+@dataclass(frozen=True)
+class Relabelling:
+    replay_strategy: str = setting("future", "where relabelled goals come from", choices=tuple(STRATEGIES))
+    relabel_percent: float = setting(0.8, "share of rows that get a relabelled goal", 0, 1)
+    symmetry: bool = setting(False, "mirror sampled rows by the reflections that the task declares")
+
+
+@dataclass(frozen=True)
+class Collection:
+    episodes_per_cycle: int = setting(2, "episodes collected per cycle, over all ranks", 1, MOST_EPISODES)
+    warmup_episodes: int = setting(0, "episodes of uniform actions before the first update", 0, MOST_EPISODES)
+    buffer_size: int = setting(1_000_000, "steps that replay holds", 1)
+    noise_eps: float = setting(0.2, "deviation of exploration noise, in units of half the action range", 0)
+    random_eps: float = setting(0.3, "share of exploration steps with a uniform action", 0, 1)
+    moved_weight: float = setting(1.0, "how many times as often episodes that moved the achieved goal are drawn", 1e-6)
+    moved_distance: float = setting(0.02, "how far the achieved goal must move to count", 0)
+
+
+class Settings:
+    """One frozen instance of each group that the chosen method reads: `settings[Budget].batch_size`."""
+
+    def __init__(self, groups: list[Any], notes: list[str]) -> None:
+        self._groups = {type(group): group for group in groups}
+        self.notes = notes  # what the user should know about how the flags were read
+
+    def __getitem__(self, group: type[Group]) -> Group:
+        instance: Group = self._groups[group]
+        return instance
+
+    def __contains__(self, group: type) -> bool:
+        return group in self._groups
+
+    def values(self, with_layout: bool = True) -> dict[str, Any]:
+        groups = [group for group in self._groups.values() if with_layout or not isinstance(group, Layout)]
+        return {name: value for group in groups for name, value in asdict(group).items()}

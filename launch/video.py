@@ -1,0 +1,38 @@
+"""Records evaluation episodes in a child process, since a failing GL library can abort whoever loads it."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from launch.entry import CHOSEN_GL
+from rl_modules.envs.recorder import NO_GL
+from rl_modules.envs.task import Task
+
+_TIMEOUT_SECONDS = 300
+
+
+def record(policy_file: Path, task: Task, out: Path, seed: int = 0) -> str:
+    """Returns one line for the user: where the video is, or what to do to get one."""
+    request = json.dumps(
+        {"policy": str(policy_file), "env": task.id, "kwargs": task.kwargs, "seed": seed, "out": str(out)}
+    )
+    for backend in [CHOSEN_GL] if CHOSEN_GL else ["egl", "osmesa", "glfw"]:
+        try:
+            child = subprocess.run(
+                [sys.executable, "-m", "rl_modules.envs.recorder", request],
+                env=os.environ | {"MUJOCO_GL": backend},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                timeout=_TIMEOUT_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            return f"no video: rendering with {backend} took more than {_TIMEOUT_SECONDS} s"
+        if child.returncode == 0:
+            return f"video: {out}"
+        if child.returncode > 0 and child.returncode != NO_GL:
+            return f"no video: {(child.stdout.strip().splitlines() or ['the renderer failed'])[-1]}"
+    tried = f"MUJOCO_GL={CHOSEN_GL} does not work here; unset it or" if CHOSEN_GL else "no OpenGL found;"
+    return f"no video: {tried} install OSMesa (apt install libosmesa6), then run launch.evaluate --video"

@@ -1,0 +1,1 @@
+"""Ranks and what they share. Importing this package does not start MPI; `world.connect` does."""

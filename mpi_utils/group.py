@@ -1,0 +1,92 @@
+"""Collectives over a set of ranks, which sleep while they wait if cores are short."""
+
+import pickle
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from mpi4py import MPI
+
+from mpi_utils.errors import BadInput
+from mpi_utils.streams import share
+
+T = TypeVar("T")
+
+_SHORTEST_NAP, _LONGEST_NAP = 2e-5, 2e-3
+
+
+@dataclass
+class WaitClock:
+    seconds: float = 0.0
+
+
+def wait_asleep(request: MPI.Request, timeout: float = float("inf")) -> bool:
+    """Whether the request finished in time. MPI's own waits spin, taking a core from a rank that has work."""
+    began = time.perf_counter()
+    # Tested twice, because Open MPI makes progress only after it has looked at the request.
+    while not (request.Test() or request.Test()):
+        waited = time.perf_counter() - began
+        if waited > timeout:
+            return False
+        time.sleep(min(max(waited / 8, _SHORTEST_NAP), _LONGEST_NAP))
+    return True
+
+
+class Group:
+    """Every member must call the same collectives in the same order."""
+
+    def __init__(self, comm: MPI.Intracomm, sleeps: bool, clock: WaitClock) -> None:
+        self.comm, self.sleeps, self.clock = comm, sleeps, clock
+        self.rank, self.size = comm.Get_rank(), comm.Get_size()
+
+    @property
+    def is_root(self) -> bool:
+        return self.rank == 0
+
+    def share(self, items: range) -> range:
+        """This rank's part of the items."""
+        own = share(len(items), self.rank, self.size)
+        return items[own.start : own.stop]
+
+    def sum_(self, array: np.ndarray) -> None:
+        self._collective(self.comm.Allreduce, self.comm.Iallreduce, MPI.IN_PLACE, array)
+
+    def broadcast_(self, array: np.ndarray) -> None:
+        self._collective(self.comm.Bcast, self.comm.Ibcast, array)
+
+    def gather_all(self, item: T) -> list[T]:
+        """Every rank's item, in rank order, on every rank."""
+        if self.size == 1:
+            return [item]
+        own = np.frombuffer(pickle.dumps(item, pickle.HIGHEST_PROTOCOL), np.uint8)
+        sizes = np.zeros(self.size, np.int64)
+        sizes[self.rank] = len(own)
+        self.sum_(sizes)
+        everything = np.empty(sizes.sum(), np.uint8)
+        self._collective(self.comm.Allgatherv, self.comm.Iallgatherv, own, (everything, sizes.tolist()))
+        return [pickle.loads(part.data) for part in np.split(everything, np.cumsum(sizes)[:-1])]
+
+    def on_root(self, work: Callable[[], T]) -> T:
+        """Runs `work` on the root alone. Every rank gets its result, or raises its BadInput."""
+        outcome: T | BadInput | None = None
+        if self.is_root:
+            try:
+                outcome = work()
+            except BadInput as error:
+                outcome = error
+        outcome = self.gather_all(outcome)[0]
+        if isinstance(outcome, BadInput):
+            raise outcome
+        return outcome  # type: ignore[return-value]
+
+    def _collective(self, blocking: Callable[..., None], started: Callable[..., MPI.Request], *buffers: object) -> None:
+        if self.size == 1:
+            return
+        began = time.perf_counter()
+        if self.sleeps:
+            wait_asleep(started(*buffers))
+        else:
+            blocking(*buffers)
+        self.clock.seconds += time.perf_counter() - began

@@ -1,0 +1,76 @@
+"""All the ranks of a job, the cores they have, and which of them learn. Importing this starts MPI."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from mpi4py import MPI
+
+from mpi_utils.cores import allowed_cores, thread_budget
+from mpi_utils.errors import BadInput
+from mpi_utils.group import Group, WaitClock
+
+# Below this, a slice of the batch is all overhead and another learner only adds to the allreduce.
+_FEWEST_ROWS_PER_LEARNER = 64
+
+
+class Seat(NamedTuple):
+    node: str
+    local_rank: int
+    node_cores: int
+
+
+class World(Group):
+    def __init__(self, comm: MPI.Intracomm = MPI.COMM_WORLD) -> None:
+        places = comm.allgather((MPI.Get_processor_name(), allowed_cores()))
+        cores: dict[str, set[int]] = {}
+        for node, allowed in places:
+            cores.setdefault(node, set()).update(allowed)
+        ranks_on: Counter[str] = Counter()
+        self.seats = []
+        for node, _ in places:
+            self.seats.append(Seat(node, ranks_on[node], len(cores[node])))
+            ranks_on[node] += 1
+        # The same on every rank: blocking and non-blocking collectives do not match each other.
+        super().__init__(comm, sleeps=_crowded(self.seats), clock=WaitClock())
+        self.cores = sum(map(len, cores.values()))
+        self.seat = self.seats[self.rank]
+        self.threads = thread_budget(self.seat.node_cores, ranks_on[self.seat.node])
+
+    @property
+    def library(self) -> str:
+        name, version = MPI.get_vendor()
+        return f"{name} {'.'.join(map(str, version))}"
+
+    def learner_ranks(self, wanted: str, batch_size: int) -> list[int]:
+        """The ranks that compute gradients, for `auto`, `all` or a number. Rank 0 is always one."""
+        # Ranks with a core of their own come first.
+        ranks = sorted(range(self.size), key=lambda rank: _crowded([self.seats[rank]]))
+        if wanted == "auto":
+            with_a_core = sum(not _crowded([seat]) for seat in self.seats)
+            count = max(1, min(with_a_core, batch_size // _FEWEST_ROWS_PER_LEARNER))
+        elif wanted == "all":
+            count = self.size
+        elif wanted.isdecimal() and 1 <= int(wanted) <= self.size:
+            count = int(wanted)
+        else:
+            raise BadInput(
+                f"--learners must be auto, all or a number from 1 to the {self.size} rank(s), not '{wanted}'."
+            )
+        if count > batch_size:
+            raise BadInput(f"{count} learners cannot share a batch of {batch_size}. Lower --learners.")
+        return sorted(ranks[:count])
+
+    def alone(self) -> "World":
+        """A world of this rank only."""
+        return World(MPI.COMM_SELF)
+
+    def subgroup(self, ranks: list[int]) -> Group | None:
+        """The group of these ranks, or None on the others. Every rank must call it."""
+        comm = self.comm.Split(0 if self.rank in ranks else MPI.UNDEFINED, self.rank)
+        if self.rank not in ranks:
+            return None
+        return Group(MPI.Intracomm(comm), _crowded([self.seats[rank] for rank in ranks]), self.clock)
+
+
+def _crowded(seats: list[Seat]) -> bool:
+    return any(seat.local_rank >= seat.node_cores for seat in seats)

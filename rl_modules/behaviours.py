@@ -1,0 +1,38 @@
+"""Ways to choose actions during a rollout."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from rl_modules.envs.probe import Contract
+from rl_modules.rollout import Behaviour, Observation
+
+Controller = Callable[[Observation], np.ndarray]
+
+
+def greedy(controller: Controller) -> Behaviour:
+    return lambda observation, rngs: controller(observation)
+
+
+def idle(contract: Contract) -> Behaviour:
+    """Does nothing: the baseline that every score is shown beside."""
+    action = np.clip(0, contract.action_low, contract.action_high)
+    return lambda observation, rngs: np.tile(action, (len(rngs), 1))
+
+
+def uniform(contract: Contract) -> Behaviour:
+    low, width = contract.action_low, contract.action_high - contract.action_low
+    return lambda observation, rngs: low + width * np.array([rng.random(len(low)) for rng in rngs])
+
+
+def exploring(controller: Controller, contract: Contract, noise: float, random_share: float) -> Behaviour:
+    """A uniform action with probability `random_share`, else Gaussian noise in units of half the action range."""
+    low, high = contract.action_low, contract.action_high
+    deviation, at_random = noise * (high - low) / 2, uniform(contract)
+
+    def act(observation: Observation, rngs: Sequence[np.random.Generator]) -> np.ndarray:
+        noisy = controller(observation) + deviation * np.array([rng.standard_normal(len(low)) for rng in rngs])
+        replaced = np.array([[rng.random() < random_share] for rng in rngs])
+        return np.where(replaced, at_random(observation, rngs), np.clip(noisy, low, high))
+
+    return act

@@ -1,0 +1,1 @@
+"""Tasks: the only place that imports Gymnasium and MuJoCo."""

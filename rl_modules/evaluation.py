@@ -1,0 +1,44 @@
+"""Scores a behaviour on fixed episodes, shared over ranks."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rl_modules.envs.task import Task
+from rl_modules.rollout import Behaviour, Played, play
+
+if TYPE_CHECKING:
+    from mpi_utils.group import Group
+
+# The published returns use this discount. It is not the learner's, so that presets and methods stay comparable.
+SCORING_DISCOUNT = 0.98
+
+
+def evaluation_episodes(task: Task, behaviour: Behaviour, indices: range, seed: int = 0) -> Played:
+    """They have streams of their own, so every run meets the same ones and training never does."""
+    return play(task, behaviour, seed, "evaluation", indices)
+
+
+def evaluate(task: Task, behaviour: Behaviour, group: "Group", episodes: int, seed: int = 0) -> dict[str, float]:
+    own = episode_scores(evaluation_episodes(task, behaviour, group.share(range(episodes)), seed))
+    everyone = group.gather_all(own)
+    return {f"Test/{name}": float(np.concatenate([scores[name] for scores in everyone]).mean()) for name in own}
+
+
+def episode_scores(played: Played) -> dict[str, np.ndarray]:
+    """Returns count the steps spent at the goal: the sparse reward plus one, on Fetch and Hand."""
+    episodes, success = played.episodes, played.success
+    last = episodes.starts + episodes.lengths
+    return {
+        "success_rate": success[np.arange(len(episodes)), episodes.lengths - 1],
+        "any_step_success_rate": success.any(1),
+        "discounted_return": (success * SCORING_DISCOUNT ** np.arange(success.shape[1])).sum(1),
+        "undiscounted_return": success.sum(1),
+        "env_return": played.env_return,
+        "final_distance": np.linalg.norm(episodes.achieved[last] - episodes.goal[last - 1], axis=1).astype(np.float64),
+    }
+
+
+def beside_doing_nothing(scores: dict[str, float], do_nothing: dict[str, float]) -> dict[str, float]:
+    """Some episodes start solved, so a score means little without this baseline."""
+    return scores | {name.replace("Test/", "DoNothing/"): value for name, value in do_nothing.items()}

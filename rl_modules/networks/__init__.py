@@ -1,0 +1,1 @@
+"""Networks and the inputs they read."""

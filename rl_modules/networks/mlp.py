@@ -1,0 +1,62 @@
+"""The multilayer perceptron that all state-based methods use."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from rl_modules.settings import setting
+
+_ACTIVATIONS = {"relu": torch.relu_, "tanh": torch.tanh_}
+
+
+@dataclass(frozen=True)
+class NetworkSettings:
+    hidden_size: int = setting(256, "units in each hidden layer", 1, 8192)
+    hidden_layers: int = setting(3, "hidden layers of each network", 1, 16)
+    layer_norm: bool = setting(False, "LayerNorm in the hidden layers of critics and value networks")
+    init: str = setting(
+        "default", "initial weights: torch's default, or Xavier with zero biases", choices=("default", "xavier")
+    )
+
+    def widths(self, inputs: int, outputs: int) -> list[int]:
+        return [inputs, *[self.hidden_size] * self.hidden_layers, outputs]
+
+    def actor(self, inputs: int, actions: int) -> "MLP":
+        return MLP(self.widths(inputs, actions), init=self.init)
+
+    def critic(self, inputs: int) -> "MLP":
+        return MLP(self.widths(inputs, 1), layer_norm=self.layer_norm, init=self.init)
+
+
+class MLP(nn.Module):
+    def __init__(
+        self, widths: list[int], layer_norm: bool = False, activation: str = "relu", init: str = "default"
+    ) -> None:
+        super().__init__()
+        self.widths = widths
+        linears = [nn.Linear(inputs, outputs) for inputs, outputs in pairwise(widths)]
+        norms = [nn.LayerNorm(width) for width in widths[1:-1]] if layer_norm else []
+        if init == "xavier":
+            for linear in linears:
+                nn.init.xavier_uniform_(linear.weight)
+                nn.init.zeros_(linear.bias)
+        self.linears, self.norms = nn.ModuleList(linears), nn.ModuleList(norms)
+        self._activate = _ACTIVATIONS[activation]
+        # Plain lists: at these sizes, calling a module per layer costs a tenth of an update.
+        self._linears, self._norms = linears, norms
+
+    def forward(self, x: Tensor, frozen: bool = False) -> Tensor:
+        """With `frozen`, gradients reach `x` but not this network's parameters."""
+
+        def parameters(layer: nn.Linear | nn.LayerNorm) -> tuple[Tensor, Tensor]:
+            return (layer.weight.detach(), layer.bias.detach()) if frozen else (layer.weight, layer.bias)
+
+        for index, linear in enumerate(self._linears[:-1]):
+            x = functional.linear(x, *parameters(linear))
+            if self._norms:
+                x = functional.layer_norm(x, x.shape[-1:], *parameters(self._norms[index]))
+            x = self._activate(x)
+        return functional.linear(x, *parameters(self._linears[-1]))

@@ -1,0 +1,1 @@
+"""Rewards, computed for each batch after relabelling."""

@@ -1,0 +1,59 @@
+"""One update: gradients of a slice, one allreduce, Adam. And the targets that trail it."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import torch
+from torch.optim.adam import adam
+
+from mpi_utils import flat
+from rl_modules.learners.base import Batch, Learner, Metrics
+from rl_modules.settings import setting
+
+if TYPE_CHECKING:
+    from mpi_utils.group import Group
+
+
+@dataclass(frozen=True)
+class TargetSettings:
+    polyak: float = setting(0.95, "share of a target network that each target step keeps", 0, 1)
+    target_step: str = setting("cycle", "targets move after each", choices=("cycle", "update"))
+
+
+class Update:
+    """Owns a learner's flat parameters and optimiser state, which are the same on every learner rank."""
+
+    def __init__(self, learner: Learner, learners: "Group") -> None:
+        self.learner, self.learners = learner, learners
+        rates = learner.learning_rates()
+        self.flat = flat.FlatParameters(list(rates))
+        self.gradient, self.first_moment, self.second_moment = (torch.zeros_like(self.flat.values) for _ in range(3))
+        self._gradient_views = self.flat.views(self.gradient)
+        self._adam_groups = []
+        for network, rate in rates.items():
+            span = self.flat.span(network)
+            vectors = [
+                [vector[span]] for vector in (self.flat.values, self.gradient, self.first_moment, self.second_moment)
+            ]
+            self._adam_groups.append((vectors, self.gradient.new_zeros(()), rate))
+        self._trailing = [
+            (flat.FlatParameters([target]).values, self.flat.values[self.flat.span(network)])
+            for network, target in learner.targets()
+        ]
+
+    def step(self, batch: Batch, weight: torch.Tensor) -> Metrics:
+        """`weight` is this slice's share of the global batch, so the sum over learners is the global mean."""
+        loss, metrics = self.learner.loss(batch)
+        torch._foreach_copy_(self._gradient_views, torch.autograd.grad(loss, self.flat.parameters, weight))
+        flat.sum_(self.learners, self.gradient)
+        # The functional form: the optimiser class imports torch's compiler, which takes over a second.
+        for (values, gradient, first, second), steps, rate in self._adam_groups:
+            adam(
+                values, gradient, first, second, [], [steps],
+                fused=True, lr=rate, beta1=0.9, beta2=0.999, eps=1e-8, weight_decay=0, amsgrad=False, maximize=False,
+            )  # fmt: skip
+        return metrics
+
+    def move_targets(self, polyak: float) -> None:
+        for target, trained in self._trailing:
+            target.lerp_(trained, 1 - polyak)

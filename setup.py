@@ -1,0 +1,34 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+PACKAGES = ("launch", "rl_modules", "her_modules", "mpi_utils", "offline_data")
+
+setup(
+    name="mpi-gcrl",
+    version="0.1.0",
+    description="MPI-parallel goal-conditioned reinforcement learning",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires=">=3.11",
+    packages=find_packages(include=[pattern for name in PACKAGES for pattern in (name, f"{name}.*")]),
+    include_package_data=False,  # generated datasets live beside the code
+    install_requires=[
+        "gymnasium>=1.2,<2",
+        "gymnasium-robotics>=1.4.2,<1.5",
+        # Before 3.8.1 FetchPush starts 2 cm elsewhere; from 3.12 no Fetch task can be built.
+        "mujoco>=3.8.1,<3.12",
+        "matplotlib>=3.8",
+        "mpi4py>=4.1",
+        "numpngw>=0.1.4",
+        "numpy>=1.26",
+        "torch>=2.11",
+        "tqdm>=4.66",
+    ],
+    extras_require={
+        # Never a plain dependency: mpi4py would prefer it to a cluster's own MPI.
+        "mpich": ["mpich>=4.3"],
+        "bench": ["stable-baselines3>=2.6"],
+        "dev": ["hypothesis", "import-linter", "mypy", "pillow", "pytest", "pytest-timeout", "ruff", "types-tqdm"],
+    },
+)

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from her_modules.relabel import STRATEGIES, Relabeller
+from her_modules.sampler import Pool, Sampler
+from her_modules.store import Store
+from her_modules.symmetry import Affine, Reflection
+from made_up import SIZES, draw, labelled
+
+
+def sampler_of(episodes, strategy="future", share=1.0, **pool):
+    return Sampler([Pool(lambda: episodes, **pool)], Relabeller(strategy, share))
+
+
+@given(st.lists(st.integers(1, 9), min_size=1, max_size=6), st.sampled_from(list(STRATEGIES)), st.integers(0, 99))
+def test_goals_follow_the_strategy(lengths, strategy, seed):
+    rows = draw(sampler_of(labelled(lengths), strategy), 100, seed)
+    episode, step = rows.obs.T
+    length = np.array(lengths)[episode.astype(int)]
+    np.testing.assert_array_equal(rows.next_obs, rows.obs + np.array([0, 1]))
+    np.testing.assert_array_equal(rows.first_obs, rows.obs * [1, 0])
+    np.testing.assert_array_equal(rows.action[:, 0], step)
+    if strategy == "none":
+        np.testing.assert_array_equal(rows.goal, -rows.obs - 1)
+        np.testing.assert_array_equal(rows.next_goal, -rows.next_obs - 1)  # these goals move at every step
+        assert not rows.goal_offset.any()
+        return
+    earliest = {"future": step + 1, "final": length, "episode": 1}[strategy]
+    assert ((rows.goal[:, 0] == episode) & (earliest <= rows.goal[:, 1]) & (rows.goal[:, 1] <= length)).all()
+    np.testing.assert_array_equal(rows.next_goal, rows.goal)
+    np.testing.assert_array_equal(rows.goal_offset, rows.goal[:, 1] - step - 1)
+
+
+def test_future_goals_are_uniform_and_take_their_share():
+    rows = draw(sampler_of(labelled([4]), share=0.8), 40_000)
+    goal_rows = rows.goal[rows.obs[:, 1] == 0, 1]
+    assert [(goal_rows == row).mean() for row in (-1, 1, 2, 3, 4)] == pytest.approx([0.2] * 5, abs=0.015)
+
+
+def test_every_step_is_equally_likely_whatever_the_episodes_length():
+    rows = draw(sampler_of(labelled([1, 9])), 20_000)
+    assert np.unique(rows.obs, axis=0, return_counts=True)[1] / 20_000 == pytest.approx([0.1] * 10, abs=0.01)
+
+
+def test_episodes_that_moved_are_drawn_more_often():
+    episodes = labelled([3, 3])
+    episodes.achieved[:4] = 0
+    rows = draw(sampler_of(episodes, moved_weight=9, moved_distance=0.5), 10_000)
+    assert rows.obs[:, 0].mean() == pytest.approx(0.9, abs=0.015)
+
+
+@pytest.mark.parametrize("terminated", [True, False])
+def test_only_a_true_ending_is_terminal(terminated):
+    rows = draw(sampler_of(labelled([3], terminated=terminated)), 100)
+    np.testing.assert_array_equal(rows.terminated, terminated & (rows.obs[:, 1] == 2))
+
+
+def test_a_slice_of_the_draws_gives_that_slice_of_the_batch():
+    first, second = labelled([3, 5]), labelled([7], first_id=2)
+    flip = [Affine(-np.eye(width, dtype=np.float32), np.zeros(width, np.float32)) for width in (2, 2, 1)]
+    sampler = Sampler([Pool(lambda: first, 1), Pool(lambda: second, 3)], Relabeller(), [Reflection(*flip)])
+    draws = np.random.default_rng(0).random((4000, sampler.draws_per_row))
+    whole = sampler.sample(draws)
+    for own in (slice(0, 1), slice(100, 300)):
+        for column, part in zip(whole, sampler.sample(draws[own]), strict=True):
+            np.testing.assert_array_equal(column[own], part)
+    assert (abs(whole.obs[:, 0]) == 2).mean() == pytest.approx(0.75, abs=0.02)
+    assert (whole.next_obs[:, 1] < 0).mean() == pytest.approx(0.5, abs=0.03)
+    np.testing.assert_array_equal(whole.next_achieved, whole.next_obs)
+    np.testing.assert_array_equal(whole.action[:, 0], whole.obs[:, 1])
+    assert (first.obs >= 0).all(), "mirroring must not touch what is stored"
+
+
+def test_an_empty_store_cannot_be_sampled():
+    with pytest.raises(ValueError, match="before an episode"):
+        draw(sampler_of(Store(SIZES, 10, 5).episodes), 1)

@@ -1,0 +1,34 @@
+import json
+
+import pytest
+
+from commands import FIXTURES, SHORT, launch, metrics
+
+
+def test_training_goes_on_without_rendering_and_a_finished_run_is_left_alone(tmp_path):
+    flags = [*SHORT, "--video", "true", "--stop-at-success", "0", "--run-dir", tmp_path]
+    shown = launch("train", *flags, variables={"MUJOCO_GL": "no-such-backend"})
+    assert shown.stdout.count("libosmesa6") == 1
+    assert shown.stderr == ""
+    assert len(metrics(tmp_path)) == 1
+    before = {path: path.stat().st_mtime_ns for path in tmp_path.iterdir()}
+    assert "already finished" in launch("train", *flags).stdout
+    assert {path: path.stat().st_mtime_ns for path in tmp_path.iterdir()} == before
+
+
+def test_evaluate_refuses_a_task_of_other_sizes():
+    shown = launch("evaluate", FIXTURES / "policy-v1.pt", "--env", "FetchPush", status=2)
+    assert len(shown.stderr.splitlines()) == 1
+    assert "FetchPush-v4 has observations of 25" in shown.stderr
+
+
+def test_bench_reports_ours_the_peer_and_the_floor():
+    shown = launch("bench", "--env", "FetchReach", "--rounds", "1", "--stop-at-success", "0", "--json", ranks=2)
+    figures = json.loads(shown.stdout)
+    reference = figures["one_core"]["reference"]
+    # Ten passes of 256 rows through about 135,000 weights.
+    assert reference["update_gflop"] == pytest.approx(10 * 2 * 256 * 135_000 / 1e9, rel=0.02)
+    assert reference["update_over_floor"] == pytest.approx(reference["update_ms"] / reference["floor_ms"])
+    assert reference["peer_update_ms"] > 0
+    assert figures["whole_run"]["solved"]
+    assert set(figures["whole_run"]["shares"]) == {"collect", "learn", "evaluate", "wait"}

@@ -1,0 +1,24 @@
+import shutil
+import zipfile
+
+from commands import ROOT, SHORT, launch, metrics, python
+
+
+def test_the_wheel_holds_no_data_and_trains_from_any_folder(tmp_path):
+    source, site, elsewhere = tmp_path / "source", tmp_path / "site", tmp_path / "else where"
+    shutil.copytree(
+        ROOT, source, ignore=shutil.ignore_patterns(".*", "runs", "build", "*.egg-info", "expert", "random")
+    )
+    for folder in (source, elsewhere):
+        (folder / "offline_data" / "random" / "FetchReach").mkdir(parents=True)
+        (folder / "offline_data" / "random" / "FetchReach" / "obs.npy").touch()
+    python("-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
+    (wheel,) = tmp_path.glob("mpi_gcrl-*.whl")
+    assert all(name.endswith(".py") or ".dist-info/" in name for name in zipfile.ZipFile(wheel).namelist())
+    python("-m", "pip", "install", "--no-deps", "--target", site, wheel)
+
+    installed = {"cwd": elsewhere, "variables": {"PYTHONPATH": str(site)}}
+    assert python("-c", "import offline_data; print(offline_data.__file__)", **installed).stdout.startswith(str(site))
+    launch("train", *SHORT, **installed)
+    (run,) = (elsewhere / "runs").iterdir()
+    assert len(metrics(run)) == 2

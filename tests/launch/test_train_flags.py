@@ -1,0 +1,69 @@
+import pytest
+
+from launch.entry import HelpShown
+from launch.train_flags import resolve
+from mpi_utils.errors import BadInput
+
+
+def values(line):
+    return resolve(line.split()).values()
+
+
+def test_the_reference_preset_is_the_published_one():
+    published = {
+        "n_epochs": 50, "n_cycles": 50, "n_batches": 40, "episodes_per_cycle": 2, "batch_size": 256, "gamma": 0.98,
+        "buffer_size": 10**6, "relabel_percent": 0.8, "polyak": 0.95, "target_step": "cycle", "action_l2": 1,
+        "hidden_size": 256, "hidden_layers": 3, "layer_norm": False, "symmetry": False, "moved_weight": 1,
+        "noise_eps": 0.2, "random_eps": 0.3, "lr_actor": 1e-3, "lr_critic": 1e-3, "relative_goal": False,
+    }  # fmt: skip
+    assert values("--env FetchPush --preset reference").items() >= published.items()
+
+
+def test_a_flag_beats_the_preset_even_at_the_default_value():
+    assert values("")["hidden_size"] != 256
+    assert values("--hidden-size 256")["hidden_size"] == 256
+
+
+@pytest.mark.parametrize(
+    ("line", "plain"),
+    [
+        ("--batch_size=64 --relabel_percent 0.5", "--batch-size 64 --relabel-percent 0.5"),
+        ("--video NO --layer-norm 0", "--video false --layer-norm false"),
+        ("--buffer-size 1e5", "--buffer-size 100000"),
+        ("--env FetchPickAndPlace-v4", "--env FetchPick"),
+        ("--env-name FetchPush --replay-k 1 --cuda", "--env FetchPush --relabel-percent 0.5 --device cuda"),
+        ("--num-rollouts-per-mpi 7", "--episodes-per-cycle 7"),
+    ],
+)
+def test_other_spellings_mean_the_same(line, plain):
+    assert values(line) == values(plain) != values("")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("--n-epoch 3", "'--n-epochs'"),
+        ("--method dpdg", "'ddpg'"),
+        ("--env fetchpush", "'FetchPush'"),
+        ("--replay-strategy futur", "'future'"),
+        ("--video maybe", "true or false"),
+        ("--batch-size 0", "--batch-size: expected a whole number from 1"),
+        ("--n-epochs 1.5", "whole number"),
+        ("--gamma nan", "--gamma"),
+        ("--env-kwargs [1]", "JSON object"),
+        ("--seed", "expected one argument"),
+        ("stray", "stray"),
+        ("--replay-k 4 --relabel-percent 0.1", "contradicts"),
+        ("--replay-k 4 --replay-strategy none", "relabels nothing"),
+        ("--env HandReach --symmetry true", "declares no reflections"),
+    ],
+)
+def test_mistakes_are_named(line, message):
+    with pytest.raises(BadInput, match=message):
+        values(line)
+
+
+def test_help_lists_every_setting():
+    with pytest.raises(HelpShown) as shown:
+        values("--help")
+    assert all(f"--{name.replace('_', '-')}" in str(shown.value) for name in values(""))

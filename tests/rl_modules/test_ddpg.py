@@ -1,0 +1,66 @@
+import copy
+import math
+
+import pytest
+import torch
+
+from rl_modules.learners.ddpg import DDPG, DDPGSettings
+from rl_modules.update import Update
+from small_networks import NETWORKS, batch_of, make_linear, random_batch, small_inputs
+
+
+def agent(reward_bounds=(-1, 0), **settings):
+    torch.manual_seed(0)
+    return DDPG(small_inputs(), NETWORKS, DDPGSettings(**settings), reward_bounds)
+
+
+@pytest.mark.parametrize(("bounds", "targets"), [((-1, 0), [-1.25, -2, 0, -1]), ((0, 1), [0, 0, 2, 0])])
+def test_losses_worked_by_hand(bounds, targets):
+    ddpg = agent(bounds, gamma=0.5, action_l2=2)
+    make_linear(ddpg.target_actor, [0.0, 0.0], math.atanh(0.5))
+    make_linear(ddpg.target_critic, [1.0, 0.0, 1.0])  # s + a
+    make_linear(ddpg.actor, [0.0, 0.0], math.atanh(0.25))
+    make_linear(ddpg.critic, [0.0, 0.0, 4.0])  # 4a
+    # An ordinary step, one below the range of returns, one above it, and a terminal one.
+    batch = batch_of(
+        state=[[0, 0]] * 4,
+        next_state=[[-1, 0], [-9, 0], [9, 0], [-9, 0]],
+        action=[[-0.25]] * 4,
+        reward=[-1] * 4,
+        continues=[1, 1, 1, 0],
+    )
+    assert ddpg.backup(batch).tolist() == pytest.approx(targets)
+    _, metrics = ddpg.loss(batch)
+    assert metrics["Loss/critic"].item() == pytest.approx(sum((target + 1) ** 2 for target in targets) / 4)
+    assert metrics["Loss/actor"].item() == pytest.approx(-1 + 2 * 0.25**2)
+
+
+def test_an_update_equals_two_separate_adam_steps(alone):
+    ours = agent(lr_actor=0.01, lr_critic=0.002)
+    plain = copy.deepcopy(ours)
+    optimisers = [torch.optim.Adam(network.parameters(), rate) for network, rate in plain.learning_rates().items()]
+    update = Update(ours, alone)
+    for _ in range(5):
+        batch = random_batch()
+        update.step(batch, torch.tensor(1.0))
+        plain.zero_grad()
+        plain.actor_loss(batch).backward()
+        assert all(parameter.grad is None for parameter in plain.critic.parameters())
+        plain.critic_loss(batch).backward()
+        for optimiser in optimisers:
+            optimiser.step()
+    torch.testing.assert_close(ours.state_dict(), plain.state_dict())
+
+
+def test_polyak_is_the_share_kept(alone):
+    ddpg = agent()
+    update = Update(ddpg, alone)
+    before = ddpg.target_critic.linears[0].weight.clone()
+    update.flat.values.fill_(1)
+    update.move_targets(0.9)
+    torch.testing.assert_close(ddpg.target_critic.linears[0].weight, 0.9 * before + 0.1)
+
+
+def test_the_loss_reads_nothing_on_the_host():
+    loss, _ = agent().to("meta").loss({name: tensor.to("meta") for name, tensor in random_batch().items()})
+    assert loss.is_meta

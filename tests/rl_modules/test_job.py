@@ -1,0 +1,41 @@
+import pytest
+import torch
+
+from commands import TOY
+from launch.recipes import RECIPES
+from launch.recipes.base import Workshop
+from launch.train_flags import resolve
+from rl_modules.loop import Loop
+
+
+def filled_job(world, *flags):
+    settings = resolve(["--env", TOY, "--n-batches", "4", "--warmup-episodes", "20", *flags])
+    plan = RECIPES["ddpg"].build(Workshop(settings, world))
+    next(Loop(plan, world, 1).run())
+    return plan.stages[-1].jobs[0]
+
+
+@pytest.mark.parametrize(("when", "steps"), [("cycle", 1), ("update", 4)])
+def test_targets_move_as_often_as_asked(alone, when, steps):
+    job = filled_job(alone, "--target-step", when, "--polyak", "0.5", "--lr-critic", "0")
+    agent = job.update.learner
+    agent.target_critic.linears[0].bias.add_(1)
+    job.run(0)
+    gap = agent.target_critic.linears[0].bias - agent.critic.linears[0].bias
+    assert gap.mean().item() == pytest.approx(0.5**steps)
+
+
+def test_a_batch_depends_on_its_number_alone(alone):
+    job = filled_job(alone)
+    together = list(job.batches(range(40)))
+    torch.testing.assert_close(together[35], next(job.batches(range(35, 36))), rtol=0, atol=0)
+    assert not torch.equal(together[0]["state"], together[1]["state"])
+
+
+@pytest.mark.parametrize("ends", [True, False])
+def test_reward_and_ending_follow_the_relabelled_goal(alone, ends):
+    job = filled_job(alone, "--relabel-percent", "1", "--env-kwargs", '{"quirk": "ends"}' if ends else "{}")
+    batch = next(job.batches(range(1)))
+    reached = batch["reward"] == 0
+    assert 0.2 < reached.float().mean() < 0.8
+    assert torch.equal(batch["continues"] == 0, reached & ends)

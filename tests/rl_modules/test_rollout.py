@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+
+from commands import TOY
+from rl_modules.behaviours import exploring, greedy, idle, uniform
+from rl_modules.envs.task import Task
+from rl_modules.evaluation import episode_scores, evaluate
+from rl_modules.rollout import play
+
+
+def homing(observation):
+    return np.clip(4 * (observation["desired_goal"] - observation["achieved_goal"]), -1, 1)
+
+
+def test_an_episode_depends_on_its_number_alone(push):
+    together = play(push, uniform(push.contract), 3, "test", range(3)).episodes
+    single = play(push, uniform(push.contract), 3, "test", range(2, 3)).episodes
+    np.testing.assert_array_equal(together.obs[together.span(2)], single.obs)
+    assert not np.array_equal(together.obs[together.span(1)], single.obs)
+
+
+def test_episodes_that_end_early_keep_their_true_last_observation():
+    played = play(Task(TOY, {"quirk": "ends"}), greedy(homing), 0, "test", range(23))
+    scores = episode_scores(played)
+    assert len(set(played.episodes.lengths)) > 2
+    assert played.episodes.terminated.all()
+    assert scores["success_rate"].all()
+    assert (scores["final_distance"] < 0.2).all()
+    np.testing.assert_allclose(scores["discounted_return"], 0.98 ** (played.episodes.lengths - 1))
+
+
+def test_success_means_the_last_step(alone):
+    task = Task(TOY)
+    wandering = evaluate(task, uniform(task.contract), alone, 100)
+    assert wandering["Test/success_rate"] < wandering["Test/any_step_success_rate"]
+    assert wandering["Test/undiscounted_return"] == pytest.approx(wandering["Test/env_return"] + 15)
+    still = evaluate(task, idle(task.contract), alone, 100)
+    assert still["Test/undiscounted_return"] == pytest.approx(15 * still["Test/success_rate"])
+
+
+def test_exploration_mixes_noise_and_uniform_actions_per_environment():
+    contract = Task(TOY, {"limit": 3}).contract
+    behaviour = exploring(lambda observation: np.zeros((4000, 2)), contract, noise=0.01, random_share=0.3)
+    actions = behaviour({}, [np.random.default_rng(seed) for seed in range(4000)])
+    near = abs(actions).max(1) < 0.15
+    assert near.mean() == pytest.approx(0.7, abs=0.02)
+    assert actions[near].std() == pytest.approx(0.03, rel=0.1)
+    assert 2.9 < abs(actions).max() <= 3

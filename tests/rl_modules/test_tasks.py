@@ -1,0 +1,79 @@
+import gymnasium
+import numpy as np
+import pytest
+
+from commands import TOY
+from mpi_utils.errors import BadInput
+from rl_modules.behaviours import uniform
+from rl_modules.envs.catalog import SHORT_NAMES, recorded_task
+from rl_modules.envs.task import Task
+from rl_modules.rollout import play
+
+
+@pytest.mark.parametrize("name", SHORT_NAMES)
+def test_rollouts_match_the_stock_environment_bit_for_bit(name):
+    task = Task(name)
+    played = play(task, uniform(task.contract), 0, "test", range(2))
+    episodes, stock = played.episodes, gymnasium.make(task.id)
+    assert task.contract.reward_bounds == (-1, 0)
+    for episode in range(2):
+        stock.reset(seed=int(played.reset_seeds[episode]))
+        for row in range(episodes.starts[episode], episodes.starts[episode] + 50):
+            seen, reward, *_ = stock.step(episodes.action[row])
+            np.testing.assert_array_equal(episodes.obs[row + 1], seen["observation"].astype(np.float32))
+            assert task.reward(episodes.achieved[row + 1][None], episodes.goal[row][None]) == reward
+    assert not episodes.terminated.any()
+
+
+@pytest.mark.parametrize("which", [0, 1])
+def test_a_mirrored_push_is_close_to_the_push_in_a_mirrored_scene(push, which):
+    reflection, (env,) = push.reflections[which], push.envs(1)
+
+    def pushed(start, action):
+        env.reset(seed=0)
+        env.unwrapped.data.joint("object0:joint").qpos[:2] = start[:2]
+        return np.array([env.step(action)[0]["observation"] for _ in range(8)])
+
+    start, action = np.array([1.40, 0.81, 0.42]), np.array([0.4, 0.5, 0, 0])
+    plain, mirrored = pushed(start, action), pushed(reflection.goal(start), reflection.action(action))
+    assert np.linalg.norm(plain[-1, 3:5] - start[:2]) > 0.04
+    untilted = np.r_[0:11, 14:17, 20:25]
+    np.testing.assert_allclose(reflection.obs(plain)[:, untilted], mirrored[:, untilted], atol=0.02)
+    np.testing.assert_allclose(reflection.obs(reflection.obs(plain)), plain, atol=1e-5)
+
+
+def test_reward_bounds_come_from_the_task():
+    assert Task(TOY, {"reward_shift": 1}).contract.reward_bounds == (0, 1)
+    assert Task("FetchReachDense-v4").contract.reward_bounds == (-np.inf, np.inf)
+
+
+def test_a_reward_that_is_wrong_on_batches_is_computed_by_rows():
+    rewards = Task(TOY, {"quirk": "no batches"}).reward(np.array([[0.0, 0], [1, 1]]), np.zeros((2, 2)))
+    assert rewards.tolist() == [0, -1]
+
+
+@pytest.mark.parametrize(
+    ("name", "kwargs", "message"),
+    [
+        ("FetchPsuh", {}, "nearest valid one is 'FetchPush'"),
+        ("FetchReach-v1", {}, "Use 'FetchReach-v4'"),
+        ("no_such_module:Point-v0", {}, "cannot import 'no_such_module'"),
+        ("Pendulum-v1", {}, "not a dict"),
+        ("toy_tasks:EndlessPoint-v0", {}, "no time limit"),
+        (TOY, {"colour": 1}, "colour"),
+        (TOY, {"quirk": "discrete"}, "Discrete"),
+        (TOY, {"quirk": "no success"}, "is_success"),
+        (TOY, {"quirk": "info"}, "needs more than the two goals"),
+        (TOY, {"quirk": "two rewards"}, "different rewards"),
+    ],
+)
+def test_unusable_tasks_are_refused_with_the_reason(name, kwargs, message):
+    with pytest.raises(BadInput, match=message):
+        Task(name, kwargs)
+
+
+def test_a_file_cannot_make_us_import_a_module():
+    record = {"env": TOY, "env_kwargs": {"limit": 2}}
+    with pytest.raises(BadInput, match="pass that as --env"):
+        recorded_task("policy.pt", record, None, None)
+    assert recorded_task("policy.pt", record, TOY, None) == (TOY, {"limit": 2})

@@ -1,0 +1,63 @@
+"""Runs commands as a user would, always with a time-out."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).parents[2]
+FIXTURES = ROOT / "tests" / "fixtures"
+TOY = "toy_tasks:Point-v0"
+SHORT = ["--n-epochs", "2", "--n-cycles", "2", "--n-batches", "5", "--n-test-rollouts", "3", "--video", "false"]
+
+ENVIRONMENT = os.environ | {
+    "PYTHONPATH": f"{ROOT}:{ROOT / 'tests' / 'support'}",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+}
+
+
+class Mpi(NamedTuple):
+    mpirun: str
+    variables: dict
+
+
+DEFAULT_MPI = Mpi("mpirun", {})
+_prefix = os.environ.get("MPICH_PREFIX")
+MPICH = Mpi(f"{_prefix}/bin/mpirun", {"MPI4PY_LIBMPI": f"{_prefix}/lib/libmpi.so.12"}) if _prefix else None
+
+
+def start(*arguments, ranks=None, mpi=DEFAULT_MPI, cwd=None, variables=None, output=subprocess.PIPE):
+    launcher = [mpi.mpirun, "-np", str(ranks)] if ranks else []
+    return subprocess.Popen(
+        [*launcher, sys.executable, *map(str, arguments)],
+        env=ENVIRONMENT | mpi.variables | (variables or {}),
+        cwd=cwd,
+        text=True,
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=output,
+    )
+
+
+def python(*arguments, status=0, timeout=180, **options):
+    with start(*arguments, **options) as process:
+        try:
+            out, err = process.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired:
+            process.terminate()  # mpirun passes this on to its ranks, which it could not do if killed
+            raise
+    assert process.returncode == status, f"{out}\n{err}"
+    return subprocess.CompletedProcess(arguments, process.returncode, out, err)
+
+
+def launch(command, *arguments, **options):
+    return python("-m", f"launch.{command}", *arguments, **options)
+
+
+def metrics(run):
+    return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]

@@ -1,0 +1,52 @@
+"""A small goal environment, with switches for the ways in which real ones differ or go wrong."""
+
+import os
+from typing import ClassVar
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+
+class Point(gymnasium.Env):
+    metadata: ClassVar = {"render_modes": []}
+
+    def __init__(self, quirk=None, reward_shift=0.0, limit=1.0):
+        self.quirk, self.reward_shift, self.limit, self.steps = quirk, reward_shift, limit, 0
+        vector = spaces.Box(-np.inf, np.inf, (2,), np.float64)
+        self.observation_space = spaces.Dict(observation=vector, achieved_goal=vector, desired_goal=vector)
+        self.action_space = spaces.Discrete(4) if quirk == "discrete" else spaces.Box(-limit, limit, (2,), np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.position, self.goal = self.np_random.uniform(-1, 1, (2, 2))
+        return self.observe(), {}
+
+    def observe(self):
+        return {"observation": self.position, "achieved_goal": self.position, "desired_goal": self.goal}
+
+    def step(self, action):
+        self.steps += 1
+        rank = os.environ.get("OMPI_COMM_WORLD_RANK") or os.environ.get("PMI_RANK")
+        if self.steps > 60 and rank == "1":
+            if self.quirk == "raises on rank 1":
+                raise RuntimeError("the simulator broke")
+            if self.quirk == "exits on rank 1":
+                raise SystemExit(0)
+        self.position = self.position + 0.25 * action / self.limit
+        reward = self.compute_reward(self.position, self.goal, {"bonus": 0}) + (self.quirk == "two rewards")
+        info = {} if self.quirk == "no success" else {"is_success": self.reached(self.position, self.goal)}
+        return self.observe(), reward, self.compute_terminated(self.position, self.goal, {}), False, info
+
+    def reached(self, achieved, goal):
+        return np.linalg.norm(achieved - goal, axis=None if self.quirk == "no batches" else -1) < 0.2
+
+    def compute_reward(self, achieved, goal, info):
+        return self.reached(achieved, goal) - 1.0 + self.reward_shift + (info["bonus"] if self.quirk == "info" else 0)
+
+    def compute_terminated(self, achieved, goal, info):
+        return self.quirk == "ends" and bool(self.reached(achieved, goal))
+
+
+gymnasium.register("Point-v0", Point, max_episode_steps=15)
+gymnasium.register("EndlessPoint-v0", Point)
