@@ -38,5 +38,5 @@ $(VENV)/.installed: setup.py constraints.txt
 	touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed
-	$(call install_with,dev bench)
+	$(call install_with,dev bench minari)
 	touch $@

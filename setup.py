@@ -21,7 +21,7 @@ setup(
         "matplotlib>=3.8",
         "mpi4py>=4.1",
         "numpngw>=0.1.4",
-        "numpy>=1.26",
+        "numpy>=2.2",
         "torch>=2.11",
         "tqdm>=4.66",
     ],
@@ -29,6 +29,7 @@ setup(
         # Never a plain dependency: mpi4py would prefer it to a cluster's own MPI.
         "mpich": ["mpich>=4.3"],
         "bench": ["stable-baselines3>=2.6"],
+        "minari": ["minari[hdf5]>=0.5.3,<0.6", "pillow"],
         "dev": ["hypothesis", "import-linter", "mypy", "pillow", "pytest", "pytest-timeout", "ruff", "types-tqdm"],
     },
 )

@@ -1,11 +1,14 @@
 """Episodes of any length, as flat arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 COLUMNS = ("obs", "achieved", "goal", "action")
+# What a goal environment's observation calls the columns.
+OBSERVATION_KEYS = {"obs": "observation", "achieved": "achieved_goal", "goal": "desired_goal"}
+_EPISODES_PER_CHUNK = 200
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,12 @@ class Episodes:
     def select(self, which: np.ndarray | slice) -> "Episodes":
         """Some of the episodes, sharing these rows."""
         return replace(self, starts=self.starts[which], lengths=self.lengths[which], terminated=self.terminated[which])
+
+    def chunks(self, which: range | None = None) -> Iterator[tuple[int, "Episodes"]]:
+        """Consecutive episodes in small groups, each with its first number, so that a dataset is never copied whole."""
+        which = range(len(self)) if which is None else which
+        for first in which[::_EPISODES_PER_CHUNK]:
+            yield first, self.select(slice(first, min(first + _EPISODES_PER_CHUNK, which.stop)))
 
     def rows(self) -> np.ndarray:
         """The index of every row that belongs to an episode, in episode order."""

@@ -21,6 +21,8 @@ STRATEGIES: dict[str, Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 class Relabeller:
     strategy: str = "future"
     share: float = 0.8
+    # Rows that then take an unrelated row's goal: one it achieved if they were relabelled, else the one it was set.
+    other_share: float = 0.0
 
     def __call__(
         self, step: np.ndarray, length: np.ndarray, coin: np.ndarray, draw: np.ndarray

@@ -11,6 +11,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from her_modules.episodes import Episodes
+from her_modules.priority import MovementPriority
 from her_modules.relabel import Relabeller
 from her_modules.symmetry import Reflection
 
@@ -40,9 +41,7 @@ class Pool:
 
     episodes: Callable[[], Episodes]
     share: float = 1.0
-    # Episodes that carried the achieved goal further than `moved_distance` are drawn `moved_weight` times as often.
-    moved_weight: float = 1.0
-    moved_distance: float = 0.0
+    priority: MovementPriority = MovementPriority()
 
 
 class Sampler:
@@ -53,23 +52,23 @@ class Sampler:
 
     @property
     def draws_per_row(self) -> int:
-        return 6 + len(self.reflections)
+        return 7 + len(self.reflections)
 
     def sample(self, draws: np.ndarray) -> Transitions[np.ndarray]:
         """`draws` is [rows, draws_per_row], uniform on [0, 1)."""
         if len(self.pools) == 1:
-            rows = self._from_pool(self.pools[0], draws[:, 1:6])
+            rows = self._from_pool(self.pools[0], draws[:, 1:7])
         else:
             chosen = _pick(self._share_edges, draws[:, 0])
-            parts = [self._from_pool(pool, draws[chosen == index, 1:6]) for index, pool in enumerate(self.pools)]
+            parts = [self._from_pool(pool, draws[chosen == index, 1:7]) for index, pool in enumerate(self.pools)]
             original_order = np.argsort(np.argsort(chosen, kind="stable"))
             rows = Transitions(*(np.concatenate(column)[original_order] for column in zip(*parts, strict=True)))
-        for reflection, coin in zip(self.reflections, draws[:, 6:].T, strict=True):
+        for reflection, coin in zip(self.reflections, draws[:, 7:].T, strict=True):
             _reflect(rows, reflection, np.flatnonzero(coin < 0.5))
         return rows
 
     def _from_pool(self, pool: Pool, draws: np.ndarray) -> Transitions[np.ndarray]:
-        episode_draw, step_draw, relabel_coin, goal_draw, other_draw = draws.T
+        episode_draw, step_draw, relabel_coin, goal_draw, other_coin, other_draw = draws.T
         episodes = pool.episodes()
         edges = self._edges(pool, episodes)
         episode = _pick(edges, episode_draw)
@@ -81,17 +80,23 @@ class Sampler:
         other, other_fraction = np.divmod(other_draw * len(episodes), 1)
         other = other.astype(np.int64)
         other_row = episodes.starts[other] + 1 + (other_fraction * episodes.lengths[other]).astype(np.int64)
+        other_achieved = episodes.achieved.take(other_row, 0)
+        goal, next_goal = (np.where(relabelled[:, None], hindsight, episodes.goal.take(at, 0)) for at in (row, row + 1))
+        if (swapped := np.flatnonzero(other_coin < self.relabeller.other_share)).size:
+            other_desired = episodes.goal.take(other_row[swapped], 0)
+            goal[swapped] = np.where(relabelled[swapped, None], other_achieved[swapped], other_desired)
+            next_goal[swapped], offset[swapped] = goal[swapped], 0
         return Transitions(
             obs=episodes.obs.take(row, 0),
             achieved=episodes.achieved.take(row, 0),
-            goal=np.where(relabelled[:, None], hindsight, episodes.goal.take(row, 0)),
+            goal=goal,
             action=episodes.action.take(row, 0),
             next_obs=episodes.obs.take(row + 1, 0),
             next_achieved=episodes.achieved.take(row + 1, 0),
-            next_goal=np.where(relabelled[:, None], hindsight, episodes.goal.take(row + 1, 0)),
+            next_goal=next_goal,
             first_obs=episodes.obs.take(first, 0),
             first_achieved=episodes.achieved.take(first, 0),
-            other_goal=episodes.achieved.take(other_row, 0),
+            other_goal=other_achieved,
             terminated=episodes.terminated[episode] & (step == length - 1),
             goal_offset=offset,
         )
@@ -101,10 +106,7 @@ class Sampler:
         if not len(episodes):
             raise ValueError("cannot sample before an episode is complete")
         if pool not in self._weight_edges or self._weight_edges[pool][0] is not episodes:
-            weights = episodes.lengths.astype(np.float64)
-            if pool.moved_weight != 1:
-                weights[episodes.displacement() > pool.moved_distance] *= pool.moved_weight
-            self._weight_edges[pool] = episodes, np.cumsum(weights)
+            self._weight_edges[pool] = episodes, np.cumsum(episodes.lengths * pool.priority(episodes))
         return self._weight_edges[pool][1]
 
 

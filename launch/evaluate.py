@@ -17,6 +17,7 @@ def parser() -> Parser:
     parser.add_argument("policy", metavar="RUN_OR_POLICY", help="a run directory or a policy.pt")
     parser.add_argument("--env", help="the task; by default the one it was trained on")
     parser.add_argument("--env-kwargs", type=json_object, metavar="JSON", help="arguments of gymnasium.make")
+    parser.add_argument("--env-noise", type=number(float, 0), help="noise on every action; by default as in training")
     parser.add_argument("--episodes", type=number(int, 1, 1_000_000), default=100, help="over all ranks (default 100)")
     parser.add_argument(
         "--seed", type=number(int, 0, 2**32 - 1), default=0, help="0 gives the episodes used in training logs"
@@ -34,7 +35,7 @@ def main(world: "World", arguments: list[str]) -> None:
     from rl_modules.behaviours import greedy, idle
     from rl_modules.evaluation import beside_doing_nothing, evaluate
 
-    policy, task = policy_and_task(flags.policy, flags.env, flags.env_kwargs, warn=world.is_root)
+    policy, task = policy_and_task(flags.policy, flags.env, flags.env_kwargs, flags.env_noise, warn=world.is_root)
     scores = evaluate(task, greedy(policy), world, flags.episodes, flags.seed)
     do_nothing = evaluate(task, idle(task.contract), world, flags.episodes, flags.seed)
     if not world.is_root:

@@ -22,6 +22,18 @@ _SWITCH = {"type": boolean, "nargs": "?", "const": True, "metavar": "BOOL"}
 ALIASES = {
     "env_name": Alias("env", "the same as --env", {"metavar": "TEXT"}),
     "cuda": Alias("device", "the same as --device cuda, or cpu if false", _SWITCH, lambda on: "cuda" if on else "cpu"),
+    "noise_eps": Alias(
+        "exploration_noise",
+        "with --noise true the same as --env-noise, otherwise as --exploration-noise",
+        {"type": number(float, 0), "metavar": "X"},
+    ),
+    "noise": Alias("env_noise", "the same as --env-noise 1, or the value of --noise-eps", _SWITCH, float),
+    "relabel": Alias(
+        "relabel_percent",
+        "false is --relabel-percent 0; true is the method's own share, or 0.5 where that is 0",
+        _SWITCH,
+        lambda on: 0.0,
+    ),
     "replay_k": Alias(
         "relabel_percent",
         "relabelled rows per original one: the same as --relabel-percent k/(k+1)",
@@ -37,8 +49,19 @@ ALIASES = {
 }
 
 
+def stands_for(name: str) -> str:
+    return ALIASES[name].setting if name in ALIASES else name
+
+
 def translate(given: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     """The given flags under their own names, and notes for the user."""
+    given = dict(given)
+    if given.get("noise") and "noise_eps" in given:
+        given["noise"] = given.pop("noise_eps")
+    if given.get("relabel"):
+        del given["relabel"]  # its share depends on the preset
+    if given.get("device", "").isdecimal():  # GoFAR names a GPU, and turns it off with --cuda false
+        given["device"] = given["device"] if given.pop("cuda", True) else "cpu"
     settings = {name: value for name, value in given.items() if name not in ALIASES}
     notes = []
     for name, alias in ALIASES.items():

@@ -10,7 +10,7 @@ from mpi_utils.atomic import replacing
 def plot_curve(history: Sequence[dict[str, Any]], title: str, path: Path) -> None:
     from matplotlib.figure import Figure  # slow to import, and only rank 0 needs it
 
-    work = "env_steps" if history[0]["env_steps"] else "updates"
+    work = "env_steps" if history[-1]["env_steps"] else "updates"
     figure = Figure(figsize=(8, 3.2), dpi=110, layout="constrained")
     figure.suptitle(title, parse_math=False)
     left, right = figure.subplots(1, 2, sharey=True)

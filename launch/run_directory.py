@@ -1,7 +1,5 @@
 """A run's files. Only rank 0 touches them, and it never overwrites another run."""
 
-import errno
-import fcntl
 import hashlib
 import itertools
 import json
@@ -11,7 +9,7 @@ from typing import Any
 
 from launch.flags import flag
 from launch.settings import Experiment, Layout, Settings
-from mpi_utils.atomic import replacing
+from mpi_utils.atomic import lock, write_json
 from mpi_utils.errors import BadInput
 
 FORMAT_VERSION = 1
@@ -36,7 +34,8 @@ class RunDirectory:
         """Takes the directory until this process ends. False if the run in it is already finished."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            self._lock()
+            taken = f"another process is training in {self.path}. Give this one its own --run-dir."
+            self._lock = lock(self.path / ".lock", taken)
         except OSError as error:
             raise BadInput(f"cannot write the run directory {self.path}: {error.strerror}.") from error
         earlier = [self.path / name for name in _RESULTS if (self.path / name).exists()]
@@ -46,7 +45,9 @@ class RunDirectory:
             return False
         if earlier:
             self._set_aside(earlier, settings.notes)
-        self._write_json("config.json", {"format_version": FORMAT_VERSION, "settings": settings.values(), **record})
+        write_json(
+            self.path / "config.json", {"format_version": FORMAT_VERSION, "settings": settings.values(), **record}
+        )
         return True
 
     def append_metrics(self, metrics: dict[str, Any]) -> None:
@@ -54,18 +55,7 @@ class RunDirectory:
             file.write(json.dumps(metrics) + "\n")
 
     def finish(self, summary: dict[str, Any]) -> None:
-        self._write_json("summary.json", summary)
-
-    def _lock(self) -> None:
-        # The kernel releases it with the process, so a dead job never blocks the next.
-        self._lock_file = (self.path / ".lock").open("a")
-        try:
-            fcntl.flock(self._lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
-            raise BadInput(f"another process is training in {self.path}. Give this one its own --run-dir.") from error
-        except OSError as error:
-            if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):  # some cluster file systems
-                raise
+        write_json(self.path / "summary.json", summary)
 
     def _refuse_another_run(self, settings: Settings, has_results: bool) -> None:
         try:
@@ -87,7 +77,3 @@ class RunDirectory:
         for path in earlier:
             path.rename(aside / path.name)
         notes.append(f"starting this unfinished run again; its files were moved to {aside}")
-
-    def _write_json(self, name: str, contents: dict[str, Any]) -> None:
-        with replacing(self.path / name) as file:
-            file.write(json.dumps(contents, indent=2).encode() + b"\n")

@@ -10,10 +10,13 @@ from rl_modules.envs.task import Task
 from rl_modules.policy import Policy, load_policy
 
 
-def policy_and_task(path: str, env: str | None, env_kwargs: dict[str, Any] | None, warn: bool) -> tuple[Policy, Task]:
+def policy_and_task(
+    path: str, env: str | None, env_kwargs: dict[str, Any] | None, env_noise: float | None, warn: bool
+) -> tuple[Policy, Task]:
     """Without `env`, the task is the one that the policy was trained on."""
     policy = load_policy(path)
-    task = Task(*catalog.recorded_task(path, policy.origin, env, env_kwargs))
+    env_id, kwargs = catalog.recorded_task(path, policy.origin, env, env_kwargs)
+    task = Task(env_id, catalog.with_noise(kwargs, env_noise))
     if task.contract.sizes != policy.inputs.sizes:
         raise BadInput(f"{path} has {policy.inputs.sizes}, but {task.id} has {task.contract.sizes}.")
     if warn and (warning := simulator_warning(path, policy.origin.get("versions", {}))):

@@ -17,7 +17,9 @@ class Experiment:
         "FetchReach", "FetchReach, FetchPush, FetchPick, FetchSlide, HandReach, a Gymnasium id or module:Id"
     )
     env_kwargs: dict[str, Any] | None = setting(None, "arguments of gymnasium.make")
+    env_noise: float | None = setting(None, "Gaussian noise that the environment adds to every action", 0)
     method: str = setting("ddpg", "the learning method")
+    online: bool = setting(True, "collect episodes; with data or an offline method, after pretraining")
     preset: str = setting("fast", "our tuned settings, or the published ones", choices=("fast", "reference"))
     seed: int = setting(0, "decides all of a run's randomness", 0, 2**32 - 1)
 
@@ -28,7 +30,7 @@ class Layout:
 
     run_dir: str | None = setting(None, "where the run is written; by default named after its settings, in --save-dir")
     save_dir: str = setting("runs", "the folder of default run directories")
-    device: str = setting("auto", "where updates run; auto is the CPU", choices=("auto", "cpu", "cuda"))
+    device: str = setting("auto", "where updates run: auto (the CPU), cpu, cuda or the number of a GPU")
     learners: str = setting("auto", "ranks that compute gradients: auto, all or a number")
     video: bool = setting(True, "record the final policy, where rendering works")
 
@@ -40,6 +42,7 @@ class Budget:
     n_batches: int = setting(40, "updates per cycle", 1)
     batch_size: int = setting(256, "rows per update, over all learners", 1, 1_000_000)
     n_test_rollouts: int = setting(100, "episodes per evaluation, over all ranks", 1, MOST_EPISODES)
+    eval: bool = setting(True, "evaluate after every epoch; otherwise only after the last")
     stop_at_success: float | None = setting(None, "finish at the first evaluation at or above this success rate", 0, 1)
 
 
@@ -47,6 +50,7 @@ class Budget:
 class Relabelling:
     replay_strategy: str = setting("future", "where relabelled goals come from", choices=tuple(STRATEGIES))
     relabel_percent: float = setting(0.8, "share of rows that get a relabelled goal", 0, 1)
+    other_goal_percent: float = setting(0.0, "share of rows that take an unrelated row's goal", 0, 1)
     symmetry: bool = setting(False, "mirror sampled rows by the reflections that the task declares")
 
 
@@ -54,11 +58,52 @@ class Relabelling:
 class Collection:
     episodes_per_cycle: int = setting(2, "episodes collected per cycle, over all ranks", 1, MOST_EPISODES)
     warmup_episodes: int = setting(0, "episodes of uniform actions before the first update", 0, MOST_EPISODES)
-    buffer_size: int = setting(1_000_000, "steps that replay holds", 1)
-    noise_eps: float = setting(0.2, "deviation of exploration noise, in units of half the action range", 0)
+    buffer_size: int = setting(1_000_000, "steps that replay holds; offline, more data than this is refused", 1)
+    exploration_noise: float = setting(0.2, "deviation of exploration noise, in units of half the action range", 0)
+    noise_correlation: float = setting(0.0, "correlation of that noise from one step to the next", 0, 1)
     random_eps: float = setting(0.3, "share of exploration steps with a uniform action", 0, 1)
     moved_weight: float = setting(1.0, "how many times as often episodes that moved the achieved goal are drawn", 1e-6)
-    moved_distance: float = setting(0.02, "how far the achieved goal must move to count", 0)
+    moved_distance: float = setting(0.02, "how far the achieved goal must move along an axis to count", 0)
+    moved_balanced: bool = setting(False, "draw each direction of that movement equally often")
+
+
+@dataclass(frozen=True)
+class Averaging:
+    policy_polyak: float = setting(
+        0.0, "act with an average of the policy that keeps this share per update", 0, 0.99999
+    )
+
+
+@dataclass(frozen=True)
+class Rewarding:
+    reward_type: str = setting(
+        "binary",
+        "the task's reward, that plus 1, the discriminator's, or a squared L2 or L1 distance",
+        choices=("binary", "positive", "disc", "square", "laplace"),
+    )
+    threshold: float | None = setting(None, "goal distance of the training reward; scores keep the task's own", 0)
+
+
+@dataclass(frozen=True)
+class Data:
+    dataset: tuple[str, ...] = setting((), "PATH or PATH:SHARE of each batch, in any readable format")
+    expert_percent: float = setting(0.1, "share of the mixture's episodes that come from the expert folder", 0, 1)
+    random_percent: float = setting(0.9, "share that come from the random folder", 0, 1)
+    data_dir: str = setting("offline_data", "where the expert/ and random/ folders are")
+    data_episodes: int = setting(
+        10_000, "size of the mixture to generate where default data is missing", 1, MOST_EPISODES
+    )
+
+
+@dataclass(frozen=True)
+class DataLimit:
+    buffer_size: int | None = setting(None, "offline, the most steps that the data may hold; more is refused", 1)
+
+
+@dataclass(frozen=True)
+class FineTuning:
+    pretrain_epochs: int = setting(2, "offline epochs before the --n-epochs online ones", 0)
+    offline_share: float = setting(0.5, "share of each online batch that comes from the data", 0, 0.999)
 
 
 class Settings:

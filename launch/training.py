@@ -1,5 +1,6 @@
 """Runs the loop for a user: banner, bar, metrics, policy, curve and video."""
 
+import json
 import sys
 import time
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,7 @@ from launch.entry import STARTED
 from launch.plots import plot_curve
 from launch.provenance import versions
 from launch.recipes import RECIPES
-from launch.recipes.base import Workshop
+from launch.recipes.workshop import Workshop
 from launch.run_directory import RunDirectory, run_path
 from launch.settings import Budget, Experiment, Layout, Settings
 from rl_modules.behaviours import idle
@@ -27,9 +28,9 @@ class Training:
     def __init__(self, settings: Settings, world: "World") -> None:
         self.settings, self.world = settings, world
         self.console = Console(world.is_root)
-        self.shop = Workshop(settings, world)
+        self.shop = Workshop(settings, world, self.console)
         self.plan = RECIPES[settings[Experiment].method].build(self.shop)
-        self.loop = Loop(self.plan, world, settings[Budget].n_test_rollouts)
+        self.loop = Loop(self.plan, world, settings[Budget].n_test_rollouts, settings[Budget].eval)
         self.directory = RunDirectory(run_path(settings))
         self.history: list[dict[str, Any]] = []
         self._last_plot = time.perf_counter()
@@ -56,7 +57,9 @@ class Training:
             if scores is None:
                 continue
             if self.world.is_root:
-                self._record(beside_doing_nothing(scores, do_nothing))
+                self._save_policy()
+                if "Test/success_rate" in scores:
+                    self._record(beside_doing_nothing(scores, do_nothing))
             if budget.stop_at_success is not None and scores["Test/success_rate"] >= budget.stop_at_success:
                 break
         self.console.end_bar()
@@ -65,11 +68,12 @@ class Training:
             self._finish(seconds_by_rank)
 
     def _show_banner(self) -> None:
-        world, experiment = self.world, self.settings[Experiment]
+        world, experiment, task = self.world, self.settings[Experiment], self.plan.task
         self.console.table(
             {
-                "task": self.plan.task.id,
+                "task": f"{task.id} {json.dumps(task.kwargs)}" if task.kwargs else task.id,
                 "method": f"{experiment.method}, preset {experiment.preset}, seed {experiment.seed}",
+                **self.shop.data_lines,
                 "ranks": f"{world.size} on {world.cores} core(s), {world.threads} thread(s) each",
                 "learners": str(len(self.shop.learner_ranks)),
                 "device": self.shop.device.type,
@@ -82,14 +86,17 @@ class Training:
         for note in self.settings.notes:
             self.console.say(f"note: {note}")
 
-    def _record(self, scores: dict[str, float]) -> None:
+    def _save_policy(self) -> None:
         progress, policy = self.loop.progress, self.plan.policy
         if not all(tensor.isfinite().all() for tensor in policy.state_dict().values()):
             raise FloatingPointError(f"the policy's weights stopped being finite in epoch {progress.epoch}")
+        policy.save(self.directory.path / "policy.pt")
+
+    def _record(self, scores: dict[str, float]) -> None:
+        progress = self.loop.progress
         counts = {"epoch": progress.epoch, "env_steps": progress.env_steps, "updates": progress.updates}
         row = counts | {"wall_seconds": round(time.perf_counter() - STARTED, 2)} | scores
         self.history.append(row)
-        policy.save(self.directory.path / "policy.pt")
         self.directory.append_metrics(row)
         self.console.say(
             f"epoch {row['epoch']:>3}  steps {row['env_steps']:>9,}  updates {row['updates']:>7,}  "

@@ -4,7 +4,7 @@ import pickle
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 from mpi4py import MPI
@@ -68,18 +68,23 @@ class Group:
         self._collective(self.comm.Allgatherv, self.comm.Iallgatherv, own, (everything, sizes.tolist()))
         return [pickle.loads(part.data) for part in np.split(everything, np.cumsum(sizes)[:-1])]
 
+    def together(self, work: Callable[[], T]) -> list[T]:
+        """Every rank's result of `work`. If any finds bad input, all raise the same error, so it is shown once."""
+        outcome: T | BadInput
+        try:
+            outcome = work()
+        except BadInput as error:
+            outcome = error
+        results = []
+        for outcome_of_rank in self.gather_all(outcome):
+            if isinstance(outcome_of_rank, BadInput):
+                raise outcome_of_rank
+            results.append(outcome_of_rank)
+        return results
+
     def on_root(self, work: Callable[[], T]) -> T:
         """Runs `work` on the root alone. Every rank gets its result, or raises its BadInput."""
-        outcome: T | BadInput | None = None
-        if self.is_root:
-            try:
-                outcome = work()
-            except BadInput as error:
-                outcome = error
-        outcome = self.gather_all(outcome)[0]
-        if isinstance(outcome, BadInput):
-            raise outcome
-        return outcome  # type: ignore[return-value]
+        return cast(T, self.together(lambda: work() if self.is_root else None)[0])
 
     def _collective(self, blocking: Callable[..., None], started: Callable[..., MPI.Request], *buffers: object) -> None:
         if self.size == 1:

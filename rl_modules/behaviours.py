@@ -25,13 +25,20 @@ def uniform(contract: Contract) -> Behaviour:
     return lambda observation, rngs: low + width * np.array([rng.random(len(low)) for rng in rngs])
 
 
-def exploring(controller: Controller, contract: Contract, noise: float, random_share: float) -> Behaviour:
+def exploring(
+    controller: Controller, contract: Contract, noise: float, random_share: float, correlation: float = 0.0
+) -> Behaviour:
     """A uniform action with probability `random_share`, else Gaussian noise in units of half the action range."""
     low, high = contract.action_low, contract.action_high
     deviation, at_random = noise * (high - low) / 2, uniform(contract)
+    latest: dict[np.random.Generator, np.ndarray] = {}  # each running episode's noise
 
     def act(observation: Observation, rngs: Sequence[np.random.Generator]) -> np.ndarray:
-        noisy = controller(observation) + deviation * np.array([rng.standard_normal(len(low)) for rng in rngs])
+        nonlocal latest
+        fresh = {rng: rng.standard_normal(len(low)) for rng in rngs}
+        kept, renewed = correlation, (1 - correlation**2) ** 0.5
+        latest = {rng: kept * latest[rng] + renewed * new if rng in latest else new for rng, new in fresh.items()}
+        noisy = controller(observation) + deviation * np.array(list(latest.values()))
         replaced = np.array([[rng.random() < random_share] for rng in rngs])
         return np.where(replaced, at_random(observation, rngs), np.clip(noisy, low, high))
 

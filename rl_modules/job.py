@@ -48,6 +48,8 @@ class Job:
         if self.targets.target_step == "cycle":
             self.update.move_targets(self.targets.polyak)
         torch.set_flush_denormal(False)
+        with torch.no_grad():
+            metrics |= self.update.learner.checks(batch)
         for name, value in metrics.items():
             self._metrics[name].append(value.detach())
 
@@ -68,10 +70,8 @@ class Job:
 
     def _sample(self, updates: range) -> Sample:
         for_sampler = self.sampler.draws_per_row
-        shape, own = (
-            (self.batch_size, for_sampler + self.update.learner.noise_width),
-            slice(self._rows.start, self._rows.stop),
-        )
+        shape = (self.batch_size, for_sampler + self.update.learner.noise_width)
+        own = slice(self._rows.start, self._rows.stop)
         draws = np.concatenate([stream(self.seed, self.name, update).random(shape)[own] for update in updates])
         rows = self.sampler.sample(draws[:, :for_sampler])
         terminated = self.task.terminated(rows.next_achieved, rows.goal, rows.terminated)
@@ -80,4 +80,9 @@ class Job:
             return torch.from_numpy(array).to(self._weight.device)
 
         noise = draws[:, for_sampler:].astype(np.float32)
-        return Sample(Transitions(*map(tensor, rows)), tensor(self.reward(rows)), tensor(terminated), tensor(noise))
+        numbers = np.repeat(updates, len(self._rows))
+        columns = [self.reward(rows), terminated, noise, numbers]
+        if self.update.learner.reads_resting_reward:
+            at_rest = (rows._replace(achieved=at, next_achieved=at) for at in (rows.achieved, rows.next_achieved))
+            columns.append(np.stack([self.reward(resting) for resting in at_rest], 1))
+        return Sample(Transitions(*map(tensor, rows)), *map(tensor, columns))

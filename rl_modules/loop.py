@@ -33,13 +33,14 @@ class Progress:
 
 
 class Loop:
-    def __init__(self, plan: Plan, world: "Group", test_episodes: int) -> None:
+    def __init__(self, plan: Plan, world: "Group", test_episodes: int, test_every_epoch: bool = True) -> None:
         self.plan, self.world, self.test_episodes = plan, world, test_episodes
+        self.test_every_epoch = test_every_epoch
         self.progress = Progress()
         self._cycles_run: Counter[str] = Counter()  # by job name, so that a later stage draws new batches
 
     def run(self) -> Iterator[dict[str, float] | None]:
-        """Yields after every cycle: the scores and losses where it ended an epoch, otherwise None."""
+        """Yields after every cycle: None within an epoch, and at its end the losses and any scores."""
         for stage in self.plan.stages:
             for cycle in range(1, stage.cycles + 1):
                 if stage.source:
@@ -50,7 +51,7 @@ class Loop:
                         self._learn(stage)
                 self.progress.cycles += 1
                 ends_epoch = stage.updates_per_cycle and cycle % stage.cycles_per_epoch == 0
-                yield self._end_epoch(stage) if ends_epoch else None
+                yield self._end_epoch(stage, last=cycle == stage.cycles) if ends_epoch else None
 
     def _collect(self, source: Source) -> None:
         plan, progress = self.plan, self.progress
@@ -72,10 +73,12 @@ class Loop:
         if not self.plan.all_ranks_learn:
             broadcast_module_(self.world, self.plan.policy)
 
-    def _end_epoch(self, stage: Stage) -> dict[str, float]:
+    def _end_epoch(self, stage: Stage, last: bool) -> dict[str, float]:
         self.progress.epoch += 1
         with self._timed("evaluate"):
             losses = {name: value for job in stage.jobs for name, value in job.take_metrics().items()}
+            if not (self.test_every_epoch or last):
+                return losses
             return evaluate(self.plan.task, greedy(self.plan.policy), self.world, self.test_episodes) | losses
 
     @contextmanager

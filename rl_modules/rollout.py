@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from her_modules.episodes import COLUMNS, Episodes
+from her_modules.episodes import COLUMNS, OBSERVATION_KEYS, Episodes
 from mpi_utils.streams import stream
 from rl_modules.envs.task import Task
 
@@ -15,7 +15,6 @@ Behaviour = Callable[[Observation, Sequence[np.random.Generator]], np.ndarray]
 
 # More environments at once save little policy time and cost a model each.
 MAX_ENVS = 10
-_KEYS = {"obs": "observation", "achieved": "achieved_goal", "goal": "desired_goal"}
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,6 @@ class Played:
     episodes: Episodes
     success: np.ndarray  # [episodes, horizon] after each step; False past the episode's end
     env_return: np.ndarray  # [episodes]
-    reset_seeds: np.ndarray  # [episodes] with the actions, enough to play an episode again
 
     @classmethod
     def join(cls, parts: Sequence["Played"]) -> "Played":
@@ -31,7 +29,6 @@ class Played:
             Episodes.join([part.episodes for part in parts]),
             np.concatenate([part.success for part in parts]),
             np.concatenate([part.env_return for part in parts]),
-            np.concatenate([part.reset_seeds for part in parts]),
         )
 
 
@@ -49,18 +46,17 @@ def _play_together(task: Task, behaviour: Behaviour, rngs: list[np.random.Genera
     env_return, lengths, terminated = np.zeros(count), np.zeros(count, np.int64), np.zeros(count, bool)
 
     def record(episode: int, row: int, observation: Observation) -> None:
-        for name, key in _KEYS.items():
+        for name, key in OBSERVATION_KEYS.items():
             columns[name][episode, row] = observation[key]
 
-    reset_seeds = np.array([rng.integers(2**63) for rng in rngs], np.int64)
-    for episode, env in enumerate(envs):
-        record(episode, 0, env.reset(seed=int(reset_seeds[episode]))[0])
+    for episode, (env, rng) in enumerate(zip(envs, rngs, strict=True)):
+        record(episode, 0, env.reset(seed=int(rng.integers(2**63)))[0])
 
     running = list(range(count))
     for step in range(contract.horizon):
         if not running:
             break
-        seen = {key: columns[name][running, step] for name, key in _KEYS.items()}
+        seen = {key: columns[name][running, step] for name, key in OBSERVATION_KEYS.items()}
         columns["action"][running, step] = behaviour(seen, [rngs[episode] for episode in running])
         for episode in running.copy():
             # A copy, since an environment may change its argument.
@@ -75,6 +71,4 @@ def _play_together(task: Task, behaviour: Behaviour, rngs: list[np.random.Genera
 
     flat = {name: column.reshape(-1, column.shape[2]) for name, column in columns.items()}
     starts = np.arange(count) * (contract.horizon + 1)
-    return Played(
-        Episodes(**flat, starts=starts, lengths=lengths, terminated=terminated), success, env_return, reset_seeds
-    )
+    return Played(Episodes(**flat, starts=starts, lengths=lengths, terminated=terminated), success, env_return)

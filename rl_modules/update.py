@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import torch
+from torch import nn
 from torch.optim.adam import adam
 
 from mpi_utils import flat
 from rl_modules.learners.base import Batch, Learner, Metrics
+from rl_modules.networks.mlp import MLP
 from rl_modules.settings import setting
 
 if TYPE_CHECKING:
@@ -20,10 +22,19 @@ class TargetSettings:
     target_step: str = setting("cycle", "targets move after each", choices=("cycle", "update"))
 
 
+@dataclass(frozen=True)
+class Average:
+    """A copy that follows a trained network after every update, keeping `polyak` of itself."""
+
+    network: nn.Module
+    copy: MLP
+    polyak: float
+
+
 class Update:
     """Owns a learner's flat parameters and optimiser state, which are the same on every learner rank."""
 
-    def __init__(self, learner: Learner, learners: "Group") -> None:
+    def __init__(self, learner: Learner, learners: "Group", average: Average | None = None) -> None:
         self.learner, self.learners = learner, learners
         rates = learner.learning_rates()
         self.flat = flat.FlatParameters(list(rates))
@@ -36,10 +47,11 @@ class Update:
                 [vector[span]] for vector in (self.flat.values, self.gradient, self.first_moment, self.second_moment)
             ]
             self._adam_groups.append((vectors, self.gradient.new_zeros(()), rate))
-        self._trailing = [
-            (flat.FlatParameters([target]).values, self.flat.values[self.flat.span(network)])
-            for network, target in learner.targets()
-        ]
+        self._trailing = [self._vectors(target, network) for network, target in learner.targets()]
+        self._average = (*self._vectors(average.copy, average.network), average.polyak) if average else None
+
+    def _vectors(self, copy: nn.Module, network: nn.Module) -> tuple[torch.Tensor, torch.Tensor]:
+        return flat.FlatParameters([copy]).values, self.flat.values[self.flat.span(network)]
 
     def step(self, batch: Batch, weight: torch.Tensor) -> Metrics:
         """`weight` is this slice's share of the global batch, so the sum over learners is the global mean."""
@@ -52,6 +64,9 @@ class Update:
                 values, gradient, first, second, [], [steps],
                 fused=True, lr=rate, beta1=0.9, beta2=0.999, eps=1e-8, weight_decay=0, amsgrad=False, maximize=False,
             )  # fmt: skip
+        if self._average:
+            copy, trained, polyak = self._average
+            copy.lerp_(trained, 1 - polyak)
         return metrics
 
     def move_targets(self, polyak: float) -> None:

@@ -1,6 +1,7 @@
 """Updates and collection on one thread, beside Stable-Baselines3 and the floor."""
 
 import statistics
+import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
@@ -11,8 +12,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from launch.benchmarks.peer import Peer, has_peer
 from launch.recipes import RECIPES
-from launch.recipes.base import Workshop
-from launch.settings import Experiment
+from launch.recipes.workshop import Workshop
+from launch.settings import Data, Experiment
 from launch.train_flags import resolve
 from rl_modules.loop import Loop
 from rl_modules.plan import Stage
@@ -28,9 +29,11 @@ Work = Callable[[], float]
 
 
 def measure(alone: "World", experiment: list[str], rounds: int) -> dict[str, Any]:
-    return {
-        preset: _measure_preset(alone, [*experiment, "--preset", preset], rounds) for preset in ("reference", "fast")
-    }
+    with tempfile.TemporaryDirectory() as folder:
+        if Data in resolve(experiment):  # an update costs the same on any data
+            experiment = [*experiment, "--random-percent", "1", "--data-dir", folder, "--data-episodes", "50"]
+        presets = ("reference", "fast")
+        return {preset: _measure_preset(alone, [*experiment, "--preset", preset], rounds) for preset in presets}
 
 
 def describe(figures: dict[str, Any]) -> str:
@@ -48,7 +51,7 @@ def describe(figures: dict[str, Any]) -> str:
     for label, key in lines.items():
         if key in figures["fast"]:
             table.append(f"{label:<30}" + "".join(f"{column[key]:>11.4g}" for column in figures.values()))
-    if not has_peer():
+    if not has_peer() and "env_steps_per_second" in figures["fast"]:
         table.append("To time the peer too, install the extra `bench`: pip install stable-baselines3")
     return "\n".join(table)
 

@@ -5,7 +5,7 @@ import time
 from typing import TYPE_CHECKING, Any
 
 from launch.recipes import RECIPES
-from launch.recipes.base import Workshop
+from launch.recipes.workshop import Workshop
 from launch.settings import Budget, Experiment
 from launch.train_flags import resolve
 from rl_modules.loop import Loop

@@ -11,11 +11,15 @@ from gymnasium.envs.registration import parse_env_id
 from her_modules.symmetry import Reflection
 from mpi_utils.errors import BadInput, one_line, unknown_name
 from rl_modules.envs.fetch_symmetry import REFLECTIONS
+from rl_modules.envs.noisy import NoisyActions
 
 with contextlib.redirect_stderr(io.StringIO()):  # it prints a notice about Adroit on every rank
     import gymnasium_robotics  # noqa: F401
 
     from rl_modules.envs.joint_cache import cache_joint_lookups
+
+# The one environment argument that is ours. As an argument it is recorded wherever the task is.
+NOISE = "executed_action_noise"
 
 SHORT_NAMES = {
     "FetchReach": "FetchReach-v4",
@@ -59,6 +63,12 @@ def recorded_task(
     return env_id, kwargs
 
 
+def with_noise(kwargs: dict[str, Any] | None, noise: float | None) -> dict[str, Any]:
+    """Environment arguments with this action noise. None keeps theirs."""
+    others = {name: value for name, value in (kwargs or {}).items() if noise is None or name != NOISE}
+    return others | ({NOISE: noise} if noise else {})
+
+
 def short_name(env_id: str) -> str:
     return next((short for short, full in SHORT_NAMES.items() if full == env_id), env_id)
 
@@ -69,9 +79,13 @@ def reflections(name: str) -> tuple[Reflection, ...]:
 
 
 def make(env_id: str, kwargs: dict[str, Any]) -> gymnasium.Env:
+    kwargs = dict(kwargs)
+    noise = kwargs.pop(NOISE, 0)
+    if not isinstance(noise, int | float) or not noise >= 0:
+        raise BadInput(f"{NOISE} must be a number of at least 0, not {noise!r}.")
     try:
         env = gymnasium.make(env_id, **{"disable_env_checker": True, **kwargs})
     except (TypeError, gymnasium.error.Error) as error:
         raise BadInput(f"cannot build '{env_id}' with arguments {kwargs} ({one_line(error)}).") from error
     cache_joint_lookups(env)
-    return env
+    return NoisyActions(env, noise) if noise else env

@@ -8,10 +8,10 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Dict
 
-from her_modules.episodes import Sizes
+from her_modules.episodes import OBSERVATION_KEYS, Sizes
 from mpi_utils.errors import BadInput, one_line
 
-GOAL_KEYS = ("observation", "achieved_goal", "desired_goal")
+GOAL_KEYS = tuple(OBSERVATION_KEYS.values())
 SUCCESS_KEYS = ("is_success", "success", "score/success")
 _STEPS = 8
 
@@ -26,6 +26,7 @@ class Contract:
     reward_bounds: tuple[float, float]  # infinite where the reward is not two-valued
     rewards_in_batches: bool
     ends_on_success: bool
+    goal_columns: slice | None  # where the observation repeats the achieved goal, if it does
 
 
 def probe(env: gymnasium.Env, name: str) -> Contract:
@@ -69,6 +70,7 @@ def probe(env: gymnasium.Env, name: str) -> Contract:
         reward_bounds=(float(rewards.min()), float(rewards.max())) if two_valued else (-math.inf, math.inf),
         rewards_in_batches=_agrees_on_batches(compute_reward, achieved, goals, rewards),
         ends_on_success=ends and bool(env.get_wrapper_attr("compute_terminated")(goals[0], goals[0], {})),
+        goal_columns=_goal_columns(env),
     )
 
 
@@ -86,6 +88,13 @@ def _random_steps(env: gymnasium.Env, actions: Box) -> tuple[np.ndarray, np.ndar
         achieved.append(np.array(after["achieved_goal"]))
         rewards.append(float(reward))
     return np.array(achieved), np.array(goals), np.array(rewards), info
+
+
+def _goal_columns(env: gymnasium.Env) -> slice | None:
+    seen, _ = env.reset(seed=0)
+    obs, achieved = seen["observation"], seen["achieved_goal"]
+    windows = (slice(start, start + len(achieved)) for start in range(len(obs) - len(achieved) + 1))
+    return next((window for window in windows if np.array_equal(obs[window], achieved)), None)
 
 
 def _agrees_on_batches(compute_reward: Any, achieved: np.ndarray, goals: np.ndarray, singly: np.ndarray) -> bool:

@@ -1,17 +1,21 @@
-"""What the update step asks of anything that learns: an agent, a discriminator, a classifier."""
+"""What the update step asks of anything that learns, and the pieces that several learners share."""
 
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
+import torch
 from torch import Tensor, nn
 
 from her_modules.sampler import Transitions
 from rl_modules.networks.inputs import Inputs
-from rl_modules.networks.mlp import MLP
+from rl_modules.networks.mlp import MLP, NetworkSettings
+from rl_modules.settings import setting
 
 Batch = dict[str, Tensor]
 Metrics = dict[str, Tensor]
+Network = TypeVar("Network", bound=nn.Module)
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,8 @@ class Sample:
     reward: Tensor
     terminated: Tensor
     noise: Tensor
+    update: Tensor  # [rows] the number of the update that each row is for
+    resting_reward: Tensor | None = None  # [rows, 2] for staying where the step began, and where it ended
 
 
 class Learner(nn.Module):
@@ -31,6 +37,8 @@ class Learner(nn.Module):
     """
 
     noise_width = 0
+    reads_resting_reward = False
+    actor: MLP  # of learners that act; its output goes through tanh
 
     def __init__(self, inputs: Inputs) -> None:
         super().__init__()
@@ -58,11 +66,58 @@ class Learner(nn.Module):
     def loss(self, batch: Batch) -> tuple[Tensor, Metrics]:
         raise NotImplementedError
 
+    def checks(self, batch: Batch) -> Metrics:
+        """Metrics that cost a pass of their own, so they are taken once a cycle."""
+        return {}
 
-def target_of(network: MLP) -> MLP:
+
+def target_of(network: Network) -> Network:
     return copy.deepcopy(network).requires_grad_(False)
 
 
 def return_bounds(reward_bounds: tuple[float, float], gamma: float) -> tuple[float, float]:
     """The range of any discounted return. It includes 0, since an episode may end."""
     return min(reward_bounds[0], 0) / (1 - gamma), max(reward_bounds[1], 0) / (1 - gamma)
+
+
+def q_value(critic: nn.Module, state: Tensor, action: Tensor, frozen: bool = False) -> Tensor:
+    return critic(torch.cat([state, action], -1), frozen).squeeze(-1)
+
+
+def regression_loss(action: Tensor, recorded: Tensor, weight: Tensor | float = 1.0) -> Tensor:
+    return (weight * (action - recorded).square().mean(-1)).mean()
+
+
+@dataclass(frozen=True)
+class ActorCriticSettings:
+    gamma: float = setting(0.98, "discount", 0, 0.9999)
+    lr_actor: float = setting(1e-3, "Adam rate of the policy", 0)
+    lr_critic: float = setting(1e-3, "Adam rate of critics and value networks", 0)
+
+
+class ActorCritic(Learner):
+    """A deterministic policy and one Q function, each with a target. A subclass gives the loss."""
+
+    def __init__(
+        self,
+        inputs: Inputs,
+        networks: NetworkSettings,
+        settings: ActorCriticSettings,
+        reward_bounds: tuple[float, float],
+    ) -> None:
+        super().__init__(inputs)
+        self.settings = settings
+        self.bounds = return_bounds(reward_bounds, settings.gamma)
+        self.actor = networks.actor(inputs.width, inputs.sizes.action)
+        self.critic = networks.critic(inputs.width + inputs.sizes.action)
+        self.target_actor, self.target_critic = target_of(self.actor), target_of(self.critic)
+
+    def learning_rates(self) -> dict[nn.Module, float]:
+        return {self.actor: self.settings.lr_actor, self.critic: self.settings.lr_critic}
+
+    def targets(self) -> list[tuple[nn.Module, nn.Module]]:
+        return [(self.actor, self.target_actor), (self.critic, self.target_critic)]
+
+    def backup(self, batch: Batch) -> Tensor:
+        next_q = q_value(self.target_critic, batch["next_state"], self.target_actor(batch["next_state"]).tanh())
+        return torch.addcmul(batch["reward"], batch["continues"], next_q, value=self.settings.gamma).clamp(*self.bounds)

@@ -12,7 +12,6 @@ from mpi_utils.normalizer import Normalizer
 from rl_modules.settings import setting
 
 _SMALLEST_DEVIATION = 0.01
-_EPISODES_PER_CHUNK = 500
 
 
 @dataclass(frozen=True)
@@ -58,16 +57,16 @@ class Inputs(nn.Module):
         return torch.cat([standardise(raw[name]) for name, standardise in self.standardise.items()], -1)
 
     def unit_action(self, action: Tensor) -> Tensor:
-        """From the task's bounds to [-1, 1]."""
-        return (2 * action - (self.action_high + self.action_low)) / (self.action_high - self.action_low)
+        """From the task's bounds to [-1, 1]. Clipped as the environment does, since some datasets record it before."""
+        return ((2 * action - (self.action_high + self.action_low)) / (self.action_high - self.action_low)).clamp(-1, 1)
 
     def task_action(self, unit_action: Tensor) -> Tensor:
         return ((self.action_high + self.action_low) + unit_action * (self.action_high - self.action_low)) / 2
 
     def samples(self, episodes: Episodes) -> Iterator[dict[str, np.ndarray]]:
-        """The rows that the normalizer should count, in chunks so that a dataset is never copied whole."""
-        for start in range(0, len(episodes), _EPISODES_PER_CHUNK):
-            rows = episodes.select(slice(start, start + _EPISODES_PER_CHUNK)).rows()
+        """The rows that the normalizer should count."""
+        for _, chunk in episodes.chunks():
+            rows = chunk.rows()
             achieved, goal = episodes.achieved[rows], episodes.goal[rows]
             raw = {"obs": episodes.obs[rows], "goal": np.concatenate([achieved, goal]), "gap": goal - achieved}
             yield {name: raw[name].clip(-self.settings.clip_obs, self.settings.clip_obs) for name in self.widths}

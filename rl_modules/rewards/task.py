@@ -1,4 +1,4 @@
-"""The environment's own reward."""
+"""The environment's own reward, and any reward shifted by a constant."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from her_modules.sampler import Transitions
 from rl_modules.envs.task import Task
+from rl_modules.rewards.base import Reward
 
 
 @dataclass(frozen=True)
@@ -18,3 +19,17 @@ class TaskReward:
 
     def __call__(self, rows: Transitions[np.ndarray]) -> np.ndarray:
         return self.task.reward(rows.next_achieved, rows.goal)
+
+
+@dataclass(frozen=True)
+class Shifted:
+    reward: Reward
+    shift: float
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        low, high = self.reward.bounds
+        return low + self.shift, high + self.shift
+
+    def __call__(self, rows: Transitions[np.ndarray]) -> np.ndarray:
+        return self.reward(rows) + np.float32(self.shift)

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from her_modules.priority import MovementPriority
 from her_modules.relabel import STRATEGIES, Relabeller
 from her_modules.sampler import Pool, Sampler
 from her_modules.store import Store
@@ -47,8 +48,24 @@ def test_every_step_is_equally_likely_whatever_the_episodes_length():
 def test_episodes_that_moved_are_drawn_more_often():
     episodes = labelled([3, 3])
     episodes.achieved[:4] = 0
-    rows = draw(sampler_of(episodes, moved_weight=9, moved_distance=0.5), 10_000)
+    rows = draw(sampler_of(episodes, priority=MovementPriority(9, 0.5)), 10_000)
     assert rows.obs[:, 0].mean() == pytest.approx(0.9, abs=0.015)
+
+
+def test_rare_directions_of_movement_weigh_more():
+    episodes = labelled([5] * 5)
+    episodes.achieved[:] = 0
+    episodes.achieved[[5, 11, 17], 0] = 1  # three pushes
+    episodes.achieved[20, 1] = 1  # one lift, dropped again
+    assert MovementPriority(3, 0.5, balanced=True)(episodes) == pytest.approx([132 / 46] * 3 + [156 / 46, 1])
+
+
+def test_an_unrelated_goal_holds_at_both_ends_of_the_step():
+    episodes = labelled([4] * 50)
+    rows = draw(Sampler([Pool(lambda: episodes)], Relabeller("future", 0.5, other_share=1.0)), 2000)
+    np.testing.assert_array_equal(rows.next_goal, rows.goal)
+    assert (rows.goal[:, 0] == rows.obs[:, 0]).mean() < 0.05
+    assert (rows.goal[:, 0] < 0).mean() == pytest.approx(0.5, abs=0.05)
 
 
 @pytest.mark.parametrize("terminated", [True, False])

@@ -14,7 +14,7 @@ def test_the_reference_preset_is_the_published_one():
         "n_epochs": 50, "n_cycles": 50, "n_batches": 40, "episodes_per_cycle": 2, "batch_size": 256, "gamma": 0.98,
         "buffer_size": 10**6, "relabel_percent": 0.8, "polyak": 0.95, "target_step": "cycle", "action_l2": 1,
         "hidden_size": 256, "hidden_layers": 3, "layer_norm": False, "symmetry": False, "moved_weight": 1,
-        "noise_eps": 0.2, "random_eps": 0.3, "lr_actor": 1e-3, "lr_critic": 1e-3, "relative_goal": False,
+        "exploration_noise": 0.2, "random_eps": 0.3, "lr_actor": 1e-3, "lr_critic": 1e-3, "relative_goal": False,
     }  # fmt: skip
     assert values("--env FetchPush --preset reference").items() >= published.items()
 
@@ -32,6 +32,13 @@ def test_a_flag_beats_the_preset_even_at_the_default_value():
         ("--buffer-size 1e5", "--buffer-size 100000"),
         ("--env FetchPickAndPlace-v4", "--env FetchPick"),
         ("--env-name FetchPush --replay-k 1 --cuda", "--env FetchPush --relabel-percent 0.5 --device cuda"),
+        ("--noise-eps 0.7", "--exploration-noise 0.7"),
+        ("--method gofar --noise True --noise-eps 0.5", "--method gofar --env-noise 0.5"),
+        ("--noise yes", "--env-noise 1"),
+        ("--method gcsl --relabel False", "--method gcsl --relabel-percent 0"),
+        ("--method gcbc --relabel True", "--method gcbc --relabel_percent 0.5"),
+        ("--device 0 --cuda False", "--device cpu"),
+        ("--expert_percent 0.3", "--expert_percent 0.3 --random_percent 0.7 --online false"),
         ("--num-rollouts-per-mpi 7", "--episodes-per-cycle 7"),
     ],
 )
@@ -55,6 +62,13 @@ def test_other_spellings_mean_the_same(line, plain):
         ("stray", "stray"),
         ("--replay-k 4 --relabel-percent 0.1", "contradicts"),
         ("--replay-k 4 --replay-strategy none", "relabels nothing"),
+        ("--method gcsl --gamma 0.9", "--gamma has no meaning for offline --method gcsl"),
+        ("--method gofar --noise-eps 0.5", "--noise-eps has no meaning for offline"),
+        ("--offline-share 0.5", "no meaning for online"),
+        ("--method gofar --threshold 0.1", "with --reward-type disc"),
+        ("--disc_iter 3", "without --reward-type disc"),
+        ("--dataset a --expert_percent 0.1", "with --dataset"),
+        ("--expert_percent 0.6 --random_percent 0.6", "add up"),
         ("--env HandReach --symmetry true", "declares no reflections"),
     ],
 )
@@ -66,4 +80,4 @@ def test_mistakes_are_named(line, message):
 def test_help_lists_every_setting():
     with pytest.raises(HelpShown) as shown:
         values("--help")
-    assert all(f"--{name.replace('_', '-')}" in str(shown.value) for name in values(""))
+    assert all(f"--{name.replace('_', '-')}" in str(shown.value) for name in values("--method gofar --online true"))

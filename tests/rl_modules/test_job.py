@@ -3,7 +3,7 @@ import torch
 
 from commands import TOY
 from launch.recipes import RECIPES
-from launch.recipes.base import Workshop
+from launch.recipes.workshop import Workshop
 from launch.train_flags import resolve
 from rl_modules.loop import Loop
 

@@ -4,6 +4,7 @@ import pytest
 
 from commands import TOY
 from mpi_utils.errors import BadInput
+from mpi_utils.streams import stream
 from rl_modules.behaviours import uniform
 from rl_modules.envs.catalog import SHORT_NAMES, recorded_task
 from rl_modules.envs.task import Task
@@ -17,7 +18,7 @@ def test_rollouts_match_the_stock_environment_bit_for_bit(name):
     episodes, stock = played.episodes, gymnasium.make(task.id)
     assert task.contract.reward_bounds == (-1, 0)
     for episode in range(2):
-        stock.reset(seed=int(played.reset_seeds[episode]))
+        stock.reset(seed=int(stream(0, "test", episode).integers(2**63)))
         for row in range(episodes.starts[episode], episodes.starts[episode] + 50):
             seen, reward, *_ = stock.step(episodes.action[row])
             np.testing.assert_array_equal(episodes.obs[row + 1], seen["observation"].astype(np.float32))

@@ -1,0 +1,11 @@
+# Sourced by the scripts beside it. Runs go to ./runs, and finished ones are skipped.
+set -euo pipefail
+
+# timed NAME RANKS FLAGS...: trains, and notes the seconds of the whole process.
+timed() {
+  local run=runs/$1 ranks=$2 began=$SECONDS
+  shift 2
+  [ -e "$run/process_seconds" ] && return
+  mpirun -np "$ranks" python -m launch.train --run-dir "$run" "$@"
+  echo $((SECONDS - began)) >"$run/process_seconds"
+}

@@ -1,0 +1,49 @@
+"""Describe a dataset, or convert it between the native, GoFAR, Minari and OGBench formats."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from launch import entry
+from launch.flags import Parser, choice, json_object, number
+from mpi_utils.errors import BadInput, unknown_name
+
+if TYPE_CHECKING:
+    from mpi_utils.world import World
+
+_ACTIONS = ("info", "convert")
+
+
+def parser(action: str) -> Parser:
+    from offline_data.formats import FORMATS
+
+    parser = Parser(f"dataset {action}", __doc__)
+    parser.add_argument("source", type=Path, metavar="PATH", help="a dataset in any readable format")
+    parser.add_argument("--env", help="the task, to check the data against and to record")
+    parser.add_argument("--env-kwargs", type=json_object, metavar="JSON", help="arguments of gymnasium.make")
+    if action == "info":
+        parser.add_switch("--json", "print one JSON object")
+    else:
+        parser.add_argument("destination", type=Path, metavar="DST", help="must not exist yet")
+        parser.add_argument("--to", required=True, type=choice("format", FORMATS), metavar="|".join(FORMATS))
+        parser.add_argument(
+            "--steps", type=number(int, 1), help="keep each episode's first steps; GoFAR's code needs 49"
+        )
+    return parser
+
+
+def main(world: "World", arguments: list[str]) -> None:
+    if not arguments:
+        raise BadInput(f"say what to do: {' or '.join(_ACTIONS)}.")
+    if arguments[0] in ("-h", "--help"):
+        raise entry.HelpShown("\n".join(parser(action).format_help() for action in _ACTIONS))
+    if arguments[0] not in _ACTIONS:
+        raise unknown_name("action", arguments[0], _ACTIONS)
+    flags = parser(arguments[0]).parse(arguments[1:])
+
+    from launch import dataset_tools
+
+    world.on_root(lambda: (dataset_tools.info if arguments[0] == "info" else dataset_tools.convert)(flags))
+
+
+if __name__ == "__main__":
+    entry.run(main)

@@ -1,0 +1,70 @@
+"""Write a dataset of random, scripted or trained-policy episodes. The same command continues an interrupted job."""
+
+import hashlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from launch import entry
+from launch.flags import Parser, json_object, number
+from mpi_utils.errors import BadInput, unknown_name
+
+if TYPE_CHECKING:
+    from mpi_utils.world import World
+
+_BUILT_IN = ("random", "scripted")
+
+
+def parser() -> Parser:
+    parser = Parser("generate", __doc__)
+    parser.add_argument("--env", help="the task; for a trained policy, by default its own")
+    parser.add_argument("--env-kwargs", type=json_object, metavar="JSON", help="arguments of gymnasium.make")
+    parser.add_argument("--policy", required=True, help="random, scripted, or a run directory or policy.pt")
+    parser.add_argument("--episodes", required=True, type=number(int, 1, 1_000_000), help="over all ranks")
+    parser.add_argument("--out", type=Path, help="by default offline_data/{random,expert}/<env>")
+    parser.add_argument("--seed", type=number(int, 0, 2**32 - 1), default=0)
+    parser.add_argument(
+        "--action-noise", type=number(float, 0), default=0.0, help="noise on the policy's actions, recorded"
+    )
+    parser.add_argument("--env-noise", type=number(float, 0), help="noise that the environment adds, not recorded")
+    return parser
+
+
+def main(world: "World", arguments: list[str]) -> None:
+    flags = parser().parse(arguments)
+
+    from launch.console import Console
+    from launch.dataset_summary import summary_line
+    from launch.generation import built_in_behaviour, default_folder, generate
+    from launch.saved_policy import policy_and_task
+    from offline_data import formats
+    from rl_modules.behaviours import exploring
+    from rl_modules.envs.catalog import with_noise
+    from rl_modules.envs.task import Task
+
+    origin: dict[str, Any] = {"policy": flags.policy, "seed": flags.seed, "action_noise": flags.action_noise}
+    if flags.policy in _BUILT_IN:
+        if flags.env is None:
+            raise BadInput(f"--policy {flags.policy} needs --env.")
+        if flags.policy == "random" and flags.action_noise:
+            raise BadInput("--action-noise has no meaning for --policy random.")
+        task = Task(flags.env, with_noise(flags.env_kwargs, flags.env_noise))
+        behaviour = built_in_behaviour(flags.policy, task, flags.action_noise)
+    else:
+        if flags.policy.isalpha() and not Path(flags.policy).exists():
+            raise unknown_name("policy", flags.policy, _BUILT_IN)
+        policy, task = policy_and_task(flags.policy, flags.env, flags.env_kwargs, flags.env_noise, warn=world.is_root)
+        behaviour = exploring(policy, task.contract, flags.action_noise, 0)
+        # By its weights, not its path: the file may be moved, or replaced by a later epoch's.
+        weights = b"".join(tensor.numpy().tobytes() for tensor in policy.state_dict().values())
+        origin["policy"] = f"{policy.origin.get('method', 'trained')}-{hashlib.sha256(weights).hexdigest()[:12]}"
+
+    kind = "random" if flags.policy == "random" else "expert"
+    out, console = (flags.out or default_folder(Path("offline_data"), kind, task)).expanduser(), Console(world.is_root)
+    generate(task, behaviour, origin, flags.episodes, out, world, console)
+    if world.is_root:
+        dataset = formats.read(out)
+        console.say(summary_line(dataset, dataset.episodes, task))
+
+
+if __name__ == "__main__":
+    entry.run(main)

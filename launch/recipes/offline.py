@@ -1,0 +1,114 @@
+"""GoFAR and the offline methods that it is compared with."""
+
+from collections.abc import Callable
+from typing import Any
+
+from launch.recipes.base import Preset, Recipe
+from launch.recipes.replay_agent import VALUE_GROUPS, ReplayAgent
+from launch.recipes.workshop import Workshop
+from rl_modules.learners.actionable import Actionable, ActionableSettings
+from rl_modules.learners.base import Learner
+from rl_modules.learners.gciql import GCIQL, GCIQLSettings
+from rl_modules.learners.gcsl import GCSL, GCSLSettings
+from rl_modules.learners.gofar import GoFAR, GoFARSettings
+from rl_modules.learners.wgcsl import WGCSL, WGCSLSettings
+from rl_modules.networks.mlp import NetworkSettings
+from rl_modules.plan import Plan
+from rl_modules.rewards.base import Reward
+
+REFERENCE: Preset = {"n_epochs": 100, "n_cycles": 20, "n_batches": 20, "batch_size": 512, "init": "xavier"}
+FAST: Preset = {
+    "hidden_size": 128,
+    "layer_norm": True,
+    "relative_goal": True,
+    "symmetry": True,
+    "batch_size": 256,
+    "n_epochs": 4,
+    "n_cycles": 50,
+    "n_batches": 50,
+    "gamma": 0.95,
+    "polyak": 0.98,
+    "target_step": "update",
+    "policy_polyak": 0.998,
+    "lr_actor": 1e-3,
+    "disc_iter": 5,
+    "disc_hidden_size": 64,
+    "episodes_per_cycle": 4,
+}
+# The published table trains FetchReach on random data alone.
+_REACH_DATA: Preset = {"expert_percent": 0.0, "random_percent": 1.0}
+
+
+def presets(
+    reference: Preset, fast: Preset, on_reach: dict[str, Preset] | None = None
+) -> Callable[[str, str, bool], Preset]:
+    """A method's departures from the family's presets, and by preset its further ones on FetchReach."""
+
+    def preset(name: str, task: str, has_data: bool) -> Preset:
+        values = FAST | fast if name == "fast" else REFERENCE | reference
+        return values | _REACH_DATA | (on_reach or {}).get(name, {}) if task == "FetchReach" else values
+
+    return preset
+
+
+def _builder(learner: Callable[..., Learner], group: type, clips_returns: bool = False) -> Callable[[Workshop], Plan]:
+    def build(shop: Workshop) -> Plan:
+        def make_agent(reward: Reward) -> Learner:
+            arguments: list[Any] = [shop.inputs, shop.settings[NetworkSettings], shop.settings[group]]
+            return learner(*arguments, reward.bounds) if clips_returns else learner(*arguments)
+
+        return ReplayAgent(shop, make_agent).plan()
+
+    return build
+
+
+_GOFAR = {"reward_type": "disc", "relabel_percent": 0.0}
+_FAST_GOFAR = _GOFAR | {"value_baseline": True, "gamma": 0.98, "polyak": 0.95, "n_epochs": 6}
+# With no expert to copy, the value has to look past the average action.
+_FAST_GOFAR_ON_REACH = {"chi_leak": 0.15, "gamma": 0.95, "disc_iter": 10, "n_epochs": 3}
+_CHAINING = {"relabel_percent": 0.5, "other_goal_percent": 0.5}
+_OGBENCH = {
+    "hidden_size": 512,
+    "layer_norm": True,
+    "batch_size": 1024,
+    "n_epochs": 10,
+    "n_cycles": 5000,
+    "gamma": 0.99,
+    "lr_actor": 3e-4,
+    "lr_critic": 3e-4,
+    "polyak": 0.995,
+    "target_step": "update",
+    "relabel_percent": 1.0,
+    "other_goal_percent": 0.3,
+}
+
+RECIPES = {
+    "gofar": Recipe(
+        (GoFARSettings, *VALUE_GROUPS),
+        presets(_GOFAR, _FAST_GOFAR, {"fast": _FAST_GOFAR_ON_REACH}),
+        _builder(GoFAR, GoFARSettings),
+    ),
+    "gcsl": Recipe(
+        (GCSLSettings,), presets({"relabel_percent": 1.0}, {"relabel_percent": 1.0}), _builder(GCSL, GCSLSettings)
+    ),
+    "gcbc": Recipe(
+        (GCSLSettings,), presets({"relabel_percent": 0.0}, {"relabel_percent": 0.0}), _builder(GCSL, GCSLSettings)
+    ),
+    "wgcsl": Recipe(
+        (WGCSLSettings, *VALUE_GROUPS),
+        presets(
+            {"relabel_percent": 1.0, "lr_actor": 5e-4, "lr_critic": 5e-4},
+            {"relabel_percent": 1.0, "baw_delta": 0.04},
+            {"reference": {"baw_delta": 0.15}},
+        ),
+        _builder(WGCSL, WGCSLSettings, clips_returns=True),
+    ),
+    "actionablemodel": Recipe(
+        (ActionableSettings, *VALUE_GROUPS),
+        presets(_CHAINING, _CHAINING | {"negative_actions": 3}),
+        _builder(Actionable, ActionableSettings, clips_returns=True),
+    ),
+    "gciql": Recipe(
+        (GCIQLSettings, *VALUE_GROUPS), presets(_OGBENCH, {"relabel_percent": 0.5}), _builder(GCIQL, GCIQLSettings)
+    ),
+}

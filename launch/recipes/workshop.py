@@ -1,0 +1,99 @@
+"""The parts that every recipe builds the same way."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, TypeVar
+
+import torch
+
+from her_modules.episodes import COLUMNS
+from her_modules.priority import MovementPriority
+from her_modules.relabel import Relabeller
+from her_modules.sampler import Pool, Sampler
+from her_modules.store import Store
+from launch.console import Console
+from launch.settings import Budget, Collection, Experiment, Layout, Relabelling, Settings
+from launch.training_data import load_training_data
+from mpi_utils.errors import BadInput, unknown_name
+from mpi_utils.flat import broadcast_module_
+from mpi_utils.normalizer import Normalizer
+from mpi_utils.streams import stream
+from rl_modules.envs import catalog
+from rl_modules.envs.task import Task
+from rl_modules.learners.base import Learner
+from rl_modules.networks.inputs import Inputs, InputSettings
+
+if TYPE_CHECKING:
+    from mpi_utils.world import World
+
+SomeLearner = TypeVar("SomeLearner", bound=Learner)
+
+
+class Workshop:
+    """The task, the ranks and the settings of a run. Every rank builds the same parts in the same order."""
+
+    def __init__(self, settings: Settings, world: "World", console: Console | None = None) -> None:
+        self.settings, self.world, self.console = settings, world, console or Console(speaks=False)
+        experiment = settings[Experiment]
+        self.seed = experiment.seed
+        self.device = _device(settings[Layout].device, world.seat.local_rank)
+        self.learner_ranks = world.learner_ranks(settings[Layout].learners, settings[Budget].batch_size)
+        self.learners = world.subgroup(self.learner_ranks)
+        self.task = Task(experiment.env, catalog.with_noise(experiment.env_kwargs, experiment.env_noise))
+        contract = self.task.contract
+        self.inputs = Inputs(contract.sizes, settings[InputSettings], contract.action_low, contract.action_high)
+        self.normalizer = Normalizer(self.inputs.widths)
+        self.data_lines: dict[str, str] = {}  # for the banner
+        torch.set_num_threads(world.threads)
+        torch.manual_seed(stream(self.seed, "weights").integers(2**63))
+
+    def synchronised(self, learner: SomeLearner) -> SomeLearner:
+        broadcast_module_(self.world, learner)
+        return learner.to(self.device) if self.learners else learner
+
+    def sampler(self, pools: Sequence[Pool]) -> Sampler:
+        chosen = self.settings[Relabelling]
+        relabeller = Relabeller(chosen.replay_strategy, chosen.relabel_percent, chosen.other_goal_percent)
+        return Sampler(pools, relabeller, self.task.reflections if chosen.symmetry else ())
+
+    def data(self) -> list[Pool]:
+        """The datasets, with shares that add up to 1. Fits the normalizer to them, once."""
+        parts = load_training_data(self.settings, self.task, self.world, self.console)
+        self.data_lines = {f"data {number}": part.description for number, part in enumerate(parts, 1)}
+        shares = [(part.episodes, self.world.share(range(len(part.episodes)))) for part in parts]
+        own = [episodes.select(slice(share.start, share.stop)) for episodes, share in shares]
+        self.normalizer.merge(self.world, (chunk for episodes in own for chunk in self.inputs.samples(episodes)))
+        self.inputs.adopt(self.normalizer)
+        return [Pool(part.get_episodes, part.share) for part in parts]
+
+    def replay(self) -> tuple[Store, Pool]:
+        collection, contract = self.settings[Collection], self.task.contract
+        size = collection.buffer_size
+        if size < contract.horizon:
+            raise BadInput(f"--buffer-size {size} cannot hold one episode of {contract.horizon} steps.")
+        needed = 4 * size * sum(map(contract.sizes.of, COLUMNS))
+        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        if needed > memory:
+            raise BadInput(
+                f"--buffer-size {size} needs {needed / 1e9:.0f} GB on each learner, "
+                f"and this machine has {memory / 1e9:.0f} GB."
+            )
+        store = Store(contract.sizes, size, contract.horizon)
+        priority = MovementPriority(collection.moved_weight, collection.moved_distance, collection.moved_balanced)
+        return store, Pool(lambda: store.episodes, priority=priority)
+
+
+def scaled(pools: Sequence[Pool], share: float) -> list[Pool]:
+    return [replace(pool, share=pool.share * share) for pool in pools]
+
+
+def _device(wanted: str, local_rank: int) -> torch.device:
+    if wanted in ("auto", "cpu"):
+        return torch.device("cpu")
+    if wanted != "cuda" and not wanted.isdecimal():
+        raise unknown_name("device", wanted, ("auto", "cpu", "cuda"))
+    gpus = torch.cuda.device_count()
+    if gpus <= (0 if wanted == "cuda" else int(wanted)):
+        raise BadInput(f"--device {wanted} needs a GPU, and torch {torch.__version__} sees {gpus}. Use --device cpu.")
+    return torch.device("cuda", local_rank % gpus if wanted == "cuda" else int(wanted))

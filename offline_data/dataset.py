@@ -1,0 +1,98 @@
+"""A dataset in memory or mapped from disk, whatever its format, and the checks it must pass."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from her_modules.episodes import COLUMNS, Episodes
+from mpi_utils.errors import BadInput
+
+
+@dataclass(frozen=True)
+class Dataset:
+    episodes: Episodes
+    path: Path
+    format: str
+    # What is known of its origin: env, env_kwargs, versions, policy, seed, action_noise, scores.
+    record: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()  # what the reader mended or assumed
+    has_goals: bool = True  # False where whole observations stand in for goals
+
+
+def check_finite(dataset: Dataset, which: range | None = None) -> None:
+    which = range(len(dataset.episodes)) if which is None else which
+    for first, chunk in dataset.episodes.chunks(which):
+        rows = chunk.rows()
+        for name in COLUMNS:
+            finite = np.isfinite(getattr(chunk, name).take(rows, 0))
+            if not finite.all():
+                raise BadInput(f"{locate(dataset, first, chunk, ~finite)}: '{name}' holds NaN or infinity.")
+
+
+def check_actions(dataset: Dataset, which: range, low: np.ndarray, high: np.ndarray) -> None:
+    slack = 1e-3 * (high - low)
+    for first, chunk in dataset.episodes.chunks(which):
+        actions = chunk.action.take(chunk.rows(), 0)
+        outside = (actions < low - slack) | (actions > high + slack)
+        outside[np.cumsum(chunk.lengths + 1) - 1] = False  # an episode's last row holds no action
+        if outside.any():
+            raise BadInput(
+                f"{locate(dataset, first, chunk, outside)}: the action value {actions[outside][0]:.3g} "
+                f"lies outside the task's bounds, {low.min():g} to {high.max():g}."
+            )
+
+
+def locate(dataset: Dataset, first: int, chunk: Episodes, faults: np.ndarray) -> str:
+    """Names the first fault among a chunk's rows."""
+    row, ends = int(faults.any(1).argmax()), np.cumsum(chunk.lengths + 1)
+    episode = int(np.searchsorted(ends, row, side="right"))
+    return f"{dataset.path}, episode {first + episode}, step {row - ends[episode] + chunk.lengths[episode] + 1}"
+
+
+def check_fits_memory(path: Path, size: int) -> None:
+    """Foreign formats are read whole and then copied, so they may take a third of the memory."""
+    limit = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 3
+    if size > limit:
+        raise BadInput(
+            f"{path} holds {size / 1e9:.1f} GB; the limit for its format is a third of the memory, "
+            f"{limit / 1e9:.1f} GB. Convert it to the native format on a larger machine."
+        )
+
+
+def from_arrays(path: Path, episodes: list[dict[str, np.ndarray]], terminated: list[bool] | None = None) -> Episodes:
+    """Packs episodes of L actions, L + 1 observations and achieved goals, and L or L + 1 goals."""
+    if not episodes:
+        raise BadInput(f"{path} holds no episodes.")
+    for index, episode in enumerate(episodes):
+        _check_shapes(f"{path}, episode {index}", episode, episodes[0])
+    lengths = np.array([len(episode["action"]) for episode in episodes])
+    columns = {name: np.zeros(((lengths + 1).sum(), episodes[0][name].shape[1]), np.float32) for name in COLUMNS}
+    packed = Episodes.packed(columns, lengths, np.array(terminated or [False] * len(episodes)))
+    with np.errstate(over="ignore"):  # too large for float32 becomes infinity, which check_finite names
+        for start, length, episode in zip(packed.starts, lengths, episodes, strict=True):
+            for name, column in columns.items():
+                column[start : start + len(episode[name])] = episode[name]
+            columns["goal"][start + length] = episode["goal"][-1]
+    return packed
+
+
+def _check_shapes(where: str, episode: dict[str, np.ndarray], first: dict[str, np.ndarray]) -> None:
+    for name in COLUMNS:
+        array = episode[name]
+        if array.ndim != 2 or array.dtype.kind not in "fiub":
+            raise BadInput(f"{where}: '{name}' must be numbers [steps, values], not {array.dtype} {array.shape}.")
+        if array.shape[1] != first[name].shape[1]:
+            raise BadInput(
+                f"{where}: '{name}' has {array.shape[1]} values a step; episode 0 has {first[name].shape[1]}."
+            )
+    obs, achieved, goal, steps = (len(episode[name]) for name in COLUMNS)
+    if steps < 1 or not obs == achieved == steps + 1 or goal not in (steps, steps + 1):
+        raise BadInput(
+            f"{where}: {steps} actions do not go with {obs} observations, {achieved} achieved goals and {goal} goals. "
+            "An episode needs at least one action, and one more observation than actions."
+        )
+    if episode["achieved"].shape[1] != episode["goal"].shape[1]:
+        raise BadInput(f"{where}: achieved and desired goals differ in size.")

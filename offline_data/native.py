@@ -1,0 +1,78 @@
+"""Our own format: a folder of plain .npy arrays and a JSON manifest. It is mapped, never loaded."""
+
+import json
+import os
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from her_modules.episodes import COLUMNS, Episodes, Sizes
+from mpi_utils.atomic import replacing, write_json
+from mpi_utils.errors import BadInput
+from offline_data.dataset import Dataset
+
+FORMAT, FORMAT_VERSION = "mpi-gcrl-dataset", 1
+MANIFEST = "manifest.json"
+PARTS = "unfinished"  # where a generation keeps its progress
+_LAYOUT_KEYS = ("format", "format_version", "episodes", "transitions", "sizes")
+
+
+def write(folder: Path, parts: Iterable[Episodes], rows: int, sizes: Sizes, record: dict[str, Any]) -> None:
+    """Streams the parts, `rows` rows in all, to disk. The manifest comes last: without it there is no dataset."""
+    folder.mkdir(parents=True, exist_ok=True)
+    index: dict[str, list[np.ndarray]] = {"lengths": [], "terminated": []}
+    with ExitStack() as stack:
+        files = {name: stack.enter_context(replacing(folder / f"{name}.npy")) for name in (*COLUMNS, *index)}
+        for name in COLUMNS:
+            header = {"descr": "<f4", "fortran_order": False, "shape": (rows, sizes.of(name))}
+            np.lib.format.write_array_header_1_0(files[name], header)
+        for part in parts:
+            for _, chunk in part.chunks():
+                for name in COLUMNS:
+                    files[name].write(getattr(chunk, name).take(chunk.rows(), 0).astype("<f4").tobytes())
+            index["lengths"].append(part.lengths)
+            index["terminated"].append(part.terminated)
+        for name, arrays in index.items():
+            np.save(files[name], np.concatenate(arrays))
+    lengths = np.concatenate(index["lengths"])
+    layout = (FORMAT, FORMAT_VERSION, len(lengths), int(lengths.sum()), asdict(sizes))
+    write_json(folder / MANIFEST, dict(zip(_LAYOUT_KEYS, layout, strict=True)) | record)
+
+
+def write_whole(dataset: Dataset, folder: Path) -> None:
+    episodes = dataset.episodes
+    write(folder, [episodes], episodes.steps + len(episodes), episodes.sizes, dataset.record)
+
+
+def read(folder: Path) -> Dataset:
+    manifest = json.loads((folder / MANIFEST).read_bytes())  # from bytes, so that a byte-order mark is understood
+    if manifest.get("format") != FORMAT:
+        raise BadInput(f"{folder / MANIFEST} is not the manifest of an mpi-gcrl dataset.")
+    if (version := manifest.get("format_version")) != FORMAT_VERSION:
+        raise BadInput(f"{folder} has format version {version}; this release reads {FORMAT_VERSION}. Upgrade mpi-gcrl.")
+    lengths, terminated = (np.load(folder / f"{name}.npy", allow_pickle=False) for name in ("lengths", "terminated"))
+    if not lengths.shape == terminated.shape == (manifest["episodes"],) or not len(lengths):
+        raise BadInput(f"{folder}: the manifest counts {manifest['episodes']} episodes, and the index {len(lengths)}.")
+    if lengths.min() < 1:
+        raise BadInput(f"{folder}, episode {lengths.argmin()}: it has no steps.")
+    sizes, ends = Sizes(**manifest["sizes"]), np.cumsum(lengths + 1)
+    columns = {name: _map(folder / f"{name}.npy", ends, sizes.of(name)) for name in COLUMNS}
+    record = {key: value for key, value in manifest.items() if key not in _LAYOUT_KEYS}
+    return Dataset(Episodes.packed(columns, lengths, terminated), folder, "native", record)
+
+
+def _map(file: Path, episode_ends: np.ndarray, width: int) -> np.ndarray:
+    with file.open("rb") as opened:
+        np.lib.format.read_magic(opened)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(opened)
+        rows_present = (os.fstat(opened.fileno()).st_size - opened.tell()) // (4 * width)
+    expected = (int(episode_ends[-1]), width)
+    if shape != expected or dtype != np.float32:
+        raise BadInput(f"{file} holds {dtype} {shape}, but the index and the manifest call for float32 {expected}.")
+    if rows_present < expected[0]:
+        raise BadInput(f"{file} is truncated in episode {np.searchsorted(episode_ends, rows_present, side='right')}.")
+    return np.asarray(np.load(file, mmap_mode="r", allow_pickle=False))

@@ -1,0 +1,78 @@
+"""A dataset being generated: finished blocks of episodes wait in a subfolder until all are there."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from her_modules.episodes import COLUMNS, Episodes
+from mpi_utils.atomic import lock, replacing, write_json
+from mpi_utils.errors import BadInput
+from offline_data import formats, native
+
+_SCORE = "score_"
+
+
+class Parts:
+    """Only one rank touches the files."""
+
+    def __init__(self, folder: Path, record: dict[str, Any], episodes: int) -> None:
+        self.folder, self.record, self.episodes = folder, record, episodes
+        self._parts = folder / native.PARTS
+
+    def claim(self, blocks: int) -> list[int] | None:
+        """The blocks still to make, or None if this very dataset is already complete."""
+        job = self.record | {"episodes": self.episodes}
+        if (self.folder / native.MANIFEST).exists():
+            done = formats.read(self.folder)
+            self._refuse_other(done.record | {"episodes": len(done.episodes)}, job, ignored="versions")
+            shutil.rmtree(self._parts, ignore_errors=True)
+            return None
+        try:
+            if not self._parts.exists() and any((self.folder / f"{name}.npy").exists() for name in COLUMNS):
+                raise BadInput(f"{self.folder} already holds other arrays. Choose another --out.")
+            self._parts.mkdir(parents=True, exist_ok=True)
+            self._lock = lock(self._parts / "lock", f"another process is generating {self.folder}.")
+        except OSError as error:
+            raise BadInput(f"cannot write {self.folder}: {error.strerror}.") from error
+        if (self._parts / "job.json").exists():
+            self._refuse_other(json.loads((self._parts / "job.json").read_text()), job)
+        write_json(self._parts / "job.json", job)
+        return [block for block in range(blocks) if not self._file(block).exists()]
+
+    def save(self, block: int, episodes: Episodes, scores: dict[str, np.ndarray]) -> None:
+        arrays: dict[str, Any] = {name: getattr(episodes, name) for name in (*COLUMNS, "lengths", "terminated")}
+        arrays.update({_SCORE + name: values for name, values in scores.items()})
+        with replacing(self._file(block)) as file:
+            np.savez(file, **arrays)
+
+    def assemble(self, blocks: int) -> None:
+        rows, totals = 0, dict[str, float]()
+        for block in range(blocks):
+            with np.load(self._file(block)) as part:
+                rows += int((part["lengths"] + 1).sum())
+                for key in part.files:
+                    if key.startswith(_SCORE):
+                        totals[key] = totals.get(key, 0.0) + float(part[key].sum())
+        scores = {key.removeprefix(_SCORE): total / self.episodes for key, total in totals.items()}
+        record = self.record | {"scores": scores}
+        native.write(self.folder, map(self._load, range(blocks)), rows, self._load(0).sizes, record)
+        shutil.rmtree(self._parts, ignore_errors=True)
+
+    def _load(self, block: int) -> Episodes:
+        with np.load(self._file(block)) as part:
+            return Episodes.packed({name: part[name] for name in COLUMNS}, part["lengths"], part["terminated"])
+
+    def _file(self, block: int) -> Path:
+        return self._parts / f"{block}.npz"
+
+    def _refuse_other(self, before: dict[str, Any], job: dict[str, Any], ignored: str = "") -> None:
+        changes = [
+            f"{key} {before.get(key)} -> {job[key]}" for key in job if key != ignored and before.get(key) != job[key]
+        ]
+        if changes:
+            raise BadInput(
+                f"{self.folder} holds another dataset ({'; '.join(changes)}). Choose another --out, or delete it."
+            )

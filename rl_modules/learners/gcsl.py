@@ -1,0 +1,29 @@
+"""GCSL (Ghosh et al. 2021, arXiv 1912.06088): regress on relabelled actions. Without relabelling it is GCBC."""
+
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from rl_modules.learners.base import Batch, Learner, Metrics, regression_loss
+from rl_modules.networks.inputs import Inputs
+from rl_modules.networks.mlp import NetworkSettings
+from rl_modules.settings import setting
+
+
+@dataclass(frozen=True)
+class GCSLSettings:
+    lr_actor: float = setting(5e-4, "Adam rate of the policy", 0)
+
+
+class GCSL(Learner):
+    def __init__(self, inputs: Inputs, networks: NetworkSettings, settings: GCSLSettings) -> None:
+        super().__init__(inputs)
+        self.settings = settings
+        self.actor = networks.actor(inputs.width, inputs.sizes.action)
+
+    def learning_rates(self) -> dict[nn.Module, float]:
+        return {self.actor: self.settings.lr_actor}
+
+    def loss(self, batch: Batch) -> tuple[Tensor, Metrics]:
+        loss = regression_loss(self.actor(batch["state"]).tanh(), batch["action"])
+        return loss, {"Loss/actor": loss}

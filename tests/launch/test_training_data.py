@@ -1,0 +1,111 @@
+import json
+import pickle
+
+import numpy as np
+import pytest
+
+from commands import FIXTURES
+from launch import dataset as dataset_command
+from launch import generate as generate_command
+from launch.recipes.workshop import Workshop
+from launch.train_flags import resolve
+from mpi_utils.errors import BadInput
+from offline_data import formats
+
+REACH = FIXTURES / "dataset-v1"
+
+
+def loaded(world, *flags):
+    shop = Workshop(resolve(["--method", "gcsl", *map(str, flags)]), world)
+    return shop.data(), shop
+
+
+def run(command, world, *arguments):
+    command.main(world, list(map(str, arguments)))
+
+
+@pytest.mark.parametrize("format", formats.FORMATS)
+def test_every_format_trains_directly_and_describes_itself(alone, tmp_path, capsys, format):
+    run(dataset_command, alone, "convert", REACH, tmp_path / "copy", "--to", format)
+    (pool,), shop = loaded(alone, "--dataset", tmp_path / "copy")
+    np.testing.assert_array_equal(pool.episodes().obs, formats.read(REACH).episodes.obs)
+    assert "2 episodes, 100 steps" in shop.data_lines["data 1"]
+    assert "success 1.00" in shop.data_lines["data 1"]
+    capsys.readouterr()
+    run(dataset_command, alone, "info", tmp_path / "copy", "--json")
+    assert json.loads(capsys.readouterr().out).items() >= {"episodes": 2, "transitions": 100, "format": format}.items()
+    with pytest.raises(BadInput, match="already exists"):
+        run(dataset_command, alone, "convert", REACH, tmp_path / "copy", "--to", format)
+
+
+def test_steps_gives_the_layout_of_gofars_own_files(alone, tmp_path):
+    run(dataset_command, alone, "convert", REACH, tmp_path / "b.pkl", "--to", "gofar", "--steps", 49)
+    shapes = {key: array.shape for key, array in pickle.loads((tmp_path / "b.pkl").read_bytes()).items()}
+    assert shapes == {"o": (2, 50, 10), "ag": (2, 50, 3), "g": (2, 49, 3), "u": (2, 49, 4)}
+
+
+def test_goals_of_a_plain_ogbench_file_are_found_in_the_observation(alone, tmp_path):
+    episodes = formats.read(REACH).episodes
+    np.savez(
+        tmp_path / "d.npz", observations=episodes.obs, actions=episodes.action, terminals=np.arange(102) % 51 == 50
+    )
+    (pool,), _ = loaded(alone, "--dataset", tmp_path / "d.npz")
+    np.testing.assert_array_equal(pool.episodes().achieved, episodes.achieved)
+
+
+def test_shares_are_of_the_batch_and_default_to_the_union(alone, tmp_path):
+    short = tmp_path / "a:b"
+    run(dataset_command, alone, "convert", REACH, short, "--to", "native", "--steps", 10)
+    assert [pool.share for pool in loaded(alone, "--dataset", REACH, short)[0]] == pytest.approx([5 / 6, 1 / 6])
+    assert [pool.share for pool in loaded(alone, "--dataset", f"{REACH}:1", f"{short}:3")[0]] == [0.25, 0.75]
+
+
+def test_missing_default_data_is_generated_and_counted(alone, tmp_path):
+    flags = ["--env", "FetchPush", "--data-dir", tmp_path, "--data-episodes", 10]
+    pools, shop = loaded(alone, *flags)
+    assert [len(pool.episodes()) for pool in pools] == [1, 9]
+    assert "policy scripted" in shop.data_lines["data 1"]
+    _, shop = loaded(alone, *flags, "--expert_percent", 0.25)
+    assert "3 of 9 episodes" in shop.data_lines["data 2"]
+
+
+def test_gofars_own_default_file_is_found(alone, tmp_path):
+    run(dataset_command, alone, "convert", REACH, tmp_path / "random/FetchReach/buffer-noise0.5.pkl", "--to", "gofar")
+    assert len(loaded(alone, "--data-dir", tmp_path, "--noise", "True", "--noise-eps", 0.5)[0][0].episodes()) == 2
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--env", "FetchSlide", "--data-dir", "/no/such/folder"], "launch.generate --env FetchSlide --policy runs/"),
+        (["--env", "FetchPush", "--dataset", REACH], "dataset-v1, from episode 0 on, has observations of 10"),
+        (["--dataset", f"{REACH}:1", REACH], "every --dataset or for none"),
+        (["--dataset", f"{REACH}:-1"], "positive"),
+        (["--dataset", "/no/such/data"], "no dataset at"),
+        (["--dataset", REACH, "--buffer-size", 99], "Nothing is cut"),
+    ],
+)
+def test_data_that_cannot_serve_is_refused(alone, flags, message):
+    with pytest.raises(BadInput, match=message):
+        loaded(alone, *flags)
+
+
+def test_actions_out_of_bounds_are_located(alone, tmp_path):
+    run(dataset_command, alone, "convert", REACH, tmp_path / "d", "--to", "native")
+    np.load(tmp_path / "d" / "action.npy", mmap_mode="r+")[55, 0] = 40
+    with pytest.raises(BadInput, match="episode 1, step 4: the action value 40"):
+        loaded(alone, "--dataset", tmp_path / "d")
+
+
+def test_data_from_another_task_is_pointed_out(alone):
+    _, shop = loaded(alone, "--dataset", REACH, "--env-noise", 1)
+    assert "was made on FetchReach-v4 {}" in shop.settings.notes[0]
+
+
+def test_generate_never_overwrites_another_dataset(alone, tmp_path, capsys):
+    flags = ["--policy", FIXTURES / "policy-v1.pt", "--episodes", 2, "--out", tmp_path]
+    run(generate_command, alone, *flags)
+    run(generate_command, alone, *flags)
+    assert "already complete" in capsys.readouterr().out
+    with pytest.raises(BadInput, match="seed 0 -> 1"):
+        run(generate_command, alone, *flags, "--seed", 1)

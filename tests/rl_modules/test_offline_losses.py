@@ -1,0 +1,138 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from commands import FIXTURES
+from her_modules.sampler import Transitions
+from launch.recipes import RECIPES
+from launch.recipes.workshop import Workshop
+from launch.train_flags import resolve
+from rl_modules.learners.actionable import Actionable, ActionableSettings
+from rl_modules.learners.gciql import GCIQL, GCIQLSettings
+from rl_modules.learners.gofar import GoFAR, GoFARSettings, kl
+from rl_modules.learners.wgcsl import WGCSL, WGCSLSettings
+from rl_modules.rewards.discriminator import Discriminator, DiscriminatorReward, DiscriminatorSettings
+from rl_modules.update import Update
+from small_networks import NETWORKS, batch_of, make_linear, small_inputs
+
+TWO_ROWS = {
+    "state": [[-1, 0], [-1, 0]],
+    "next_state": [[0, 0], [-4, 0]],
+    "action": [[0.5], [-1]],
+    "reward": [0, -1],
+    "continues": [1, 1],
+}
+
+
+def values(metrics):
+    return {name: value.item() for name, value in metrics.items()}
+
+
+def first_stage(world, method, *flags):
+    settings = resolve(["--method", method, "--dataset", str(FIXTURES / "dataset-v1"), *flags])
+    return RECIPES[method].build(Workshop(settings, world)).stages[0]
+
+
+def test_gofar_by_hand():
+    gofar = GoFAR(small_inputs(), NETWORKS, GoFARSettings(gamma=0.5))
+    make_linear(gofar.value, [1.0, 0.0])
+    make_linear(gofar.target_value, [1.0, 0.0])
+    make_linear(gofar.actor, [0.0, 0.0])
+    _, metrics = gofar.loss(batch_of(**TWO_ROWS, first_state=[[-2, 0], [-4, 0]]))
+    # Residuals plus one are 2 and -1, so the second row has no weight.
+    expected = {"Loss/value": 0.5 * -3 + (4 + 1) / 2, "Loss/actor": 2 * 0.25 / 2, "Train/weight": 1}
+    assert values(metrics) == pytest.approx(expected)
+
+
+def test_the_kl_value_has_a_resting_point_and_never_overflows():
+    def slope(value):
+        value = torch.tensor(value, requires_grad=True)
+        (0.1 * value + kl(torch.tensor([0.0, math.log(3)]) - value, gamma=0.9)[0].mean()).backward()
+        return value.grad.item()
+
+    assert slope(math.log(2)) == pytest.approx(0, abs=1e-7)
+    assert -math.inf < slope(-1e4) < 0 < slope(5.0)
+    assert kl(torch.tensor([1e4]), 0.9)[1].item() == pytest.approx(10)
+
+
+def test_wgcsl_by_hand():
+    wgcsl = WGCSL(small_inputs(), NETWORKS, WGCSLSettings(gamma=0.5), (-1, 0))
+    for critic in (wgcsl.critic, wgcsl.target_critic):
+        make_linear(critic, [1.0, 0.0, 0.0])
+    make_linear(wgcsl.actor, [0.0, 0.0])
+    _, metrics = wgcsl.loss(batch_of(**TWO_ROWS, goal_discount=[0.25, 1], quantile=[0.8, 0.8]))
+    # Targets are 0 and -2 (clipped from -3), so advantages are 1 and -1.
+    weighted = (0.25 * math.e * 0.25 + 0.05 / math.e) / 2
+    assert values(metrics) == pytest.approx({"Loss/critic": 1, "Loss/actor": weighted, "Train/best_share": 0.5})
+
+
+def test_wgcsls_threshold_finds_the_percentile(alone):
+    wgcsl = WGCSL(small_inputs(), NETWORKS, WGCSLSettings(gamma=0, lr_actor=0, lr_critic=0), (-1, 0))
+    make_linear(wgcsl.critic, [0.0, 0.0, 0.0])
+    rewards, ones, states = np.linspace(-1, 0, 101).tolist(), [1] * 101, [[0, 0]] * 101
+    columns = {"reward": rewards, "continues": ones, "goal_discount": ones, "quantile": [0.8] * 101}
+    update, batch = Update(wgcsl, alone), batch_of(state=states, next_state=states, action=[[0]] * 101, **columns)
+    for _ in range(200):
+        update.step(batch, torch.tensor(1.0))
+    assert wgcsl.threshold.value.item() == pytest.approx(-0.2, abs=0.02)
+
+
+def test_actionable_models_pushes_down_a_softmax_draw():
+    agent = Actionable(small_inputs(), NETWORKS, ActionableSettings(negative_actions=2), (-1, 0))
+    make_linear(agent.critic, [0.0, 0.0, math.log(3)])
+    gumbel = torch.from_numpy(np.random.default_rng(0).gumbel(size=(5000, 2)))
+    batch = {
+        "state": torch.zeros(5000, 2),
+        "candidates": torch.tensor([[0.0], [1]]).expand(5000, 2, 1),
+        "gumbel": gumbel,
+    }
+    assert agent.negative_action(batch).mean().item() == pytest.approx(0.75, abs=0.02)
+
+
+def test_gciql_by_hand():
+    gciql = GCIQL(small_inputs(), NETWORKS, GCIQLSettings(gamma=0.5, expectile=0.9, bc_weight=2))
+    make_linear(gciql.value, [1.0, 0.0])
+    make_linear(gciql.actor, [0.0, 0.0])
+    for twins in (gciql.critics, gciql.target_critics):
+        make_linear(twins[0], [1.0, 0.0, 2.0])  # 0 and -3 on the data's actions
+        make_linear(twins[1], [1.0, 0.0, 2.0], bias=1)
+    expected = {"Loss/value": (0.9 * 1 + 0.1 * 4) / 2, "Loss/critic": 0 + 1, "Loss/actor": 1 + 2 * (0.25 + 1) / 4}
+    assert values(gciql.loss(batch_of(**TWO_ROWS))[1]) == pytest.approx(expected)
+
+
+def test_the_discriminators_loss_and_a_saturated_reward():
+    discriminator = Discriminator(small_inputs(), DiscriminatorSettings(disc_hidden_size=4))
+    discriminator.network = torch.nn.Linear(2, 1, bias=False)
+    discriminator.network.weight.data = torch.tensor([[30.0, 40.0]])
+    _, metrics = discriminator.loss(batch_of(positive=[[0, 0]], negative=[[1, 0]], between=[[0, 0]]))
+    assert values(metrics) == pytest.approx({"Loss/discriminator": math.log(2) + 30, "Loss/gradient_penalty": 49**2})
+    rows = Transitions(*np.ones((len(Transitions._fields), 1, 1), np.float32))
+    assert DiscriminatorReward(discriminator)(rows._replace(next_achieved=None)).tolist() == [70]
+
+
+def test_reward_types_and_their_bounds(alone):
+    def rewards(*flags):
+        job = first_stage(alone, "wgcsl", "--gamma", "0.5", "--replay-strategy", "none", *flags).jobs[-1]
+        return next(job.batches(range(1))), job.update.learner
+
+    batch, learner = rewards()
+    gap = learner.inputs.standardise["gap"]
+    distance = (batch["next_state"][:, -3:] * gap.deviation + gap.mean).norm(dim=1)
+    assert torch.equal(batch["reward"], -(distance > 0.05).float())
+    assert (batch["goal_discount"] == 1).all()
+    assert torch.equal(rewards("--threshold", "0.01")[0]["reward"], -(distance > 0.01).float())
+    positive, learner = rewards("--reward_type", "positive")
+    assert torch.equal(positive["reward"], batch["reward"] + 1)
+    assert learner.bounds == (0, 2)
+    square, laplace = (rewards("--reward_type", kind)[0]["reward"] for kind in ("square", "laplace"))
+    assert ((3 * square <= laplace + 1e-6) & (laplace < square) & (square < 0)).all()
+
+
+@pytest.mark.parametrize("method", RECIPES)
+def test_no_loss_reads_a_value_on_the_host(alone, method):
+    jobs = first_stage(alone, method).jobs
+    for job, batch in [(job, next(job.batches(range(1)))) for job in jobs]:
+        loss, _ = job.update.learner.to("meta").loss({name: tensor.to("meta") for name, tensor in batch.items()})
+        assert loss.is_meta

@@ -1,0 +1,23 @@
+import numpy as np
+import pytest
+
+from commands import TOY
+from rl_modules.behaviours import greedy, idle
+from rl_modules.envs.catalog import NOISE
+from rl_modules.envs.scripted import EXPERTS
+from rl_modules.envs.task import Task
+from rl_modules.evaluation import evaluate
+from rl_modules.rollout import play
+
+
+@pytest.mark.parametrize("name", EXPERTS)
+def test_scripted_experts_solve_their_task(alone, name):
+    assert evaluate(Task(name), greedy(EXPERTS[name]), alone, 40)["Test/success_rate"] >= 0.95
+
+
+def test_the_noisy_environment_records_the_chosen_action_and_executes_another():
+    task = Task(TOY, {NOISE: 0.2})
+    first, again = (play(task, idle(task.contract), 0, "test", range(40)).episodes for _ in range(2))
+    assert not first.action.any()
+    assert np.diff(first.obs.reshape(40, 16, 2), axis=1).std() == pytest.approx(0.2 * 0.25, rel=0.1)
+    np.testing.assert_array_equal(first.obs, again.obs)
