@@ -38,5 +38,5 @@ $(VENV)/.installed: setup.py constraints.txt
 	touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed
-	$(call install_with,dev bench minari)
+	$(call install_with,dev bench minari tensorboard)
 	touch $@

@@ -12,6 +12,7 @@ setup(
     long_description_content_type="text/markdown",
     python_requires=">=3.11",
     packages=find_packages(include=[pattern for name in PACKAGES for pattern in (name, f"{name}.*")]),
+    package_data={"launch.slurm": ["*.sbatch"]},
     include_package_data=False,  # generated datasets live beside the code
     install_requires=[
         "gymnasium>=1.2,<2",
@@ -22,14 +23,18 @@ setup(
         "mpi4py>=4.1",
         "numpngw>=0.1.4",
         "numpy>=2.2",
+        "pillow>=10",
+        "scipy>=1.15",
         "torch>=2.11",
         "tqdm>=4.66",
+        "wandb>=0.22",
     ],
     extras_require={
         # Never a plain dependency: mpi4py would prefer it to a cluster's own MPI.
         "mpich": ["mpich>=4.3"],
         "bench": ["stable-baselines3>=2.6"],
-        "minari": ["minari[hdf5]>=0.5.3,<0.6", "pillow"],
-        "dev": ["hypothesis", "import-linter", "mypy", "pillow", "pytest", "pytest-timeout", "ruff", "types-tqdm"],
+        "minari": ["minari[hdf5]>=0.5.3,<0.6"],
+        "tensorboard": ["tensorboard>=2.18"],
+        "dev": ["hypothesis", "import-linter", "mypy", "pytest", "pytest-timeout", "ruff", "types-tqdm"],
     },
 )

@@ -1,7 +1,9 @@
 """Episodes of any length, as flat arrays."""
 
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
@@ -40,13 +42,14 @@ class Episodes:
     starts: np.ndarray  # [episodes] first row
     lengths: np.ndarray  # [episodes] steps
     terminated: np.ndarray  # [episodes] True if the task ended it, False if a time limit did
+    dropped: int = 0  # earlier episodes that a store no longer holds, so the number of the first
 
     @classmethod
     def packed(cls, columns: dict[str, np.ndarray], lengths: np.ndarray, terminated: np.ndarray) -> "Episodes":
         """Episodes that fill their rows in order, without gaps."""
         lengths = np.asarray(lengths, np.int64)
         starts = np.cumsum(lengths + 1) - (lengths + 1)
-        return cls(**columns, starts=starts, lengths=lengths, terminated=np.asarray(terminated, bool))
+        return cls(**columns, starts=starts, lengths=lengths, terminated=np.asarray(terminated, bool), dropped=0)
 
     @classmethod
     def join(cls, parts: Sequence["Episodes"]) -> "Episodes":
@@ -87,6 +90,19 @@ class Episodes:
     def span(self, episode: int) -> slice:
         start = int(self.starts[episode])
         return slice(start, start + int(self.lengths[episode]) + 1)
+
+    def since(self, number: int) -> "Episodes":
+        """A store's episodes from this number on."""
+        return self.select(slice(max(number - self.dropped, 0), None))
+
+    def checksum(self, part: int, parts: int) -> int:
+        """One part's term of a sum over all values. The sum is the same for any number of parts."""
+        total = 0
+        for first, chunk in islice(self.chunks(), part, None, parts):
+            rows = chunk.rows()
+            arrays = (chunk.lengths, chunk.terminated, *(getattr(chunk, name).take(rows, 0) for name in COLUMNS))
+            total += sum(zlib.crc32(array.tobytes(), first) for array in arrays)
+        return total
 
     def displacement(self) -> np.ndarray:
         """How far each episode carried the achieved goal from where it began."""

@@ -1,38 +1,40 @@
 """Turns uniform draws into relabelled transitions.
 
 Row i of the result depends on row i of the draws alone. That is what lets each learner take a slice of one global
-batch, and a cycle's batches be sampled in one go.
+batch, and a cycle's batches be sampled in one go. The host works out row numbers; the rows themselves are gathered
+and mirrored on the learner's device.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from her_modules.episodes import Episodes
 from her_modules.priority import MovementPriority
 from her_modules.relabel import Relabeller
-from her_modules.symmetry import Reflection
+from her_modules.resident import Resident
+from her_modules.symmetry import Symmetry
 
-Array = TypeVar("Array")
 
-
-class Transitions(NamedTuple, Generic[Array]):
+class Transitions(NamedTuple):
     """Raw values, one row per transition."""
 
-    obs: Array
-    achieved: Array
-    goal: Array
-    action: Array
-    next_obs: Array
-    next_achieved: Array
-    next_goal: Array  # differs from `goal` only where the task moved it
-    first_obs: Array
-    first_achieved: Array
-    other_goal: Array  # achieved in an unrelated transition
-    terminated: Array  # under the original goal
-    goal_offset: Array  # steps from `next_achieved` to a relabelled goal; 0 if not relabelled
+    obs: Tensor
+    achieved: Tensor
+    goal: Tensor
+    action: Tensor
+    next_obs: Tensor
+    next_achieved: Tensor
+    next_goal: Tensor  # differs from `goal` only where the task moved it
+    first_obs: Tensor
+    first_achieved: Tensor
+    other_goal: Tensor  # achieved in an unrelated transition
+    terminated: Tensor  # under the original goal
+    goal_offset: Tensor  # steps from `next_achieved` to a relabelled goal; 0 if not relabelled
 
 
 @dataclass(frozen=True)
@@ -45,61 +47,93 @@ class Pool:
 
 
 class Sampler:
-    def __init__(self, pools: Sequence[Pool], relabeller: Relabeller, reflections: Sequence[Reflection] = ()) -> None:
-        self.pools, self.relabeller, self.reflections = pools, relabeller, reflections
+    def __init__(
+        self,
+        pools: Sequence[Pool],
+        relabeller: Relabeller,
+        symmetry: Symmetry | None = None,
+        device: torch.device | str = "cpu",
+    ) -> None:
+        self.pools, self.relabeller, self.symmetry = pools, relabeller, symmetry or Symmetry()
         self._share_edges = np.cumsum([pool.share for pool in pools])
+        self._device = torch.device(device)
         self._weight_edges: dict[Pool, tuple[Episodes, np.ndarray]] = {}
+        self._residents: dict[Pool, Resident] = {}
 
     @property
     def draws_per_row(self) -> int:
-        return 7 + len(self.reflections)
+        return 7 + len(self.symmetry)
 
-    def sample(self, draws: np.ndarray) -> Transitions[np.ndarray]:
+    def sample(self, draws: np.ndarray) -> Transitions:
         """`draws` is [rows, draws_per_row], uniform on [0, 1)."""
         if len(self.pools) == 1:
             rows = self._from_pool(self.pools[0], draws[:, 1:7])
         else:
             chosen = _pick(self._share_edges, draws[:, 0])
             parts = [self._from_pool(pool, draws[chosen == index, 1:7]) for index, pool in enumerate(self.pools)]
-            original_order = np.argsort(np.argsort(chosen, kind="stable"))
-            rows = Transitions(*(np.concatenate(column)[original_order] for column in zip(*parts, strict=True)))
-        for reflection, coin in zip(self.reflections, draws[:, 7:].T, strict=True):
-            _reflect(rows, reflection, np.flatnonzero(coin < 0.5))
+            original_order = self._tensor(np.argsort(np.argsort(chosen, kind="stable")))
+            rows = Transitions(*(torch.cat(column)[original_order] for column in zip(*parts, strict=True)))
+        self._vary(rows, draws[:, 7:].T)
         return rows
 
-    def _from_pool(self, pool: Pool, draws: np.ndarray) -> Transitions[np.ndarray]:
+    def _vary(self, rows: Transitions, draws: np.ndarray) -> None:
+        """Applies the symmetry in place, with one line of draws for each of its parts."""
+        observations = (rows.obs, rows.next_obs, rows.first_obs)
+        goals = (rows.achieved, rows.goal, rows.next_achieved, rows.next_goal, rows.first_achieved, rows.other_goal)
+        coins, parts = np.split(draws, [len(self.symmetry.reflections)])
+        for mirror, coin in zip(self.symmetry.reflections, coins, strict=True):
+            which = self._tensor(np.flatnonzero(coin < 0.5))
+            for affine, columns in ((mirror.obs, observations), (mirror.goal, goals), (mirror.action, (rows.action,))):
+                for column in columns:
+                    column.index_copy_(0, which, affine(column.index_select(0, which)))
+        for shift, part in zip(self.symmetry.shifts, parts, strict=True):
+            signed = self._tensor((2 * part - 1).astype(np.float32))
+            for vector, columns in ((shift.obs, observations), (shift.goal, goals)):
+                moved = signed.outer(self._tensor(vector))
+                for column in columns:
+                    column.add_(moved)
+
+    def _from_pool(self, pool: Pool, draws: np.ndarray) -> Transitions:
         episode_draw, step_draw, relabel_coin, goal_draw, other_coin, other_draw = draws.T
         episodes = pool.episodes()
-        edges = self._edges(pool, episodes)
-        episode = _pick(edges, episode_draw)
+        episode = _pick(self._edges(pool, episodes), episode_draw)
         first, length = episodes.starts[episode], episodes.lengths[episode]
         step = (step_draw * length).astype(np.int64)
         row = first + step
         relabelled, offset = self.relabeller(step, length, relabel_coin, goal_draw)
-        hindsight = episodes.achieved.take(row + 1 + offset, 0)
         other, other_fraction = np.divmod(other_draw * len(episodes), 1)
         other = other.astype(np.int64)
         other_row = episodes.starts[other] + 1 + (other_fraction * episodes.lengths[other]).astype(np.int64)
-        other_achieved = episodes.achieved.take(other_row, 0)
-        goal, next_goal = (np.where(relabelled[:, None], hindsight, episodes.goal.take(at, 0)) for at in (row, row + 1))
-        if (swapped := np.flatnonzero(other_coin < self.relabeller.other_share)).size:
-            other_desired = episodes.goal.take(other_row[swapped], 0)
-            goal[swapped] = np.where(relabelled[swapped, None], other_achieved[swapped], other_desired)
-            next_goal[swapped], offset[swapped] = goal[swapped], 0
-        return Transitions(
-            obs=episodes.obs.take(row, 0),
-            achieved=episodes.achieved.take(row, 0),
-            goal=goal,
-            action=episodes.action.take(row, 0),
-            next_obs=episodes.obs.take(row + 1, 0),
-            next_achieved=episodes.achieved.take(row + 1, 0),
-            next_goal=next_goal,
-            first_obs=episodes.obs.take(first, 0),
-            first_achieved=episodes.achieved.take(first, 0),
-            other_goal=other_achieved,
-            terminated=episodes.terminated[episode] & (step == length - 1),
-            goal_offset=offset,
+        swapped = other_coin < self.relabeller.other_share
+        take, is_relabelled = self._resident(pool, episodes).take, self._tensor(relabelled[:, None])
+        hindsight = take("achieved", np.where(swapped, other_row, row + 1 + offset))
+        goal, next_goal = (
+            torch.where(is_relabelled, hindsight, take("goal", np.where(swapped, other_row, at)))
+            for at in (row, row + 1)
         )
+        return Transitions(
+            obs=take("obs", row),
+            achieved=take("achieved", row),
+            goal=goal,
+            action=take("action", row),
+            next_obs=take("obs", row + 1),
+            next_achieved=take("achieved", row + 1),
+            next_goal=next_goal,
+            first_obs=take("obs", first),
+            first_achieved=take("achieved", first),
+            other_goal=take("achieved", other_row),
+            terminated=self._tensor(episodes.terminated[episode] & (step == length - 1)),
+            goal_offset=self._tensor(np.where(swapped, 0, offset)),
+        )
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self._device)
+
+    def _resident(self, pool: Pool, episodes: Episodes) -> Resident:
+        if pool not in self._residents:
+            self._residents[pool] = Resident(episodes, self._device)
+        self._residents[pool].catch_up(episodes)
+        return self._residents[pool]
 
     def _edges(self, pool: Pool, episodes: Episodes) -> np.ndarray:
         """Cumulative episode weights. In proportion to length, so that every step is equally likely."""
@@ -112,14 +146,3 @@ class Sampler:
 
 def _pick(edges: np.ndarray, draw: np.ndarray) -> np.ndarray:
     return np.searchsorted(edges[:-1], draw * edges[-1], side="right")
-
-
-def _reflect(rows: Transitions[np.ndarray], reflection: Reflection, which: np.ndarray) -> None:
-    goals = (rows.achieved, rows.goal, rows.next_achieved, rows.next_goal, rows.first_achieved, rows.other_goal)
-    for affine, columns in (
-        (reflection.obs, (rows.obs, rows.next_obs, rows.first_obs)),
-        (reflection.goal, goals),
-        (reflection.action, (rows.action,)),
-    ):
-        for column in columns:
-            column[which] = affine(column.take(which, 0))

@@ -1,8 +1,12 @@
 """The replay store: a ring of whole episodes."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from her_modules.episodes import COLUMNS, Episodes, Sizes
+
+_INDEX = ("starts", "lengths", "terminated", "dropped")
 
 
 class Store:
@@ -32,4 +36,28 @@ class Store:
             kept = slice(overwritten[-1] + 1 if len(overwritten) else 0, None)
             starts, lengths = np.append(starts[kept], start), np.append(lengths[kept], length)
             terminated = np.append(terminated[kept], new.terminated[episode])
-        self.episodes = Episodes(**self._columns, starts=starts, lengths=lengths, terminated=terminated)
+        dropped = self.added + len(new) - len(starts)
+        self.episodes = Episodes(
+            **self._columns, starts=starts, lengths=lengths, terminated=terminated, dropped=dropped
+        )
+
+    @property
+    def added(self) -> int:
+        return self.episodes.dropped + len(self.episodes)
+
+    def index(self) -> dict[str, np.ndarray]:
+        """Where the episodes lie. It decides which go next, so an exact resume needs it."""
+        return {name: np.asarray(getattr(self.episodes, name)) for name in _INDEX}
+
+    def restore(self, index: dict[str, np.ndarray], parts: Iterable[tuple[int, Episodes]]) -> None:
+        """`parts` are runs of episodes, each with its first one's number. They may include dropped ones."""
+        starts, lengths, terminated, dropped = (index[name] for name in _INDEX)
+        held = self.episodes = Episodes(
+            **self._columns, starts=starts, lengths=lengths, terminated=terminated, dropped=int(dropped)
+        )
+        self._next_row = held.span(-1).stop if len(held) else 0
+        for first, part in parts:
+            source = part.select(slice(max(held.dropped - first, 0), None))
+            rows = held.since(first).select(slice(len(source))).rows()
+            for name, column in self._columns.items():
+                column[rows] = getattr(source, name)[source.rows()]

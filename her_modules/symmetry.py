@@ -1,8 +1,9 @@
-"""Reflections under which a task looks the same."""
+"""Reflections and shifts under which a task looks the same."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from torch import Tensor
 
 
 @dataclass(frozen=True)
@@ -10,8 +11,8 @@ class Affine:
     matrix: np.ndarray
     offset: np.ndarray
 
-    def __call__(self, rows: np.ndarray) -> np.ndarray:
-        return rows @ self.matrix + self.offset
+    def __call__(self, rows: Tensor) -> Tensor:
+        return rows @ rows.new_tensor(self.matrix) + rows.new_tensor(self.offset)
 
 
 @dataclass(frozen=True)
@@ -21,3 +22,22 @@ class Reflection:
     obs: Affine
     goal: Affine
     action: Affine
+
+
+@dataclass(frozen=True)
+class Shift:
+    """Moves the whole scene along one line, by up to these vectors in either sense."""
+
+    obs: np.ndarray
+    goal: np.ndarray
+
+
+@dataclass(frozen=True)
+class Symmetry:
+    """Each sampled row takes each reflection with probability one half, and a uniform part of each shift."""
+
+    reflections: tuple[Reflection, ...] = ()
+    shifts: tuple[Shift, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.reflections) + len(self.shifts)

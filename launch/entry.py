@@ -2,31 +2,38 @@
 
 import os
 import sys
-import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NoReturn
 
 from mpi_utils.cores import cap_library_threads
+from mpi_utils.errors import Ending
 from mpi_utils.failure import run_on_all_ranks
+from mpi_utils.launcher import announced
+from mpi_utils.pause import catch_signals
 
 if TYPE_CHECKING:
     from mpi_utils.world import World
 
-STARTED = time.perf_counter()
 # The renderer runs in a child process, and gets the user's choice back.
-CHOSEN_GL = os.environ.get("MUJOCO_GL")
+_CHOSEN_GL = os.environ.get("MUJOCO_GL")
+GL_BACKENDS = [_CHOSEN_GL] if _CHOSEN_GL else ["egl", "osmesa", "glfw"]
+_TRIED = f"MUJOCO_GL={_CHOSEN_GL} does not work here; unset it or" if _CHOSEN_GL else "no OpenGL found;"
+NO_GL_ADVICE = f"{_TRIED} install OSMesa (apt install libosmesa6)"
 
 
 class HelpShown(Exception):
     """Carries the text of `--help`, so that one rank prints it."""
 
 
-def run(command: Callable[["World", list[str]], None]) -> NoReturn:
-    cap_library_threads()
-    # Importing mujoco loads the GL library that this names, and fails where there is none.
-    os.environ["MUJOCO_GL"] = "disable"
+def run(command: Callable[["World", list[str]], None], pauses: bool = False) -> NoReturn:
+    """With `pauses`, signals wait for the command to save its work."""
+    if pauses:
+        catch_signals()
+    _before_imports()
 
     def with_arguments(world: "World") -> None:
+        if pauses:
+            catch_signals()  # again, since some builds of MPICH take SIGUSR1 when they start
         try:
             command(world, sys.argv[1:])
         except HelpShown as shown:
@@ -34,3 +41,30 @@ def run(command: Callable[["World", list[str]], None]) -> NoReturn:
                 print(shown)
 
     sys.exit(run_on_all_ranks(with_arguments))
+
+
+def run_alone(command: Callable[[list[str]], None]) -> NoReturn:
+    """For a command with no work to share. It needs no MPI, and under a launcher only the first copy acts."""
+    if (launch := announced()) and launch.rank:
+        sys.exit(0)
+    _before_imports()
+    try:
+        command(sys.argv[1:])
+    except HelpShown as shown:
+        print(shown)
+    except Ending as ending:
+        print(f"{ending.label}: {ending}", file=sys.stderr)
+        sys.exit(ending.status)
+    sys.exit(0)
+
+
+def child_environment(variables: dict[str, str]) -> dict[str, str]:
+    """For another command of ours, which must see the user's choice of GL and not this process's."""
+    inherited = {name: value for name, value in os.environ.items() if name != "MUJOCO_GL"}
+    return inherited | ({"MUJOCO_GL": _CHOSEN_GL} if _CHOSEN_GL else {}) | variables
+
+
+def _before_imports() -> None:
+    cap_library_threads()
+    # Importing mujoco loads the GL library that this names, and fails where there is none.
+    os.environ["MUJOCO_GL"] = "disable"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from launch import entry
 from launch.flags import Parser, json_object, number
 from mpi_utils.errors import BadInput, unknown_name
+from mpi_utils.pause import Pause
 
 if TYPE_CHECKING:
     from mpi_utils.world import World
@@ -26,6 +27,7 @@ def parser() -> Parser:
         "--action-noise", type=number(float, 0), default=0.0, help="noise on the policy's actions, recorded"
     )
     parser.add_argument("--env-noise", type=number(float, 0), help="noise that the environment adds, not recorded")
+    parser.add_argument("--max-minutes", type=number(float, 1e-3), help="pause before this many minutes are up")
     return parser
 
 
@@ -34,7 +36,7 @@ def main(world: "World", arguments: list[str]) -> None:
 
     from launch.console import Console
     from launch.dataset_summary import summary_line
-    from launch.generation import built_in_behaviour, default_folder, generate
+    from launch.generation import Generator, built_in_behaviour, default_folder
     from launch.saved_policy import policy_and_task
     from offline_data import formats
     from rl_modules.behaviours import exploring
@@ -60,11 +62,11 @@ def main(world: "World", arguments: list[str]) -> None:
 
     kind = "random" if flags.policy == "random" else "expert"
     out, console = (flags.out or default_folder(Path("offline_data"), kind, task)).expanduser(), Console(world.is_root)
-    generate(task, behaviour, origin, flags.episodes, out, world, console)
+    Generator(task, world, console, Pause(world, flags.max_minutes)).generate(behaviour, origin, flags.episodes, out)
     if world.is_root:
         dataset = formats.read(out)
         console.say(summary_line(dataset, dataset.episodes, task))
 
 
 if __name__ == "__main__":
-    entry.run(main)
+    entry.run(main, pauses=True)

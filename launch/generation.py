@@ -1,19 +1,24 @@
 """Rolls out a dataset, shared over ranks."""
 
 import time
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from launch.console import Console, is_terminal
 from launch.provenance import versions
-from mpi_utils.errors import BadInput
+from mpi_utils.atomic import Taken, writing
+from mpi_utils.errors import BadInput, Paused
+from mpi_utils.pause import Pause
 from offline_data.parts import Parts
 from rl_modules import behaviours
 from rl_modules.envs import catalog
 from rl_modules.envs.scripted import EXPERTS
 from rl_modules.envs.task import Task
 from rl_modules.evaluation import episode_scores
-from rl_modules.rollout import Behaviour, play
+from rl_modules.rollout import Behaviour, Played, play
 
 if TYPE_CHECKING:
     from mpi_utils.world import World
@@ -37,34 +42,65 @@ def built_in_behaviour(policy: str, task: Task, action_noise: float) -> Behaviou
     return behaviours.exploring(EXPERTS[task.name], task.contract, action_noise, 0)
 
 
-def generate(
-    task: Task, behaviour: Behaviour, origin: dict[str, Any], episodes: int, out: Path, world: "World", console: Console
-) -> None:
-    """`origin` names the policy, its action noise and the seed. Continues where an interrupted call stopped."""
-    parts = Parts(out, {"env": task.id, "env_kwargs": task.kwargs, **origin, "versions": versions()}, episodes)
-    blocks = [range(first, min(first + _BLOCK, episodes)) for first in range(0, episodes, _BLOCK)]
-    missing = world.on_root(lambda: parts.claim(len(blocks)))
-    if missing is None:
-        console.say(f"{out} is already complete")
-        return
-    done = episodes - sum(len(blocks[block]) for block in missing)
-    resumed = f", continuing from {done:,}" if done else ""
-    console.say(f"generating {episodes:,} {task.name} episodes by policy {origin['policy']} in {out}{resumed}")
-    console.start_bar(episodes, "episode", done)
-    # Expert and random data of one seed get different starts and goals.
-    purpose, last_line = "dataset" if origin["policy"] == "random" else "expert dataset", time.perf_counter()
-    for at in range(0, len(missing), world.size):
-        turn = missing[at : at + world.size]
-        own = (
-            play(task, behaviour, origin["seed"], purpose, blocks[turn[world.rank]]) if world.rank < len(turn) else None
-        )
-        for block, played in zip(turn, filter(None, world.gather_all(own)), strict=True):
-            if world.is_root:
-                parts.save(block, played.episodes, episode_scores(played))
-            console.advance(len(blocks[block]))
-            done += len(blocks[block])
-        if time.perf_counter() - last_line > _SECONDS_BETWEEN_LINES and not is_terminal():
-            console.say(f"{done:,} of {episodes:,} episodes")
-            last_line = time.perf_counter()
-    console.end_bar()
-    world.on_root(lambda: parts.assemble(len(blocks)))
+@dataclass(frozen=True)
+class Generator:
+    task: Task
+    world: "World"
+    console: Console
+    pause: Pause
+
+    def generate(self, behaviour: Behaviour, origin: dict[str, Any], episodes: int, out: Path) -> None:
+        """`origin` names the policy, its action noise and the seed. Continues where an interrupted call stopped."""
+        task, world, console = self.task, self.world, self.console
+        parts = Parts(out, {"env": task.id, "env_kwargs": task.kwargs, **origin, "versions": versions()}, episodes)
+        blocks = [range(first, min(first + _BLOCK, episodes)) for first in range(0, episodes, _BLOCK)]
+        missing = world.on_root(lambda: parts.claim(len(blocks)))
+        if missing is None:
+            console.say(f"{out} is already complete")
+            return
+        done = episodes - sum(len(blocks[block]) for block in missing)
+        resumed = f", continuing from {done:,}" if done else ""
+        console.say(f"generating {episodes:,} {task.name} episodes by policy {origin['policy']} in {out}{resumed}")
+        console.start_bar(episodes, "episode", done)
+        # Expert and random data of one seed get different starts and goals.
+        purpose, last_line = "dataset" if origin["policy"] == "random" else "expert dataset", time.perf_counter()
+        world.waiting.phase = "generate"
+        for at in range(0, len(missing), world.size):
+            turn = missing[at : at + world.size]
+            own = [play(task, behaviour, origin["seed"], purpose, blocks[block]) for block in turn[world.rank :][:1]]
+            played = dict(zip(turn, chain(*world.gather_all(own)), strict=True))
+            world.on_root(partial(_save, parts, played))
+            added = sum(len(blocks[block]) for block in turn)
+            console.advance(added)
+            done += added
+            if time.perf_counter() - last_line > _SECONDS_BETWEEN_LINES and not is_terminal():
+                console.say(f"{done:,} of {episodes:,} episodes")
+                last_line = time.perf_counter()
+            if done < episodes and (cause := self.pause.cause()):
+                console.end_bar()
+                raise Paused(f"by {cause} at {done:,} of {episodes:,} episodes. The same command continues.")
+        console.end_bar()
+        world.on_root(lambda: _assemble(parts, len(blocks)))
+        world.waiting.phase = "start-up"
+
+    def generate_or_await(self, behaviour: Behaviour, origin: dict[str, Any], episodes: int, out: Path) -> None:
+        """The jobs of a sweep all miss the same default data, and one of them is enough to make it."""
+        for attempt in count():
+            try:
+                return self.generate(behaviour, origin, episodes, out)
+            except Taken:
+                if not attempt:
+                    self.console.say(f"waiting for the process that is generating {out}")
+            if cause := self.pause.cause():
+                raise Paused(f"by {cause} while waiting for {out}. The same command continues.")
+
+
+def _save(parts: Parts, played: dict[int, Played]) -> None:
+    with writing(parts.folder):
+        for block, outcome in played.items():
+            parts.save(block, outcome.episodes, episode_scores(outcome))
+
+
+def _assemble(parts: Parts, blocks: int) -> None:
+    with writing(parts.folder):
+        parts.assemble(blocks)

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, TypeVar
 
 from her_modules.relabel import STRATEGIES
+from mpi_utils.watchdog import STALL_MINUTES
 from rl_modules.settings import setting
 
 Group = TypeVar("Group")
@@ -30,9 +31,14 @@ class Layout:
 
     run_dir: str | None = setting(None, "where the run is written; by default named after its settings, in --save-dir")
     save_dir: str = setting("runs", "the folder of default run directories")
-    device: str = setting("auto", "where updates run: auto (the CPU), cpu, cuda or the number of a GPU")
+    device: str = setting("auto", "where updates run: auto (a GPU if there is one), cpu, cuda or the number of a GPU")
     learners: str = setting("auto", "ranks that compute gradients: auto, all or a number")
     video: bool = setting(True, "record the final policy, where rendering works")
+    max_minutes: float | None = setting(None, "pause before this many minutes are up", 1e-3)
+    save_minutes: float = setting(2.0, "also save within an epoch, this long after the last save", 0)
+    stall_minutes: float = setting(STALL_MINUTES, "end the job if ranks wait this long for one another", 0.01)
+    wandb: str = setting("off", "copy metrics, settings and videos to wandb", choices=("off", "offline", "online"))
+    tensorboard: bool = setting(False, "write TensorBoard events to tensorboard/ in the run directory")
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,7 @@ class Relabelling:
     replay_strategy: str = setting("future", "where relabelled goals come from", choices=tuple(STRATEGIES))
     relabel_percent: float = setting(0.8, "share of rows that get a relabelled goal", 0, 1)
     other_goal_percent: float = setting(0.0, "share of rows that take an unrelated row's goal", 0, 1)
-    symmetry: bool = setting(False, "mirror sampled rows by the reflections that the task declares")
+    symmetry: bool = setting(False, "mirror and shift sampled rows by the symmetries that the task declares")
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,7 @@ class Collection:
     exploration_noise: float = setting(0.2, "deviation of exploration noise, in units of half the action range", 0)
     noise_correlation: float = setting(0.0, "correlation of that noise from one step to the next", 0, 1)
     random_eps: float = setting(0.3, "share of exploration steps with a uniform action", 0, 1)
+    near_goal: float = setting(0.0, "explore towards a point at most this far from the achieved goal; 0 is off", 0)
     moved_weight: float = setting(1.0, "how many times as often episodes that moved the achieved goal are drawn", 1e-6)
     moved_distance: float = setting(0.02, "how far the achieved goal must move along an axis to count", 0)
     moved_balanced: bool = setting(False, "draw each direction of that movement equally often")
@@ -109,9 +116,10 @@ class FineTuning:
 class Settings:
     """One frozen instance of each group that the chosen method reads: `settings[Budget].batch_size`."""
 
-    def __init__(self, groups: list[Any], notes: list[str]) -> None:
+    def __init__(self, groups: list[Any], notes: list[str], given: dict[str, Any], preset: dict[str, Any]) -> None:
         self._groups = {type(group): group for group in groups}
         self.notes = notes  # what the user should know about how the flags were read
+        self.given, self.preset = given, preset  # the two sources that beat the groups' defaults, in this order
 
     def __getitem__(self, group: type[Group]) -> Group:
         instance: Group = self._groups[group]

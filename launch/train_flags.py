@@ -32,7 +32,8 @@ _DATA_FLAGS = {"dataset", "expert_percent", "random_percent"}
 _SHARED_GROUPS = (Experiment, Layout, Budget, Relabelling, NetworkSettings, InputSettings, Averaging)
 
 
-def resolve(arguments: Sequence[str]) -> Settings:
+def resolve(arguments: Sequence[str], preset: dict[str, Any] | None = None) -> Settings:
+    """`preset` holds values to use in place of the recipe's own."""
     typed = vars(_parser().parse(arguments))
     given, notes = legacy_flags.translate(typed)
     method = given.get("method", Experiment.method)
@@ -51,12 +52,14 @@ def resolve(arguments: Sequence[str]) -> Settings:
             spelt = next((alias for alias in typed if legacy_flags.stands_for(alias) == name), name)
             mode = "online" if not offline else "offline then online" if online else "offline"
             raise BadInput(f"{flag(spelt)} has no meaning for {mode} --method {method}.")
-    values = recipe.preset(given.get("preset", Experiment.preset), given["env"], offline) | _implied(given)
+    if preset is None:
+        preset = recipe.preset(given.get("preset", Experiment.preset), given["env"], offline)
+    values = preset | _implied(given)
     if typed.get("relabel") and not values.get("relabel_percent", Relabelling.relabel_percent):
         if "relabel_percent" in given:
             raise BadInput("--relabel true contradicts a relabelled share of 0. Give one of them.")
-        values["relabel_percent"] = 0.5
-    settings = Settings([_build(group, values) for group in groups], notes)
+        given["relabel_percent"] = values["relabel_percent"] = 0.5
+    settings = Settings([_build(group, values) for group in groups], notes, given, preset)
     _refuse_idle_flags(settings, given)
     return settings
 
@@ -87,8 +90,8 @@ def _refuse_idle_flags(settings: Settings, given: dict[str, Any]) -> None:
     """A flag that another setting would make pointless is refused, never ignored."""
     if given.get("relabel_percent") and settings[Relabelling].replay_strategy == "none":
         raise BadInput("--replay-strategy none relabels nothing, so it cannot honour a share of relabelled rows.")
-    if given.get("symmetry") and not catalog.reflections(settings[Experiment].env):
-        raise BadInput(f"--symmetry cannot be honoured: {settings[Experiment].env} declares no reflections.")
+    if given.get("symmetry") and not catalog.symmetry(settings[Experiment].env):
+        raise BadInput(f"--symmetry cannot be honoured: {settings[Experiment].env} declares none.")
     if "stop_at_success" in given and not settings[Budget].eval:
         raise BadInput("--stop-at-success needs evaluations, which --eval false turns off.")
     if "dataset" in given:

@@ -1,121 +1,130 @@
-"""Runs the loop for a user: banner, bar, metrics, policy, curve and video."""
+"""Runs the loop for a user: resumes it, saves it, pauses it and finishes it."""
 
-import json
 import sys
 import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from launch import video
+from launch.banner import show_banner
 from launch.console import Console
-from launch.entry import STARTED
-from launch.plots import plot_curve
-from launch.provenance import versions
+from launch.provenance import simulator_warning, versions
 from launch.recipes import RECIPES
 from launch.recipes.workshop import Workshop
-from launch.run_directory import RunDirectory, run_path
+from launch.run_directory import RunDirectory
+from launch.run_files import CHECKPOINT
+from launch.run_outputs import Outputs
 from launch.settings import Budget, Experiment, Layout, Settings
+from mpi_utils.atomic import writing
+from mpi_utils.errors import Paused
+from mpi_utils.pause import STARTED, Pause
 from rl_modules.behaviours import idle
+from rl_modules.checkpoint import Checkpoints
 from rl_modules.evaluation import beside_doing_nothing, evaluate
 from rl_modules.loop import Loop
 
 if TYPE_CHECKING:
     from mpi_utils.world import World
 
-_SECONDS_BETWEEN_PLOTS = 60
-
 
 class Training:
     def __init__(self, settings: Settings, world: "World") -> None:
-        self.settings, self.world = settings, world
-        self.console = Console(world.is_root)
-        self.shop = Workshop(settings, world, self.console)
+        self.settings, self.world, self.budget = settings, world, settings[Budget]
+        world.waiting.stall_minutes = settings[Layout].stall_minutes
+        self.console, self.pause = Console(world.is_root), Pause(world, settings[Layout].max_minutes)
+        self.shop = Workshop(settings, world, self.console, self.pause)
         self.plan = RECIPES[settings[Experiment].method].build(self.shop)
-        self.loop = Loop(self.plan, world, settings[Budget].n_test_rollouts, settings[Budget].eval)
-        self.directory = RunDirectory(run_path(settings))
+        self.loop = Loop(self.plan, world, self.budget.n_test_rollouts, self.budget.eval)
+        self.directory = RunDirectory(settings)
+        self.checkpoints = Checkpoints(self.directory.path / CHECKPOINT, self.loop)
+        self.outputs = Outputs(settings, self.plan, self.directory, self.console)
         self.history: list[dict[str, Any]] = []
-        self._last_plot = time.perf_counter()
+        self._do_nothing: dict[str, float] = {}
+        self._earlier_seconds, self._last_save = 0.0, time.perf_counter()
 
     def run(self) -> None:
-        task, budget = self.plan.task, self.settings[Budget]
-        installed = versions()
-        record = {
-            "command": sys.argv[1:],
-            "versions": installed,
-            "mpi_library": self.world.library,
-            "ranks": self.world.size,
-        }
-        if not self.world.on_root(lambda: self.directory.claim(self.settings, record)):
-            self.console.say(f"{self.directory.path} is already finished. For a new run, change --seed or --run-dir.")
-            return
+        self.world.on_root(self.directory.claim)
+        with ExitStack() as on_exit:
+            if self.world.is_root:
+                on_exit.callback(self.directory.release)
+                on_exit.callback(self.outputs.close)
+            if self.world.on_root(self.directory.is_finished):
+                if self.world.on_root(self.directory.has_moved_data):
+                    self.checkpoints.restore(self.console.say)  # refuses if it is other data
+                self.console.say(
+                    f"{self.directory.path} is already finished. A larger --n-epochs extends it; "
+                    "for a new run, change --seed or --run-dir."
+                )
+                return
+            self._begin()
+            self._train()
+            by_rank, hurried = self.world.gather_all(self.loop.seconds), self.pause.cause() is not None
+            if self.world.is_root:
+                self.outputs.finish(self.history, by_rank, hurried)
+
+    def _begin(self) -> None:
+        world, task, installed = self.world, self.plan.task, versions()
         method = self.settings[Experiment].method
         self.plan.policy.origin = {"env": task.id, "env_kwargs": task.kwargs, "method": method, "versions": installed}
-        self._show_banner()
-        do_nothing = evaluate(task, idle(task.contract), self.world, budget.n_test_rollouts)
-        self.console.start_bar(sum(stage.cycles for stage in self.plan.stages), "cycle")
-        for scores in self.loop.run():
+        saved = self.checkpoints.restore(self.console.say)
+        if saved:
+            self.history, self._do_nothing = saved["history"], saved["do_nothing"]
+            self._earlier_seconds = saved["wall_seconds"]
+        record = {"command": sys.argv[1:], "versions": installed, "mpi_library": world.library, "ranks": world.size}
+        self._write(partial(self.directory.begin, record, self.history, resumes=saved is not None))
+        show_banner(self.shop, self.directory.path)
+        if saved:
+            progress = self.loop.progress
+            self.console.say(f"resuming after epoch {progress.epoch}, at {progress.updates:,} updates")
+            if warning := simulator_warning("this run", self.directory.earlier.get("versions", {})):
+                self.console.say(warning)
+        self._write(partial(self.outputs.begin, self.history))
+        if not saved:
+            with self.loop.phase("evaluate"):
+                self._do_nothing = evaluate(task, idle(task.contract), world, self.budget.n_test_rollouts)
+
+    def _train(self) -> None:
+        loop, save_seconds = self.loop, 60 * self.settings[Layout].save_minutes
+        if self._is_done():
+            return
+        self.console.start_bar(self.plan.cycles, "cycle", loop.progress.cycles)
+        for scores in loop.run():
             self.console.advance()
-            if scores is None:
-                continue
-            if self.world.is_root:
-                self._save_policy()
-                if "Test/success_rate" in scores:
-                    self._record(beside_doing_nothing(scores, do_nothing))
-            if budget.stop_at_success is not None and scores["Test/success_rate"] >= budget.stop_at_success:
-                break
-        self.console.end_bar()
-        seconds_by_rank = self.world.gather_all(self.loop.progress.seconds)
-        if self.world.is_root:
-            self._finish(seconds_by_rank)
+            scored = scores is not None and "Test/success_rate" in scores
+            if scores and scored:
+                self.history.append(self._row(scores))
+            cause = None if self._is_done() else self.pause.cause()
+            overdue = self.world.on_root(lambda: time.perf_counter() - self._last_save >= save_seconds)
+            # The checkpoint comes first, so the other files never show what a resume would take back.
+            if scores is not None or cause or overdue:
+                self._save()
+            if scores is not None or cause:
+                self._write(partial(self.outputs.publish, self.history if scored else None))
+            if cause:
+                where = f"{loop.progress.updates:,} updates (cycle {loop.progress.cycles:,} of {self.plan.cycles:,})"
+                raise Paused(f"by {cause} at {where}. The same command continues.")
+            if self._is_done():
+                return
 
-    def _show_banner(self) -> None:
-        world, experiment, task = self.world, self.settings[Experiment], self.plan.task
-        self.console.table(
-            {
-                "task": f"{task.id} {json.dumps(task.kwargs)}" if task.kwargs else task.id,
-                "method": f"{experiment.method}, preset {experiment.preset}, seed {experiment.seed}",
-                **self.shop.data_lines,
-                "ranks": f"{world.size} on {world.cores} core(s), {world.threads} thread(s) each",
-                "learners": str(len(self.shop.learner_ranks)),
-                "device": self.shop.device.type,
-                "MPI": world.library,
-                "run": str(self.directory.path),
-            }
-        )
-        if world.sleeps:
-            self.console.say("note: ranks outnumber cores, so waiting ranks sleep; the extra ones add no speed")
-        for note in self.settings.notes:
-            self.console.say(f"note: {note}")
+    def _is_done(self) -> bool:
+        target = self.budget.stop_at_success
+        solved = target is not None and bool(self.history) and self.history[-1]["Test/success_rate"] >= target
+        return solved or self.loop.progress.cycles >= self.plan.cycles
 
-    def _save_policy(self) -> None:
-        progress, policy = self.loop.progress, self.plan.policy
-        if not all(tensor.isfinite().all() for tensor in policy.state_dict().values()):
-            raise FloatingPointError(f"the policy's weights stopped being finite in epoch {progress.epoch}")
-        policy.save(self.directory.path / "policy.pt")
-
-    def _record(self, scores: dict[str, float]) -> None:
+    def _row(self, scores: dict[str, float]) -> dict[str, Any]:
         progress = self.loop.progress
         counts = {"epoch": progress.epoch, "env_steps": progress.env_steps, "updates": progress.updates}
-        row = counts | {"wall_seconds": round(time.perf_counter() - STARTED, 2)} | scores
-        self.history.append(row)
-        self.directory.append_metrics(row)
-        self.console.say(
-            f"epoch {row['epoch']:>3}  steps {row['env_steps']:>9,}  updates {row['updates']:>7,}  "
-            f"success {row['Test/success_rate']:.2f} (doing nothing {row['DoNothing/success_rate']:.2f})  "
-            f"return {row['Test/discounted_return']:4.1f}  {row['wall_seconds']:.0f} s"
-        )
-        if time.perf_counter() - self._last_plot > _SECONDS_BETWEEN_PLOTS:
-            self._plot()
+        return counts | {"wall_seconds": self._wall_seconds()} | beside_doing_nothing(scores, self._do_nothing)
 
-    def _plot(self) -> None:
-        title = f"{self.plan.task.name}, {self.settings[Experiment].method}"
-        plot_curve(self.history, title, self.directory.path / "curve.png")
-        self._last_plot = time.perf_counter()
+    def _wall_seconds(self) -> float:
+        return round(self._earlier_seconds + time.perf_counter() - STARTED, 2)
 
-    def _finish(self, seconds_by_rank: list[dict[str, float]]) -> None:
-        path = self.directory.path
-        self._plot()
-        best = max(self.history, key=lambda row: row["Test/success_rate"])
-        self.directory.finish({"final": self.history[-1], "best": best, "seconds_by_rank": seconds_by_rank})
-        if self.settings[Layout].video:
-            self.console.say(video.record(path / "policy.pt", self.plan.task, path / "videos" / "final.png"))
-        self.console.say(f"finished with success {self.history[-1]['Test/success_rate']:.2f}: {path / 'policy.pt'}")
+    def _save(self) -> None:
+        extra = {"history": self.history, "do_nothing": self._do_nothing, "wall_seconds": self._wall_seconds()}
+        self.checkpoints.save(extra)
+        self._last_save = time.perf_counter()
+
+    def _write(self, work: Callable[[], None]) -> None:
+        with self.loop.phase("save"):
+            self.world.on_root(writing(self.directory.path)(work))

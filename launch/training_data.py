@@ -9,9 +9,10 @@ from her_modules.episodes import Episodes
 from launch.console import Console
 from launch.dataset_checks import open_for
 from launch.dataset_summary import summary_line
-from launch.generation import built_in_behaviour, default_folder, generate
+from launch.generation import Generator, built_in_behaviour, default_folder
 from launch.settings import Data, DataLimit, Experiment, Settings
 from mpi_utils.errors import BadInput
+from mpi_utils.pause import Pause
 from offline_data import mixing, native
 from offline_data.dataset import Dataset
 from rl_modules.envs import catalog
@@ -35,14 +36,14 @@ class Part:
         return self.episodes
 
 
-def load_training_data(settings: Settings, task: Task, world: "World", console: Console) -> list[Part]:
+def load_training_data(settings: Settings, task: Task, world: "World", console: Console, pause: Pause) -> list[Part]:
     data, shares = settings[Data], None
     if data.dataset:
         paths, shares = _paths_and_shares(data.dataset)
         datasets = [open_for(task, path, world) for path in paths]
         used = [dataset.episodes for dataset in datasets]
     else:
-        datasets, used = _default_mixture(data, settings[Experiment].seed, task, world, console)
+        datasets, used = _default_mixture(data, settings[Experiment].seed, Generator(task, world, console, pause))
     steps = [float(episodes.steps) for episodes in used]
     limit = settings[DataLimit].buffer_size if DataLimit in settings else None
     if limit and sum(steps) > limit:
@@ -78,22 +79,21 @@ def _paths_and_shares(items: tuple[str, ...]) -> tuple[list[Path], list[float] |
     return paths, shares or None
 
 
-def _default_mixture(
-    data: Data, seed: int, task: Task, world: "World", console: Console
-) -> tuple[list[Dataset], list[Episodes]]:
+def _default_mixture(data: Data, seed: int, generator: Generator) -> tuple[list[Dataset], list[Episodes]]:
     wanted = {"expert": data.expert_percent, "random": data.random_percent}
     fractions = {kind: fraction for kind, fraction in wanted.items() if fraction}
     paths = []
     for kind, fraction in fractions.items():
         episodes = math.ceil(data.data_episodes * fraction / sum(fractions.values()) - 1e-6)
-        paths.append(_found_or_made(Path(data.data_dir).expanduser(), kind, episodes, task, world, console))
-    datasets = [open_for(task, path, world) for path in paths]
+        paths.append(_found_or_made(Path(data.data_dir).expanduser(), kind, episodes, generator))
+    datasets = [open_for(generator.task, path, generator.world) for path in paths]
     counts = mixing.mixture_counts([len(dataset.episodes) for dataset in datasets], list(fractions.values()))
     chosen = zip(datasets, counts, fractions, strict=True)
     return datasets, [mixing.choose(dataset.episodes, count, seed, kind) for dataset, count, kind in chosen]
 
 
-def _found_or_made(data_dir: Path, kind: str, episodes: int, task: Task, world: "World", console: Console) -> Path:
+def _found_or_made(data_dir: Path, kind: str, episodes: int, generator: Generator) -> Path:
+    task, world = generator.task, generator.world
     folder, noise = default_folder(data_dir, kind, task), task.kwargs.get(catalog.NOISE)
     pickle = folder.parent / task.name / (f"buffer-noise{float(noise)}.pkl" if noise else "buffer.pkl")
     found = world.on_root(lambda: next((path for path in (folder / native.MANIFEST, pickle) if path.exists()), None))
@@ -108,5 +108,5 @@ def _found_or_made(data_dir: Path, kind: str, episodes: int, task: Task, world: 
         )
     policy, action_noise = ("scripted", DEFAULT_EXPERT_NOISE) if kind == "expert" else ("random", 0.0)
     origin = {"policy": policy, "seed": 0, "action_noise": action_noise}
-    generate(task, built_in_behaviour(policy, task, action_noise), origin, episodes, folder, world, console)
+    generator.generate_or_await(built_in_behaviour(policy, task, action_noise), origin, episodes, folder)
     return folder

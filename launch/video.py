@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from launch.entry import CHOSEN_GL
+from launch.entry import GL_BACKENDS, NO_GL_ADVICE
 from rl_modules.envs.recorder import NO_GL
 from rl_modules.envs.task import Task
 
@@ -18,7 +18,7 @@ def record(policy_file: Path, task: Task, out: Path, seed: int = 0) -> str:
     request = json.dumps(
         {"policy": str(policy_file), "env": task.id, "kwargs": task.kwargs, "seed": seed, "out": str(out)}
     )
-    for backend in [CHOSEN_GL] if CHOSEN_GL else ["egl", "osmesa", "glfw"]:
+    for backend in GL_BACKENDS:
         try:
             child = subprocess.run(
                 [sys.executable, "-m", "rl_modules.envs.recorder", request],
@@ -34,5 +34,4 @@ def record(policy_file: Path, task: Task, out: Path, seed: int = 0) -> str:
             return f"video: {out}"
         if child.returncode > 0 and child.returncode != NO_GL:
             return f"no video: {(child.stdout.strip().splitlines() or ['the renderer failed'])[-1]}"
-    tried = f"MUJOCO_GL={CHOSEN_GL} does not work here; unset it or" if CHOSEN_GL else "no OpenGL found;"
-    return f"no video: {tried} install OSMesa (apt install libosmesa6), then run launch.evaluate --video"
+    return f"no video: {NO_GL_ADVICE}, then run launch.evaluate --video"

@@ -4,12 +4,21 @@ import errno
 import fcntl
 import json
 import os
+import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from mpi_utils.errors import BadInput
+from mpi_utils.errors import BadInput, Failure
+
+# The ranks of a killed job outlive their launcher by a moment.
+_LOCK_SECONDS = 3.0
+
+
+class Taken(BadInput):
+    """Another live process holds the lock."""
 
 
 @contextmanager
@@ -22,8 +31,21 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         aside.replace(path)
+        _sync_folder(path.parent)
     finally:
         aside.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[None]:
+    """Turns a full disk or quota into one message."""
+    try:
+        yield
+    except OSError as error:
+        raise Failure(
+            f"cannot write in {folder}: {error.strerror or error}. What was saved before is intact, "
+            "and the same command continues from it."
+        ) from error
 
 
 def write_json(path: Path, contents: dict[str, Any]) -> None:
@@ -33,13 +55,28 @@ def write_json(path: Path, contents: dict[str, Any]) -> None:
 
 def lock(path: Path, if_taken: str) -> BinaryIO:
     """Held while the returned file is open. The kernel drops it with the process, so a dead job blocks nothing."""
-    file = path.open("ab")
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError as error:
-        file.close()
-        raise BadInput(if_taken) from error
-    except OSError as error:
-        if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):  # some cluster file systems
-            raise
-    return file
+    file, began = path.open("ab"), time.monotonic()
+    while True:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            if time.monotonic() - began < _LOCK_SECONDS:
+                time.sleep(0.1)
+                continue
+            file.close()
+            raise Taken(if_taken) from error
+        except OSError as error:
+            if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+                raise
+            print(f"warning: this file system has no locks, so keep other jobs out of {path.parent}", file=sys.stderr)
+        return file
+
+
+def _sync_folder(folder: Path) -> None:
+    """Makes a rename outlast a crash of the node, where the file system can."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,11 +1,31 @@
-"""The error for input that the user can mend."""
+"""The ways in which a command ends early for a known reason."""
 
 import difflib
 from collections.abc import Iterable
 
 
-class BadInput(ValueError):
-    """Ends a command with one message, no traceback and exit status 2."""
+class Ending(Exception):
+    """Ends a command with one message, no traceback and its own exit status."""
+
+    status = 1
+    label = "error"
+
+
+class Failure(Ending):
+    """The run cannot go on, though the command was sound: a full disk, a diverged network."""
+
+
+class BadInput(Ending, ValueError):
+    """Something that the user can mend."""
+
+    status = 2
+
+
+class Paused(Ending):
+    """The work is saved, and the same command continues it."""
+
+    status = 75  # EX_TEMPFAIL
+    label = "paused"
 
 
 def unknown_name(kind: str, name: str, valid: Iterable[str]) -> BadInput:

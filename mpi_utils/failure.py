@@ -7,21 +7,26 @@ import traceback
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NoReturn
 
-from mpi_utils.errors import BadInput, one_line
+from mpi_utils.errors import BadInput, Ending, one_line
+from mpi_utils.launcher import Launch, announced, cannot_connect, lone_copies_message
+from mpi_utils.watchdog import watch
 
 if TYPE_CHECKING:
     from mpi4py import MPI
 
     from mpi_utils.world import World
 
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
-# How long a rank with bad input waits to learn whether all the others have it too.
+FAILED, INTERRUPTED = 1, 130
+# How long a rank that must end waits to learn whether all the others must too.
 _AGREEMENT_SECONDS = 8.0
 
 
 def run_on_all_ranks(command: Callable[["World"], None]) -> int:
     """Starts MPI, runs the command and returns the exit status."""
     try:
+        import mpi4py
+
+        mpi4py.rc(initialize=False, finalize=True)
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:
         _say(
@@ -29,14 +34,24 @@ def run_on_all_ranks(command: Callable[["World"], None]) -> int:
             "install one (apt install openmpi-bin), or run: pip install mpich"
         )
         return FAILED
+    launch, library = announced(), MPI.get_vendor()[0]
+    if launch and cannot_connect(launch, library):
+        return _refuse_lone_copies(launch, library)
+    if not MPI.Is_initialized():
+        MPI.Init_thread()
+    if launch and launch.tasks > 1 and MPI.COMM_WORLD.Get_size() == 1:
+        return _refuse_lone_copies(launch, library)
     from mpi_utils.world import World
 
     # Its own communicator, so that it cannot be mistaken for a collective that healthy ranks are in.
     mishaps = MPI.COMM_WORLD.Dup()
     try:
-        command(World())
-    except BadInput as error:
-        return _refuse(mishaps, error)
+        world = World()
+        if world.size > 1:
+            watch(world.waiting, lambda cause: _abort(mishaps, FAILED, f"error (rank {world.rank}): {cause}"))
+        command(world)
+    except Ending as ending:
+        return _end_together(mishaps, ending)
     except KeyboardInterrupt:
         return _abort(mishaps, INTERRUPTED, "interrupted" if mishaps.Get_rank() == 0 else "")
     except BaseException:  # SystemExit too: a rank that leaves quietly would hang the others
@@ -45,16 +60,24 @@ def run_on_all_ranks(command: Callable[["World"], None]) -> int:
     return 0
 
 
-def _refuse(comm: "MPI.Intracomm", error: BadInput) -> int:
+def _refuse_lone_copies(launch: Launch, library: str) -> int:
+    if launch.rank == 0:
+        _say(f"error: {lone_copies_message(launch, library)}")
+    else:
+        time.sleep(2)  # the launcher may kill the first copy as soon as another has failed
+    return BadInput.status
+
+
+def _end_together(comm: "MPI.Intracomm", ending: Ending) -> int:
     from mpi_utils.group import wait_asleep
 
     if not wait_asleep(comm.Ibarrier(), _AGREEMENT_SECONDS):
-        return _abort(comm, BAD_INPUT, f"error (rank {comm.Get_rank()}): {error}")
+        return _abort(comm, ending.status, f"{ending.label} (rank {comm.Get_rank()}): {ending}")
     if comm.Get_rank() == 0:
-        _say(f"error: {error}")
+        _say(f"{ending.label}: {ending}")
     # The launcher kills the job at the first non-zero exit, so nobody leaves before the message is out.
     wait_asleep(comm.Ibarrier())
-    return BAD_INPUT
+    return ending.status
 
 
 def _abort(comm: "MPI.Intracomm", status: int, message: str) -> int:

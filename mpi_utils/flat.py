@@ -1,9 +1,8 @@
 """Parameters and gradients as single vectors, so that one collective or one optimiser call serves them all."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -34,22 +33,25 @@ class FlatParameters:
         return [piece.view_as(parameter) for piece, parameter in zip(pieces, self.parameters, strict=True)]
 
 
-def sum_(group: "Group", vector: Tensor) -> None:
-    if group.size > 1:
-        _on_host(group.sum_, vector)
+class Allreduce:
+    """Sums one vector over a group, in place. A GPU's goes through pinned memory, so MPI need not know CUDA."""
+
+    def __init__(self, group: "Group", vector: Tensor) -> None:
+        self._group, self._vector = group, vector
+        self._host = torch.empty_like(vector, device="cpu", pin_memory=True) if vector.is_cuda else vector
+
+    def __call__(self) -> None:
+        if self._group.size == 1:
+            return
+        self._host.copy_(self._vector)  # on the CPU they are one tensor, and this does nothing
+        self._group.sum_(self._host.numpy())
+        self._vector.copy_(self._host, non_blocking=True)
 
 
 def broadcast_module_(group: "Group", module: nn.Module) -> None:
     """Gives every rank the root's parameters."""
     parameters = [parameter.detach() for parameter in module.parameters()]
-    vector = torch.cat([parameter.flatten() for parameter in parameters])
-    _on_host(group.broadcast_, vector)
+    vector = torch.cat([parameter.flatten() for parameter in parameters]).cpu()
+    group.broadcast_(vector.numpy())
     for parameter, piece in zip(parameters, vector.split([p.numel() for p in parameters]), strict=True):
         parameter.copy_(piece.view_as(parameter))
-
-
-def _on_host(collective: Callable[[np.ndarray], None], vector: Tensor) -> None:
-    host = vector.cpu()  # the vector itself, unless it is on a GPU
-    collective(host.numpy())
-    if host is not vector:
-        vector.copy_(host)

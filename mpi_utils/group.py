@@ -3,23 +3,18 @@
 import pickle
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TypeVar, cast
 
 import numpy as np
 from mpi4py import MPI
 
-from mpi_utils.errors import BadInput
+from mpi_utils.errors import Ending
 from mpi_utils.streams import share
+from mpi_utils.watchdog import Waiting
 
 T = TypeVar("T")
 
 _SHORTEST_NAP, _LONGEST_NAP = 2e-5, 2e-3
-
-
-@dataclass
-class WaitClock:
-    seconds: float = 0.0
 
 
 def wait_asleep(request: MPI.Request, timeout: float = float("inf")) -> bool:
@@ -37,8 +32,8 @@ def wait_asleep(request: MPI.Request, timeout: float = float("inf")) -> bool:
 class Group:
     """Every member must call the same collectives in the same order."""
 
-    def __init__(self, comm: MPI.Intracomm, sleeps: bool, clock: WaitClock) -> None:
-        self.comm, self.sleeps, self.clock = comm, sleeps, clock
+    def __init__(self, comm: MPI.Intracomm, sleeps: bool, waiting: Waiting) -> None:
+        self.comm, self.sleeps, self.waiting = comm, sleeps, waiting
         self.rank, self.size = comm.Get_rank(), comm.Get_size()
 
     @property
@@ -69,29 +64,30 @@ class Group:
         return [pickle.loads(part.data) for part in np.split(everything, np.cumsum(sizes)[:-1])]
 
     def together(self, work: Callable[[], T]) -> list[T]:
-        """Every rank's result of `work`. If any finds bad input, all raise the same error, so it is shown once."""
-        outcome: T | BadInput
+        """Every rank's result of `work`. If any meets an Ending, all raise the same error, so it is shown once."""
+        outcome: T | Ending
         try:
             outcome = work()
-        except BadInput as error:
+        except Ending as error:
             outcome = error
         results = []
         for outcome_of_rank in self.gather_all(outcome):
-            if isinstance(outcome_of_rank, BadInput):
+            if isinstance(outcome_of_rank, Ending):
                 raise outcome_of_rank
             results.append(outcome_of_rank)
         return results
 
     def on_root(self, work: Callable[[], T]) -> T:
-        """Runs `work` on the root alone. Every rank gets its result, or raises its BadInput."""
+        """Runs `work` on the root alone. Every rank gets its result, or raises its Ending."""
         return cast(T, self.together(lambda: work() if self.is_root else None)[0])
 
     def _collective(self, blocking: Callable[..., None], started: Callable[..., MPI.Request], *buffers: object) -> None:
         if self.size == 1:
             return
-        began = time.perf_counter()
+        self.waiting.since = began = time.perf_counter()
         if self.sleeps:
             wait_asleep(started(*buffers))
         else:
             blocking(*buffers)
-        self.clock.seconds += time.perf_counter() - began
+        self.waiting.since = None
+        self.waiting.seconds += time.perf_counter() - began

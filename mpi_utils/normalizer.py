@@ -34,6 +34,9 @@ class Normalizer:
         self.mean += shift
         self.squared_deviations += sums[2] - shift * sums[1]
 
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"count": self.count, "mean": self.mean, "squared_deviations": self.squared_deviations}
+
     def moments(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """The feature's mean and standard deviation."""
         span = self._spans[name]

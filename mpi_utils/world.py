@@ -1,13 +1,15 @@
 """All the ranks of a job, the cores they have, and which of them learn. Importing this starts MPI."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from mpi4py import MPI
 
 from mpi_utils.cores import allowed_cores, thread_budget
 from mpi_utils.errors import BadInput
-from mpi_utils.group import Group, WaitClock
+from mpi_utils.group import Group
+from mpi_utils.watchdog import Waiting
 
 # Below this, a slice of the batch is all overhead and another learner only adds to the allreduce.
 _FEWEST_ROWS_PER_LEARNER = 64
@@ -31,7 +33,7 @@ class World(Group):
             self.seats.append(Seat(node, ranks_on[node], len(cores[node])))
             ranks_on[node] += 1
         # The same on every rank: blocking and non-blocking collectives do not match each other.
-        super().__init__(comm, sleeps=_crowded(self.seats), clock=WaitClock())
+        super().__init__(comm, sleeps=_crowded(self.seats), waiting=Waiting())
         self.cores = sum(map(len, cores.values()))
         self.seat = self.seats[self.rank]
         self.threads = thread_budget(self.seat.node_cores, ranks_on[self.seat.node])
@@ -41,13 +43,21 @@ class World(Group):
         name, version = MPI.get_vendor()
         return f"{name} {'.'.join(map(str, version))}"
 
-    def learner_ranks(self, wanted: str, batch_size: int) -> list[int]:
-        """The ranks that compute gradients, for `auto`, `all` or a number. Rank 0 is always one."""
-        # Ranks with a core of their own come first.
-        ranks = sorted(range(self.size), key=lambda rank: _crowded([self.seats[rank]]))
+    def learner_ranks(self, wanted: str, batch_size: int, gpus: Sequence[str | None] = ()) -> list[int]:
+        """The ranks that compute gradients, for `auto`, `all` or a number. Rank 0 is always one.
+
+        `gpus` names each rank's GPU, if updates run on them. Several processes on one card would only take turns.
+        """
+        if gpus:
+            cards = [(seat.node, gpu) for seat, gpu in zip(self.seats, gpus, strict=True)]
+            ranks = [rank for rank, gpu in enumerate(gpus) if gpu]
+            unshared = {rank for rank in ranks if cards.index(cards[rank]) == rank}
+        else:
+            ranks = list(range(self.size))
+            unshared = {rank for rank in ranks if not _crowded([self.seats[rank]])}
+        ranks.sort(key=lambda rank: rank not in unshared)
         if wanted == "auto":
-            with_a_core = sum(not _crowded([seat]) for seat in self.seats)
-            count = max(1, min(with_a_core, batch_size // _FEWEST_ROWS_PER_LEARNER))
+            count = min(len(unshared), batch_size if gpus else max(1, batch_size // _FEWEST_ROWS_PER_LEARNER))
         elif wanted == "all":
             count = self.size
         elif wanted.isdecimal() and 1 <= int(wanted) <= self.size:
@@ -56,6 +66,8 @@ class World(Group):
             raise BadInput(
                 f"--learners must be auto, all or a number from 1 to the {self.size} rank(s), not '{wanted}'."
             )
+        if count > len(ranks):
+            raise BadInput(f"{count} learners need a GPU each, and {len(ranks)} rank(s) see one. Lower --learners.")
         if count > batch_size:
             raise BadInput(f"{count} learners cannot share a batch of {batch_size}. Lower --learners.")
         return sorted(ranks[:count])
@@ -69,7 +81,7 @@ class World(Group):
         comm = self.comm.Split(0 if self.rank in ranks else MPI.UNDEFINED, self.rank)
         if self.rank not in ranks:
             return None
-        return Group(MPI.Intracomm(comm), _crowded([self.seats[rank] for rank in ranks]), self.clock)
+        return Group(MPI.Intracomm(comm), _crowded([self.seats[rank] for rank in ranks]), self.waiting)
 
 
 def _crowded(seats: list[Seat]) -> bool:

@@ -25,7 +25,7 @@ class Parts:
     def claim(self, blocks: int) -> list[int] | None:
         """The blocks still to make, or None if this very dataset is already complete."""
         job = self.record | {"episodes": self.episodes}
-        if (self.folder / native.MANIFEST).exists():
+        if self._is_complete():
             done = formats.read(self.folder)
             self._refuse_other(done.record | {"episodes": len(done.episodes)}, job, ignored="versions")
             shutil.rmtree(self._parts, ignore_errors=True)
@@ -37,6 +37,8 @@ class Parts:
             self._lock = lock(self._parts / "lock", f"another process is generating {self.folder}.")
         except OSError as error:
             raise BadInput(f"cannot write {self.folder}: {error.strerror}.") from error
+        if self._is_complete():  # finished by the process whose lock we waited for
+            return self.claim(blocks)
         if (self._parts / "job.json").exists():
             self._refuse_other(json.loads((self._parts / "job.json").read_text()), job)
         write_json(self._parts / "job.json", job)
@@ -60,6 +62,9 @@ class Parts:
         record = self.record | {"scores": scores}
         native.write(self.folder, map(self._load, range(blocks)), rows, self._load(0).sizes, record)
         shutil.rmtree(self._parts, ignore_errors=True)
+
+    def _is_complete(self) -> bool:
+        return (self.folder / native.MANIFEST).exists()
 
     def _load(self, block: int) -> Episodes:
         with np.load(self._file(block)) as part:

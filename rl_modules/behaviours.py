@@ -25,6 +25,18 @@ def uniform(contract: Contract) -> Behaviour:
     return lambda observation, rngs: low + width * np.array([rng.random(len(low)) for rng in rngs])
 
 
+def aiming_near(controller: Controller, distance: float) -> Controller:
+    """Shows the controller a goal on the way to the real one. Hindsight teaches near goals long before far ones."""
+
+    def act(observation: Observation) -> np.ndarray:
+        achieved = observation["achieved_goal"]
+        gap = observation["desired_goal"] - achieved
+        part = distance / np.maximum(np.linalg.norm(gap, axis=1, keepdims=True), distance)
+        return controller(observation | {"desired_goal": achieved + part * gap})
+
+    return act
+
+
 def exploring(
     controller: Controller, contract: Contract, noise: float, random_share: float, correlation: float = 0.0
 ) -> Behaviour:

@@ -71,4 +71,6 @@ def _play_together(task: Task, behaviour: Behaviour, rngs: list[np.random.Genera
 
     flat = {name: column.reshape(-1, column.shape[2]) for name, column in columns.items()}
     starts = np.arange(count) * (contract.horizon + 1)
-    return Played(Episodes(**flat, starts=starts, lengths=lengths, terminated=terminated), success, env_return)
+    return Played(
+        Episodes(**flat, starts=starts, lengths=lengths, terminated=terminated, dropped=0), success, env_return
+    )

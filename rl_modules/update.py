@@ -40,35 +40,69 @@ class Update:
         self.flat = flat.FlatParameters(list(rates))
         self.gradient, self.first_moment, self.second_moment = (torch.zeros_like(self.flat.values) for _ in range(3))
         self._gradient_views = self.flat.views(self.gradient)
+        self.allreduce = flat.Allreduce(learners, self.gradient)
+        self._adam_steps = [self.gradient.new_zeros(()) for _ in rates]
         self._adam_groups = []
-        for network, rate in rates.items():
+        for (network, rate), steps in zip(rates.items(), self._adam_steps, strict=True):
             span = self.flat.span(network)
             vectors = [
                 [vector[span]] for vector in (self.flat.values, self.gradient, self.first_moment, self.second_moment)
             ]
-            self._adam_groups.append((vectors, self.gradient.new_zeros(()), rate))
+            self._adam_groups.append((vectors, steps, rate))
         self._trailing = [self._vectors(target, network) for network, target in learner.targets()]
         self._average = (*self._vectors(average.copy, average.network), average.polyak) if average else None
 
     def _vectors(self, copy: nn.Module, network: nn.Module) -> tuple[torch.Tensor, torch.Tensor]:
         return flat.FlatParameters([copy]).values, self.flat.values[self.flat.span(network)]
 
-    def step(self, batch: Batch, weight: torch.Tensor) -> Metrics:
+    def tensors(self) -> dict[str, torch.Tensor]:
+        """All that an update changes, live: writing to them restores it."""
+        tensors = {f"learner.{name}": tensor for name, tensor in self.learner.state_dict().items()}
+        tensors |= {"first_moment": self.first_moment, "second_moment": self.second_moment}
+        tensors |= {f"steps.{group}": steps for group, steps in enumerate(self._adam_steps)}
+        return tensors | ({"average": self._average[0]} if self._average else {})
+
+    def differentiate(self, batch: Batch, weight: torch.Tensor) -> Metrics:
         """`weight` is this slice's share of the global batch, so the sum over learners is the global mean."""
         loss, metrics = self.learner.loss(batch)
         torch._foreach_copy_(self._gradient_views, torch.autograd.grad(loss, self.flat.parameters, weight))
-        flat.sum_(self.learners, self.gradient)
+        return {name: value.detach() for name, value in metrics.items()}
+
+    def descend(self) -> None:
         # The functional form: the optimiser class imports torch's compiler, which takes over a second.
         for (values, gradient, first, second), steps, rate in self._adam_groups:
             adam(
                 values, gradient, first, second, [], [steps],
-                fused=True, lr=rate, beta1=0.9, beta2=0.999, eps=1e-8, weight_decay=0, amsgrad=False, maximize=False,
+                fused=True, capturable=True, amsgrad=False, maximize=False,
+                lr=rate, beta1=0.9, beta2=0.999, eps=1e-8, weight_decay=0,
             )  # fmt: skip
         if self._average:
             copy, trained, polyak = self._average
             copy.lerp_(trained, 1 - polyak)
-        return metrics
 
     def move_targets(self, polyak: float) -> None:
         for target, trained in self._trailing:
             target.lerp_(trained, 1 - polyak)
+
+
+@dataclass(frozen=True)
+class Step:
+    """An update as two halves that never touch the host, with the allreduce between them."""
+
+    update: Update
+    weight: torch.Tensor
+    targets: TargetSettings
+
+    def first_half(self, batch: Batch) -> Metrics:
+        return self.update.differentiate(batch, self.weight)
+
+    def second_half(self) -> None:
+        self.update.descend()
+        if self.targets.target_step == "update":
+            self.update.move_targets(self.targets.polyak)
+
+    def __call__(self, batch: Batch) -> Metrics:
+        metrics = self.first_half(batch)
+        self.update.allreduce()
+        self.second_half()
+        return metrics

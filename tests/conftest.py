@@ -3,10 +3,11 @@ import os
 import pytest
 from hypothesis import settings
 
-from commands import DEFAULT_MPI, MPICH
+from commands import DEFAULT_MPI, MPICH, lacking
 from mpi_utils.cores import cap_library_threads
 
 cap_library_threads()
+os.environ["WANDB_ERROR_REPORTING"] = "false"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -31,5 +32,5 @@ def mpi(request):
     if request.param == "default":
         return DEFAULT_MPI
     if MPICH is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("MPICH_PREFIX is not set; see .ci/run")
+        lacking("MPICH_PREFIX is not set")
     return MPICH

@@ -3,11 +3,9 @@
 source "$(dirname "$0")/common.sh"
 
 for seed in 1 2 3; do
-  timed "online/push-$seed" 2 --env FetchPush --seed "$seed" --stop-at-success 0.9
-  timed "online/pick-$seed" 2 --env FetchPick --seed "$seed" --stop-at-success 0.9
-  timed "online/reach-np2-$seed" 2 --seed "$seed"
-  timed "online/reach-np8-$seed" 8 --seed "$seed"
+  timed "online/reach-np2/$seed" 2 --seed "$seed"
+  timed "online/push/$seed" 2 --env FetchPush --seed "$seed" --stop-at-success 0.9
+  timed "online/pick/$seed" 2 --env FetchPick --seed "$seed" --stop-at-success 0.9
+  timed "online/reach-np8/$seed" 8 --seed "$seed"
 done
-timed online/push-no-symmetry-1 2 --env FetchPush --seed 1 --stop-at-success 0.9 --symmetry false
-timed online/hand-1 2 --env HandReach --seed 1 --n-epochs 8
-timed online/slide-1 2 --env FetchSlide --seed 1 --n-epochs 8
+timed online/push-no-symmetry/1 2 --env FetchPush --seed 1 --stop-at-success 0.9 --symmetry false --n-epochs 30

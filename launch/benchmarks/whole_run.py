@@ -8,10 +8,12 @@ from launch.recipes import RECIPES
 from launch.recipes.workshop import Workshop
 from launch.settings import Budget, Experiment
 from launch.train_flags import resolve
-from rl_modules.loop import Loop
+from rl_modules.loop import PHASES, Loop
 
 if TYPE_CHECKING:
     from mpi_utils.world import World
+
+_PHASES = [phase for phase in PHASES if phase != "save"]  # the benchmark writes no files
 
 
 def measure(world: "World", experiment: list[str], solved_at: float) -> dict[str, Any]:
@@ -23,7 +25,7 @@ def measure(world: "World", experiment: list[str], solved_at: float) -> dict[str
         if (success := scores["Test/success_rate"]) >= solved_at:
             break
     seconds, progress = time.perf_counter() - began, loop.progress
-    by_rank = world.gather_all(progress.seconds)
+    by_rank = world.gather_all(loop.seconds)
     return {
         "ranks": world.size,
         "solved": success >= solved_at,
@@ -32,8 +34,8 @@ def measure(world: "World", experiment: list[str], solved_at: float) -> dict[str
         "env_steps": progress.env_steps,
         "updates": progress.updates,
         "env_steps_per_second": progress.env_steps / seconds,
-        "update_ms": 1e3 * progress.seconds["learn"] / progress.updates,
-        "shares": {phase: statistics.mean(rank[phase] for rank in by_rank) / seconds for phase in progress.seconds},
+        "update_ms": 1e3 * loop.seconds["learn"] / progress.updates,
+        "shares": {phase: statistics.mean(rank[phase] for rank in by_rank) / seconds for phase in _PHASES},
     }
 
 

@@ -15,6 +15,7 @@ FAST: Preset = {
     "batch_size": 192,
     "gamma": 0.95,
     "action_l2": 0.5,
+    "imitation": 1.0,
     "polyak": 0.95,
     "target_step": "update",
     "episodes_per_cycle": 4,
@@ -29,20 +30,29 @@ FAST: Preset = {
     "random_eps": 0.2,
     "symmetry": True,
 }
+_UNCORRELATED: Preset = {"noise_correlation": 0.0, "moved_balanced": False, "batch_size": 128}
 FAST_BY_TASK: dict[str, Preset] = {
     "FetchReach": {"warmup_episodes": 20, "n_cycles": 7, "n_epochs": 2},
-    "FetchPush": {"n_epochs": 20},
-    "FetchSlide": {"gamma": 0.97, "action_l2": 0.2, "n_cycles": 150},
-    "HandReach": {
+    # The hand starts at the block's height, and correlated noise would carry it away from there.
+    "FetchPush": _UNCORRELATED
+    | {
+        "exploration_noise": 0.2,
+        "random_eps": 0.3,
+        "near_goal": 0.09,
+        "imitation": 3.0,
+        "n_cycles": 40,
+        "n_epochs": 20,
+    },
+    "FetchPick": {"near_goal": 0.12, "n_epochs": 20},
+    "FetchSlide": _UNCORRELATED | {"gamma": 0.97, "action_l2": 0.2, "n_cycles": 150},
+    "HandReach": _UNCORRELATED
+    | {
         "gamma": 0.9,
         "action_l2": 0.1,
         "warmup_episodes": 20,
         "exploration_noise": 0.1,
-        "noise_correlation": 0.0,
         "random_eps": 0.1,
         "moved_weight": 1.0,
-        "moved_balanced": False,
-        "batch_size": 128,
     },
 }
 _with_data = offline.presets(reference={"relabel_percent": 0.5}, fast={"relabel_percent": 0.5})

@@ -47,14 +47,15 @@ class ReplayAgent:
         else:
             stages = self._online([], 0)
         all_learn = len(shop.learner_ranks) == shop.world.size
-        return Plan(shop.task, self.policy, shop.normalizer, stages, shop.seed, all_learn)
+        return Plan(shop.task, self.policy, shop.normalizer, stages, shop.seed, all_learn, shop.data_checksum)
 
     def _online(self, data: Sequence[Pool], offline_share: float) -> list[Stage]:
         collection, contract = self.shop.settings[Collection], self.shop.task.contract
         store, replay = self.shop.replay()
         filled = store if self.shop.learners else None
+        controller = behaviours.aiming_near(self.policy, collection.near_goal) if collection.near_goal else self.policy
         exploring = behaviours.exploring(
-            self.policy, contract, collection.exploration_noise, collection.random_eps, collection.noise_correlation
+            controller, contract, collection.exploration_noise, collection.random_eps, collection.noise_correlation
         )
         pools = [*scaled(data, offline_share), *scaled([replay], 1 - offline_share)]
         stages = [

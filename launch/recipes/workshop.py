@@ -1,10 +1,12 @@
 """The parts that every recipe builds the same way."""
 
 import os
+import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
+import numpy as np
 import torch
 
 from her_modules.episodes import COLUMNS
@@ -15,9 +17,11 @@ from her_modules.store import Store
 from launch.console import Console
 from launch.settings import Budget, Collection, Experiment, Layout, Relabelling, Settings
 from launch.training_data import load_training_data
-from mpi_utils.errors import BadInput, unknown_name
+from mpi_utils.devices import choose_device
+from mpi_utils.errors import BadInput
 from mpi_utils.flat import broadcast_module_
 from mpi_utils.normalizer import Normalizer
+from mpi_utils.pause import Pause
 from mpi_utils.streams import stream
 from rl_modules.envs import catalog
 from rl_modules.envs.task import Task
@@ -33,18 +37,24 @@ SomeLearner = TypeVar("SomeLearner", bound=Learner)
 class Workshop:
     """The task, the ranks and the settings of a run. Every rank builds the same parts in the same order."""
 
-    def __init__(self, settings: Settings, world: "World", console: Console | None = None) -> None:
+    def __init__(
+        self, settings: Settings, world: "World", console: Console | None = None, pause: Pause | None = None
+    ) -> None:
         self.settings, self.world, self.console = settings, world, console or Console(speaks=False)
+        self.pause = pause or Pause(world)
         experiment = settings[Experiment]
         self.seed = experiment.seed
-        self.device = _device(settings[Layout].device, world.seat.local_rank)
-        self.learner_ranks = world.learner_ranks(settings[Layout].learners, settings[Budget].batch_size)
+        self.device, gpus = choose_device(settings[Layout].device, world)
+        self.learner_ranks = world.learner_ranks(settings[Layout].learners, settings[Budget].batch_size, gpus)
         self.learners = world.subgroup(self.learner_ranks)
+        if self.learners and self.device.type == "cuda":
+            torch.cuda.set_device(self.device)
         self.task = Task(experiment.env, catalog.with_noise(experiment.env_kwargs, experiment.env_noise))
         contract = self.task.contract
         self.inputs = Inputs(contract.sizes, settings[InputSettings], contract.action_low, contract.action_high)
         self.normalizer = Normalizer(self.inputs.widths)
         self.data_lines: dict[str, str] = {}  # for the banner
+        self.data_checksum = 0
         torch.set_num_threads(world.threads)
         torch.manual_seed(stream(self.seed, "weights").integers(2**63))
 
@@ -55,16 +65,19 @@ class Workshop:
     def sampler(self, pools: Sequence[Pool]) -> Sampler:
         chosen = self.settings[Relabelling]
         relabeller = Relabeller(chosen.replay_strategy, chosen.relabel_percent, chosen.other_goal_percent)
-        return Sampler(pools, relabeller, self.task.reflections if chosen.symmetry else ())
+        return Sampler(pools, relabeller, self.task.symmetry if chosen.symmetry else None, self.device)
 
     def data(self) -> list[Pool]:
         """The datasets, with shares that add up to 1. Fits the normalizer to them, once."""
-        parts = load_training_data(self.settings, self.task, self.world, self.console)
+        parts = load_training_data(self.settings, self.task, self.world, self.console, self.pause)
         self.data_lines = {f"data {number}": part.description for number, part in enumerate(parts, 1)}
         shares = [(part.episodes, self.world.share(range(len(part.episodes)))) for part in parts]
         own = [episodes.select(slice(share.start, share.stop)) for episodes, share in shares]
         self.normalizer.merge(self.world, (chunk for episodes in own for chunk in self.inputs.samples(episodes)))
         self.inputs.adopt(self.normalizer)
+        terms = np.array([part.episodes.checksum(self.world.rank, self.world.size) for part in parts])
+        self.world.sum_(terms)
+        self.data_checksum = zlib.crc32(repr((terms.tolist(), [round(part.share, 9) for part in parts])).encode())
         return [Pool(part.get_episodes, part.share) for part in parts]
 
     def replay(self) -> tuple[Store, Pool]:
@@ -86,14 +99,3 @@ class Workshop:
 
 def scaled(pools: Sequence[Pool], share: float) -> list[Pool]:
     return [replace(pool, share=pool.share * share) for pool in pools]
-
-
-def _device(wanted: str, local_rank: int) -> torch.device:
-    if wanted in ("auto", "cpu"):
-        return torch.device("cpu")
-    if wanted != "cuda" and not wanted.isdecimal():
-        raise unknown_name("device", wanted, ("auto", "cpu", "cuda"))
-    gpus = torch.cuda.device_count()
-    if gpus <= (0 if wanted == "cuda" else int(wanted)):
-        raise BadInput(f"--device {wanted} needs a GPU, and torch {torch.__version__} sees {gpus}. Use --device cpu.")
-    return torch.device("cuda", local_rank % gpus if wanted == "cuda" else int(wanted))

@@ -8,9 +8,9 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import parse_env_id
 
-from her_modules.symmetry import Reflection
+from her_modules.symmetry import Symmetry
 from mpi_utils.errors import BadInput, one_line, unknown_name
-from rl_modules.envs.fetch_symmetry import REFLECTIONS
+from rl_modules.envs.fetch_symmetry import SYMMETRIES
 from rl_modules.envs.noisy import NoisyActions
 
 with contextlib.redirect_stderr(io.StringIO()):  # it prints a notice about Adroit on every rank
@@ -73,9 +73,9 @@ def short_name(env_id: str) -> str:
     return next((short for short, full in SHORT_NAMES.items() if full == env_id), env_id)
 
 
-def reflections(name: str) -> tuple[Reflection, ...]:
-    """The symmetries that the task declares."""
-    return REFLECTIONS.get(SHORT_NAMES.get(name, name), ())
+def symmetry(name: str) -> Symmetry:
+    """What the task declares; empty for most."""
+    return SYMMETRIES.get(SHORT_NAMES.get(name, name), Symmetry())
 
 
 def make(env_id: str, kwargs: dict[str, Any]) -> gymnasium.Env:

@@ -16,7 +16,7 @@ class Task:
         self.id = catalog.resolve(name)
         self.name = catalog.short_name(self.id)
         self.kwargs = kwargs or {}
-        self.reflections = catalog.reflections(self.id)
+        self.symmetry = catalog.symmetry(self.id)
         self._pool: list[gymnasium.Env] = []
         self._env = self.envs(1)[0]
         self.contract = probe(self._env, self.id)
@@ -33,10 +33,8 @@ class Task:
             return np.asarray(compute_reward(achieved, goal, {}), np.float32)
         return np.array([compute_reward(*pair, {}) for pair in zip(achieved, goal, strict=True)], np.float32)
 
-    def terminated(self, achieved: np.ndarray, goal: np.ndarray, recorded: np.ndarray) -> np.ndarray:
-        """Which steps end the episode under these goals. `recorded` says which did under the original ones."""
-        if not self.contract.ends_on_success:
-            return recorded
+    def terminated(self, achieved: np.ndarray, goal: np.ndarray) -> np.ndarray:
+        """Which steps end the episode under these goals, in a task that ends on success."""
         compute_terminated = self._env.get_wrapper_attr("compute_terminated")
         # Row by row: the mazes collapse a batch to one boolean.
         return np.array([compute_terminated(*pair, {}) for pair in zip(achieved, goal, strict=True)], bool)

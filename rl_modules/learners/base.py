@@ -22,7 +22,7 @@ Network = TypeVar("Network", bound=nn.Module)
 class Sample:
     """Raw transitions with their rewards, and `noise` [rows, noise_width] uniform on [0, 1)."""
 
-    rows: Transitions[Tensor]
+    rows: Transitions
     reward: Tensor
     terminated: Tensor
     noise: Tensor
@@ -107,7 +107,7 @@ class ActorCritic(Learner):
     ) -> None:
         super().__init__(inputs)
         self.settings = settings
-        self.bounds = return_bounds(reward_bounds, settings.gamma)
+        self.bounds, self.best_reward = return_bounds(reward_bounds, settings.gamma), reward_bounds[1]
         self.actor = networks.actor(inputs.width, inputs.sizes.action)
         self.critic = networks.critic(inputs.width + inputs.sizes.action)
         self.target_actor, self.target_critic = target_of(self.actor), target_of(self.critic)

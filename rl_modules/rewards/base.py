@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-import numpy as np
+from torch import Tensor
 
 from her_modules.sampler import Transitions
 
@@ -12,5 +12,5 @@ class Reward(Protocol):
     def bounds(self) -> tuple[float, float]:
         """The least and the greatest reward; infinite where unknown."""
 
-    def __call__(self, rows: Transitions[np.ndarray]) -> np.ndarray:
+    def __call__(self, rows: Transitions) -> Tensor:
         """Float32 rewards [rows] for relabelled, raw transitions."""

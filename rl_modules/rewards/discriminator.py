@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -71,7 +70,5 @@ class DiscriminatorReward:
     bounds = (-math.inf, math.inf)
 
     @torch.no_grad()
-    def __call__(self, rows: Transitions[np.ndarray]) -> np.ndarray:
-        like = self.discriminator.inputs.action_low
-        pair = self.discriminator.pair(like.new_tensor(rows.achieved), like.new_tensor(rows.goal))
-        return self.discriminator.network(pair).squeeze(-1).cpu().numpy()
+    def __call__(self, rows: Transitions) -> Tensor:
+        return self.discriminator.network(self.discriminator.pair(rows.achieved, rows.goal)).squeeze(-1)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
+from torch import Tensor
 
 from her_modules.sampler import Transitions
 from rl_modules.networks.inputs import Inputs
@@ -16,8 +16,8 @@ class ThresholdReward:
     threshold: float
     bounds = (-1.0, 0.0)
 
-    def __call__(self, rows: Transitions[np.ndarray]) -> np.ndarray:
-        return -(np.linalg.norm(rows.next_achieved - rows.goal, axis=1) > self.threshold).astype(np.float32)
+    def __call__(self, rows: Transitions) -> Tensor:
+        return -((rows.next_achieved - rows.goal).norm(dim=-1) > self.threshold).float()
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class SquaredDistanceReward:
     order: int
     bounds = (-math.inf, 0.0)
 
-    def __call__(self, rows: Transitions[np.ndarray]) -> np.ndarray:
-        standardise, like = self.inputs.standardise["goal"], self.inputs.action_low
-        gap = standardise(like.new_tensor(rows.next_achieved)) - standardise(like.new_tensor(rows.goal))
-        return -gap.norm(self.order, dim=-1).square().cpu().numpy()
+    def __call__(self, rows: Transitions) -> Tensor:
+        standardise = self.inputs.standardise["goal"]
+        squared: Tensor = (standardise(rows.next_achieved) - standardise(rows.goal)).norm(self.order, dim=-1).square()
+        return -squared

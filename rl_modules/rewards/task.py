@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-import numpy as np
+from torch import Tensor
 
 from her_modules.sampler import Transitions
 from rl_modules.envs.task import Task
@@ -17,8 +17,9 @@ class TaskReward:
     def bounds(self) -> tuple[float, float]:
         return self.task.contract.reward_bounds
 
-    def __call__(self, rows: Transitions[np.ndarray]) -> np.ndarray:
-        return self.task.reward(rows.next_achieved, rows.goal)
+    def __call__(self, rows: Transitions) -> Tensor:
+        # The environment computes on the host. This happens once for many batches, not once per update.
+        return rows.goal.new_tensor(self.task.reward(rows.next_achieved.cpu().numpy(), rows.goal.cpu().numpy()))
 
 
 @dataclass(frozen=True)
@@ -31,5 +32,5 @@ class Shifted:
         low, high = self.reward.bounds
         return low + self.shift, high + self.shift
 
-    def __call__(self, rows: Transitions[np.ndarray]) -> np.ndarray:
-        return self.reward(rows) + np.float32(self.shift)
+    def __call__(self, rows: Transitions) -> Tensor:
+        return self.reward(rows) + self.shift

@@ -7,7 +7,7 @@ from her_modules.priority import MovementPriority
 from her_modules.relabel import STRATEGIES, Relabeller
 from her_modules.sampler import Pool, Sampler
 from her_modules.store import Store
-from her_modules.symmetry import Affine, Reflection
+from her_modules.symmetry import Affine, Reflection, Shift, Symmetry
 from made_up import SIZES, draw, labelled
 
 
@@ -77,9 +77,9 @@ def test_only_a_true_ending_is_terminal(terminated):
 def test_a_slice_of_the_draws_gives_that_slice_of_the_batch():
     first, second = labelled([3, 5]), labelled([7], first_id=2)
     flip = [Affine(-np.eye(width, dtype=np.float32), np.zeros(width, np.float32)) for width in (2, 2, 1)]
-    sampler = Sampler([Pool(lambda: first, 1), Pool(lambda: second, 3)], Relabeller(), [Reflection(*flip)])
+    sampler = Sampler([Pool(lambda: first, 1), Pool(lambda: second, 3)], Relabeller(), Symmetry((Reflection(*flip),)))
     draws = np.random.default_rng(0).random((4000, sampler.draws_per_row))
-    whole = sampler.sample(draws)
+    whole = draw(sampler, 4000)
     for own in (slice(0, 1), slice(100, 300)):
         for column, part in zip(whole, sampler.sample(draws[own]), strict=True):
             np.testing.assert_array_equal(column[own], part)
@@ -88,6 +88,15 @@ def test_a_slice_of_the_draws_gives_that_slice_of_the_batch():
     np.testing.assert_array_equal(whole.next_achieved, whole.next_obs)
     np.testing.assert_array_equal(whole.action[:, 0], whole.obs[:, 1])
     assert (first.obs >= 0).all(), "mirroring must not touch what is stored"
+
+
+def test_a_shift_moves_a_rows_whole_scene_together():
+    episodes, way = labelled([5]), np.array([0.5, 0], np.float32)
+    rows = draw(Sampler([Pool(lambda: episodes)], Relabeller("final", 1.0), Symmetry((), (Shift(way, way),))), 2000)
+    for column in (rows.next_obs, rows.first_obs, rows.achieved, rows.next_achieved, rows.goal, rows.next_goal):
+        np.testing.assert_array_equal(column[:, 0], rows.obs[:, 0])
+    assert np.quantile(rows.obs[:, 0], [0, 0.5, 1]) == pytest.approx([-0.5, 0, 0.5], abs=0.03)
+    np.testing.assert_array_equal(rows.action[:, 0], rows.obs[:, 1])
 
 
 def test_an_empty_store_cannot_be_sampled():

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from her_modules.relabel import Relabeller
+from her_modules.resident import Resident
 from her_modules.sampler import Pool, Sampler
 from her_modules.store import Store
 from made_up import SIZES, draw, labelled
@@ -24,6 +26,31 @@ def test_the_store_holds_the_latest_episodes_whole(additions, capacity):
         rows = draw(sampler, 64)
         np.testing.assert_array_equal(rows.goal[:, 0], rows.obs[:, 0])
         assert (rows.goal[:, 1] > rows.obs[:, 1]).all()
+
+
+@given(st.lists(st.lists(st.integers(1, 8), min_size=1, max_size=5), min_size=1, max_size=12), st.integers(8, 50))
+def test_a_restored_store_goes_on_like_the_original(additions, capacity):
+    original, restored, everything = Store(SIZES, capacity, horizon=8), Store(SIZES, capacity, horizon=8), []
+    for addition in additions:
+        everything.append((original.added, labelled(addition, first_id=original.added)))
+        for store in (original, restored):
+            store.add(everything[-1][1])
+        np.testing.assert_equal(restored.index(), original.index())
+        restored = Store(SIZES, capacity, horizon=8)
+        restored.restore(original.index(), everything)
+        rows = original.episodes.rows()
+        np.testing.assert_array_equal(restored.episodes.obs[rows], original.episodes.obs[rows])
+
+
+def test_a_device_copy_follows_the_ring():
+    store = Store(SIZES, 20, horizon=8)
+    resident = Resident(store.episodes, torch.device("cpu"))
+    resident._columns = {name: column.clone() for name, column in resident._columns.items()}  # as a GPU's are
+    for number, lengths in enumerate([[3], [8, 2], [5, 5, 5, 8, 1], [4]]):
+        store.add(labelled(lengths, first_id=10 * number))
+        resident.catch_up(store.episodes)
+        rows = store.episodes.rows()
+        np.testing.assert_array_equal(resident.take("obs", rows), store.episodes.obs[rows])
 
 
 def test_capacity_counts_steps():

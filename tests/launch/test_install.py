@@ -1,5 +1,6 @@
 import shutil
 import zipfile
+from pathlib import Path
 
 from commands import ROOT, SHORT, launch, metrics, python
 
@@ -14,11 +15,12 @@ def test_the_wheel_holds_no_data_and_trains_from_any_folder(tmp_path):
         (folder / "offline_data" / "random" / "FetchReach" / "obs.npy").touch()
     python("-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
     (wheel,) = tmp_path.glob("mpi_gcrl-*.whl")
-    assert all(name.endswith(".py") or ".dist-info/" in name for name in zipfile.ZipFile(wheel).namelist())
+    assert all(name.endswith((".py", ".sbatch")) or ".dist-info/" in name for name in zipfile.ZipFile(wheel).namelist())
     python("-m", "pip", "install", "--no-deps", "--target", site, wheel)
 
     installed = {"cwd": elsewhere, "variables": {"PYTHONPATH": str(site)}}
     assert python("-c", "import offline_data; print(offline_data.__file__)", **installed).stdout.startswith(str(site))
+    assert Path(launch("slurm", "one-node", **installed).stdout.strip()).is_relative_to(site)
     launch("train", *SHORT, **installed)
     (run,) = (elsewhere / "runs").iterdir()
     assert len(metrics(run)) == 2

@@ -1,40 +1,85 @@
-"""Rule 2 for every registered method, so that a new one is covered as soon as it has a recipe."""
+"""Rank agreement and exact resume for every registered method, so that a new one is covered by having a recipe."""
 
 import json
 
 import pytest
-import torch
 
-from commands import SHORT, TOY, launch, metrics, python
+from commands import TOY, metrics, python
+from launch import dataset, generate
 from launch.recipes import RECIPES
+from mpi_utils.errors import Paused
+from runs import TINY, assert_identical, assert_same_experiment, train_here
 
-CASES = {method: ["--method", method] for method in RECIPES} | {
+OFFLINE = {method: ["--method", method] for method in RECIPES} | {
     "gofar-kl": ["--method", "gofar", "--f", "kl", "--reward_type", "square"],
     "wgcsl-best": ["--method", "wgcsl", "--baw-delta", "20"],
     "fine-tuning": ["--method", "ddpg", "--reward_type", "disc", "--online", "true"],
 }
+# Episodes of varying length, in a store that wraps.
+_ROUGH = ["--env-kwargs", '{"quirk": "ends"}', "--warmup-episodes", "5", "--buffer-size", "150"]
+ONLINE = {f"{method}-online": ["--method", method, *_ROUGH] for method, recipe in RECIPES.items() if recipe.explores}
+CASES = [*OFFLINE, *ONLINE]
+AFTER_ONE_CYCLE = ["--max-minutes", "0.001"]
 
 
 @pytest.fixture(scope="module")
-def runs(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("methods")
-    launch("generate", "--env", TOY, "--policy", "random", "--episodes", 20, "--out", folder / "native")
-    launch("dataset", "convert", folder / "native", folder / "data.pkl", "--to", "gofar")
-    shared = ["--env", TOY, "--dataset", f"{folder}/native:1", f"{folder}/data.pkl:2", "--policy-polyak", "0.5", *SHORT]
-    cases = json.dumps({name: [*flags, *shared, "--learners", "all"] for name, flags in CASES.items()})
-    for ranks in (1, 3):
-        python("-m", "train_each", folder / str(ranks), cases, ranks=ranks)
-    return folder
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("methods")
+
+
+@pytest.fixture(scope="module")
+def flags(folder, alone):
+    generate.main(alone, ["--env", TOY, "--policy", "random", "--episodes", "20", "--out", f"{folder}/native"])
+    dataset.main(alone, ["convert", f"{folder}/native", f"{folder}/data.pkl", "--to", "gofar"])
+    data = ["--dataset", f"{folder}/native:1", f"{folder}/data.pkl:2"]
+    cases = {name: [*own, *data] for name, own in OFFLINE.items()} | ONLINE
+    cases = {name: [*TINY, *own, "--policy-polyak", "0.5"] for name, own in cases.items()}
+    for name, own in cases.items():
+        train_here(alone, folder / "unbroken" / name, *own)
+    return cases
+
+
+def on_ranks(ranks, folder, flags, *more):
+    python("-m", "train_each", folder, json.dumps({name: [*own, *more] for name, own in flags.items()}), ranks=ranks)
+
+
+@pytest.fixture(scope="module")
+def on_three(folder, flags):
+    on_ranks(3, folder / "three", flags, "--learners", "all")
+    return folder / "three"
+
+
+@pytest.fixture(scope="module")
+def moved(folder, flags):
+    on_ranks(2, folder / "moved", flags, "--learners", "all", *AFTER_ONE_CYCLE)
+    on_ranks(3, folder / "moved", flags, "--learners", "2", *AFTER_ONE_CYCLE)
+    return folder / "moved"
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_three_ranks_compute_what_one_does(runs, case):
-    one, three = (runs / ranks / case for ranks in "13")
-    weights = [torch.load(run / "policy.pt", weights_only=True)["state"] for run in (one, three)]
-    torch.testing.assert_close(*weights, rtol=0, atol=1e-4)
-    final, expected = (metrics(run)[-1] | {"wall_seconds": 0} for run in (three, one))
-    assert final == pytest.approx(expected, rel=1e-3, abs=1e-5)
+def test_three_ranks_compute_what_one_does(folder, on_three, case):
+    assert_same_experiment(on_three / case, folder / "unbroken" / case)
 
 
-def test_fine_tuning_collects_only_after_pretraining(runs):
-    assert [row["env_steps"] > 0 for row in metrics(runs / "1" / "fine-tuning")] == [False, False, True, True]
+@pytest.mark.parametrize("case", CASES)
+def test_a_run_paused_after_every_cycle_ends_identical(folder, flags, alone, case):
+    run, pauses = folder / "paused" / case, 0
+    while not (run / "summary.json").exists():
+        try:
+            train_here(alone, run, *flags[case], *AFTER_ONE_CYCLE)
+        except Paused:
+            pauses += 1
+    assert pauses >= 3
+    assert_identical(run, folder / "unbroken" / case)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_run_paused_on_two_ranks_goes_on_with_three_and_then_one(folder, flags, moved, alone, capsys, case):
+    assert json.loads((moved / case / "config.json").read_text())["ranks"] == 3
+    train_here(alone, moved / case, *flags[case])
+    assert "resuming" in capsys.readouterr().out
+    assert_same_experiment(moved / case, folder / "unbroken" / case)
+
+
+def test_fine_tuning_collects_only_after_pretraining(folder, flags):
+    assert [row["env_steps"] > 0 for row in metrics(folder / "unbroken" / "fine-tuning")] == [False, False, True, True]

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 import torch
@@ -6,8 +8,10 @@ from hypothesis import strategies as st
 
 from mpi_utils import cores
 from mpi_utils.atomic import replacing
+from mpi_utils.devices import gpu_index
 from mpi_utils.errors import BadInput
 from mpi_utils.flat import FlatParameters
+from mpi_utils.launcher import announced
 from mpi_utils.normalizer import Normalizer
 from mpi_utils.streams import share, stream
 from mpi_utils.world import Seat
@@ -58,6 +62,32 @@ def test_learners_get_a_core_each(alone):
     assert world.learner_ranks("all", 128) == list(range(6))
     with pytest.raises(BadInput, match="from 1 to the 6"):
         world.learner_ranks("7", 128)
+
+
+@pytest.mark.parametrize(("wanted", "learners"), [("auto", [0, 1, 3]), ("4", [0, 1, 2, 3])])
+def test_each_gpu_gets_one_learner_first(alone, wanted, learners):
+    world = alone.alone()
+    world.seats, world.size = [Seat(node, rank, 8) for node in "ab" for rank in range(3)], 6
+    cards = {"a": ["GPU-1", "GPU-2"], "b": ["GPU-3"]}
+    gpus = [cards[node][gpu_index("cuda", rank, len(cards[node]))] for node, rank, _ in world.seats]
+    assert world.learner_ranks(wanted, 128, gpus) == learners
+    with pytest.raises(BadInput, match="need a GPU each"):
+        world.learner_ranks("all", 128, [*gpus[:3], None, None, None])
+
+
+@pytest.mark.parametrize(
+    ("variables", "tasks"),
+    [
+        ({"SLURM_NTASKS": "8", "SLURM_PROCID": "0"}, None),  # a batch script's own process
+        ({"SLURM_STEP_NUM_TASKS": "8", "SLURM_PROCID": "0"}, 8),
+        ({"SLURM_STEP_NUM_TASKS": "8", "SLURM_PROCID": "0", "SLURM_PTY_PORT": "1"}, None),
+        ({"SLURM_STEP_NUM_TASKS": "8", "SLURM_PROCID": "0", "PMI_SIZE": "1", "PMI_RANK": "0"}, 1),
+    ],
+)
+def test_a_lone_process_in_a_large_allocation_is_legitimate(monkeypatch, variables, tasks):
+    monkeypatch.setattr(os, "environ", variables)
+    launch = announced()
+    assert (launch and launch.tasks) == tasks
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path):

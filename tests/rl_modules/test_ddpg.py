@@ -4,6 +4,8 @@ import math
 import pytest
 import torch
 
+from her_modules.sampler import Transitions
+from rl_modules.learners.base import Sample
 from rl_modules.learners.ddpg import DDPG, DDPGSettings
 from rl_modules.update import Update
 from small_networks import NETWORKS, batch_of, make_linear, random_batch, small_inputs
@@ -42,7 +44,8 @@ def test_an_update_equals_two_separate_adam_steps(alone):
     update = Update(ours, alone)
     for _ in range(5):
         batch = random_batch()
-        update.step(batch, torch.tensor(1.0))
+        update.differentiate(batch, torch.tensor(1.0))
+        update.descend()
         plain.zero_grad()
         plain.actor_loss(batch).backward()
         assert all(parameter.grad is None for parameter in plain.critic.parameters())
@@ -61,6 +64,12 @@ def test_polyak_is_the_share_kept(alone):
     torch.testing.assert_close(ddpg.target_critic.linears[0].weight, 0.9 * before + 0.1)
 
 
-def test_the_loss_reads_nothing_on_the_host():
-    loss, _ = agent().to("meta").loss({name: tensor.to("meta") for name, tensor in random_batch().items()})
-    assert loss.is_meta
+def test_only_rows_on_the_way_to_a_relabelled_goal_are_imitated():
+    ddpg = agent(imitation=3, action_l2=0)
+    make_linear(ddpg.actor, [0.0, 0.0])
+    make_linear(ddpg.critic, [0.0, 0.0, 0.0])
+    # On the way, already there, and not relabelled.
+    rows = Transitions(*torch.zeros(len(Transitions._fields), 3, 1))
+    rows = rows._replace(action=torch.tensor([[0.5], [1], [1]]), goal_offset=torch.tensor([4, 4, 0]))
+    batch = ddpg.prepare(Sample(rows, torch.tensor([-1.0, 0, -1]), *torch.zeros(3, 3)))
+    assert ddpg.actor_loss(batch).item() == pytest.approx(3 * 0.5**2 / 3)

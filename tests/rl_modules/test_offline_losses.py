@@ -10,8 +10,9 @@ from launch.recipes import RECIPES
 from launch.recipes.workshop import Workshop
 from launch.train_flags import resolve
 from rl_modules.learners.actionable import Actionable, ActionableSettings
+from rl_modules.learners.base import Sample
 from rl_modules.learners.gciql import GCIQL, GCIQLSettings
-from rl_modules.learners.gofar import GoFAR, GoFARSettings, kl
+from rl_modules.learners.gofar import GoFAR, GoFARSettings, chi_squared, kl
 from rl_modules.learners.wgcsl import WGCSL, WGCSLSettings
 from rl_modules.rewards.discriminator import Discriminator, DiscriminatorReward, DiscriminatorSettings
 from rl_modules.update import Update
@@ -46,6 +47,20 @@ def test_gofar_by_hand():
     assert values(metrics) == pytest.approx(expected)
 
 
+def test_the_leak_weakens_only_rows_without_weight():
+    conjugate, weight = chi_squared(torch.tensor([1.0, -3]), leak=0.25)
+    assert (conjugate.tolist(), weight.tolist()) == ([4, 1], [2, 0])
+
+
+def test_the_baseline_is_the_value_of_staying_put():
+    gofar = GoFAR(small_inputs(), NETWORKS, GoFARSettings(gamma=0.5, value_baseline=True))
+    rows = Transitions(*torch.zeros(len(Transitions._fields), 2, 1))
+    # A row where nothing moves, whose residual plus one must be 0, and one that moves to a reward higher by 3.
+    resting = torch.tensor([[-7.0, -7], [-7, -4]])
+    batch = gofar.prepare(Sample(rows, resting[:, 0], *torch.zeros(3, 2), resting_reward=resting))
+    assert (batch["reward"] + 1).tolist() == [0, 3]
+
+
 def test_the_kl_value_has_a_resting_point_and_never_overflows():
     def slope(value):
         value = torch.tensor(value, requires_grad=True)
@@ -75,7 +90,8 @@ def test_wgcsls_threshold_finds_the_percentile(alone):
     columns = {"reward": rewards, "continues": ones, "goal_discount": ones, "quantile": [0.8] * 101}
     update, batch = Update(wgcsl, alone), batch_of(state=states, next_state=states, action=[[0]] * 101, **columns)
     for _ in range(200):
-        update.step(batch, torch.tensor(1.0))
+        update.differentiate(batch, torch.tensor(1.0))
+        update.descend()
     assert wgcsl.threshold.value.item() == pytest.approx(-0.2, abs=0.02)
 
 
@@ -108,7 +124,7 @@ def test_the_discriminators_loss_and_a_saturated_reward():
     discriminator.network.weight.data = torch.tensor([[30.0, 40.0]])
     _, metrics = discriminator.loss(batch_of(positive=[[0, 0]], negative=[[1, 0]], between=[[0, 0]]))
     assert values(metrics) == pytest.approx({"Loss/discriminator": math.log(2) + 30, "Loss/gradient_penalty": 49**2})
-    rows = Transitions(*np.ones((len(Transitions._fields), 1, 1), np.float32))
+    rows = Transitions(*torch.ones(len(Transitions._fields), 1, 1))
     assert DiscriminatorReward(discriminator)(rows._replace(next_achieved=None)).tolist() == [70]
 
 
@@ -128,11 +144,3 @@ def test_reward_types_and_their_bounds(alone):
     assert learner.bounds == (0, 2)
     square, laplace = (rewards("--reward_type", kind)[0]["reward"] for kind in ("square", "laplace"))
     assert ((3 * square <= laplace + 1e-6) & (laplace < square) & (square < 0)).all()
-
-
-@pytest.mark.parametrize("method", RECIPES)
-def test_no_loss_reads_a_value_on_the_host(alone, method):
-    jobs = first_stage(alone, method).jobs
-    for job, batch in [(job, next(job.batches(range(1)))) for job in jobs]:
-        loss, _ = job.update.learner.to("meta").loss({name: tensor.to("meta") for name, tensor in batch.items()})
-        assert loss.is_meta

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from commands import TOY
-from rl_modules.behaviours import exploring, greedy, idle, uniform
+from rl_modules.behaviours import aiming_near, exploring, greedy, idle, uniform
 from rl_modules.envs.task import Task
 from rl_modules.evaluation import episode_scores, evaluate
 from rl_modules.rollout import play
@@ -46,3 +46,17 @@ def test_exploration_mixes_noise_and_uniform_actions_per_environment():
     assert near.mean() == pytest.approx(0.7, abs=0.02)
     assert actions[near].std() == pytest.approx(0.03, rel=0.1)
     assert 2.9 < abs(actions).max() <= 3
+
+
+def test_correlated_noise_keeps_its_size_and_remembers_the_last_step():
+    behaviour = exploring(lambda observation: np.zeros((4000, 2)), Task(TOY).contract, 0.1, 0, correlation=0.8)
+    rngs = [np.random.default_rng(seed) for seed in range(4000)]
+    first, second = (behaviour({}, rngs)[:, 0] for _ in range(2))
+    assert second.std() == pytest.approx(0.1, rel=0.05)
+    assert np.corrcoef(first, second)[0, 1] == pytest.approx(0.8, abs=0.03)
+
+
+def test_only_far_goals_are_brought_near():
+    seen = {"achieved_goal": np.ones((3, 2)), "desired_goal": np.array([[4.0, 5], [1, 1.5], [1, 1]])}
+    shown = aiming_near(lambda observation: observation["desired_goal"], 1.0)(seen)
+    np.testing.assert_allclose(shown, [[1.6, 1.8], [1, 1.5], [1, 1]])

@@ -1,6 +1,7 @@
 import gymnasium
 import numpy as np
 import pytest
+import torch
 
 from commands import TOY
 from mpi_utils.errors import BadInput
@@ -26,21 +27,24 @@ def test_rollouts_match_the_stock_environment_bit_for_bit(name):
     assert not episodes.terminated.any()
 
 
-@pytest.mark.parametrize("which", [0, 1])
+@pytest.mark.parametrize("which", [0, 1, 2])
 def test_a_mirrored_push_is_close_to_the_push_in_a_mirrored_scene(push, which):
-    reflection, (env,) = push.reflections[which], push.envs(1)
+    reflection, (env,) = push.symmetry.reflections[which], push.envs(1)
 
     def pushed(start, action):
         env.reset(seed=0)
         env.unwrapped.data.joint("object0:joint").qpos[:2] = start[:2]
         return np.array([env.step(action)[0]["observation"] for _ in range(8)])
 
+    def mirror(affine, rows):
+        return affine(torch.tensor(rows)).numpy()
+
     start, action = np.array([1.40, 0.81, 0.42]), np.array([0.4, 0.5, 0, 0])
-    plain, mirrored = pushed(start, action), pushed(reflection.goal(start), reflection.action(action))
+    plain, mirrored = pushed(start, action), pushed(mirror(reflection.goal, start), mirror(reflection.action, action))
     assert np.linalg.norm(plain[-1, 3:5] - start[:2]) > 0.04
     untilted = np.r_[0:11, 14:17, 20:25]
-    np.testing.assert_allclose(reflection.obs(plain)[:, untilted], mirrored[:, untilted], atol=0.02)
-    np.testing.assert_allclose(reflection.obs(reflection.obs(plain)), plain, atol=1e-5)
+    np.testing.assert_allclose(mirror(reflection.obs, plain)[:, untilted], mirrored[:, untilted], atol=0.02)
+    np.testing.assert_allclose(mirror(reflection.obs, mirror(reflection.obs, plain)), plain, atol=1e-5)
 
 
 def test_reward_bounds_come_from_the_task():

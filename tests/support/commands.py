@@ -4,8 +4,11 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 from typing import NamedTuple
+
+import pytest
 
 ROOT = Path(__file__).parents[2]
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -14,6 +17,7 @@ SHORT = ["--n-epochs", "2", "--n-cycles", "2", "--n-batches", "5", "--n-test-rol
 
 ENVIRONMENT = os.environ | {
     "PYTHONPATH": f"{ROOT}:{ROOT / 'tests' / 'support'}",
+    "CUDA_VISIBLE_DEVICES": "",  # tests/gpu asks for its own
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
@@ -61,3 +65,16 @@ def launch(command, *arguments, **options):
 
 def metrics(run):
     return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
+
+
+def wait_for(condition, seconds=120, every=0.005):
+    deadline = time.monotonic() + seconds
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(every)
+    return outcome
+
+
+def lacking(what):
+    """A test that needs more than `make test` installs is skipped, except under .ci/run."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what}; see .ci/run")

@@ -15,4 +15,5 @@ def labelled(lengths, first_id=0, terminated=False):
 
 
 def draw(sampler, rows, seed=0):
-    return sampler.sample(np.random.default_rng(seed).random((rows, sampler.draws_per_row)))
+    batch = sampler.sample(np.random.default_rng(seed).random((rows, sampler.draws_per_row)))
+    return batch._make(column.numpy() for column in batch)

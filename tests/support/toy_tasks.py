@@ -1,6 +1,7 @@
 """A small goal environment, with switches for the ways in which real ones differ or go wrong."""
 
 import os
+import time
 from typing import ClassVar
 
 import gymnasium
@@ -33,6 +34,10 @@ class Point(gymnasium.Env):
                 raise RuntimeError("the simulator broke")
             if self.quirk == "exits on rank 1":
                 raise SystemExit(0)
+            if self.quirk == "hangs on rank 1":
+                time.sleep(600)
+        if self.steps == 400 and os.environ.get("TOY_FAULT") == "NaN" and rank in (None, "1"):
+            self.position = self.position * np.nan
         self.position = self.position + 0.25 * action / self.limit
         reward = self.compute_reward(self.position, self.goal, {"bonus": 0}) + (self.quirk == "two rewards")
         info = {} if self.quirk == "no success" else {"is_success": self.reached(self.position, self.goal)}

@@ -1,14 +1,17 @@
 """Trains several short runs in one MPI job, to pay for start-up once: train_each.py FOLDER JSON."""
 
 import json
+from contextlib import suppress
 
 from launch import entry, train
+from mpi_utils.errors import Paused
 
 
 def main(world, arguments):
     folder, runs = arguments
     for name, flags in json.loads(runs).items():
-        train.main(world, [*flags, "--run-dir", f"{folder}/{name}"])
+        with suppress(Paused):
+            train.main(world, [*flags, "--run-dir", f"{folder}/{name}"])
 
 
 if __name__ == "__main__":

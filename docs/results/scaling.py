@@ -1,0 +1,76 @@
+"""The costs in the scaling model, and its projection. Run it under `mpirun -np 2` on an idle machine."""
+
+import math
+import statistics
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from launch import entry
+
+if TYPE_CHECKING:
+    from mpi_utils.world import World
+
+RANKS = (1, 2, 4, 8, 16, 32, 64)
+CASES = {
+    "fast": "--env FetchPush",
+    "reference": "--env FetchPush --preset reference",
+    "large": "--env FetchPush --preset reference --episodes-per-cycle 64 --batch-size 4096",
+}
+
+
+def milliseconds(work: Callable[[], object], repeats: int) -> float:
+    def once() -> float:
+        began = time.perf_counter()
+        work()
+        return 1e3 * (time.perf_counter() - began)
+
+    return statistics.median([once() for _ in range(repeats)])
+
+
+def main(world: "World", arguments: list[str]) -> None:
+    import numpy as np
+    import torch
+
+    from launch.recipes import RECIPES
+    from launch.recipes.workshop import Workshop
+    from launch.settings import Budget, Collection
+    from launch.train_flags import resolve
+    from rl_modules.loop import Loop
+    from rl_modules.rollout import play
+
+    def costs(flags: str, rows: int) -> tuple[float, float, float]:
+        """Milliseconds of an update on this many rows, of an episode and of an allreduce, with both cores busy."""
+        shorter = f"--batch-size {rows} --warmup-episodes 4 --episodes-per-cycle 2 --device cpu"
+        plan = RECIPES["ddpg"].build(Workshop(resolve(f"{flags} {shorter}".split()), alone))
+        torch.set_num_threads(1)
+        next(Loop(plan, alone, 1).run())
+        (job,), source = plan.stages[-1].jobs, plan.stages[-1].source
+        update = milliseconds(partial(job.run, 0), 5) / job.updates_per_cycle
+        episode = milliseconds(partial(play, plan.task, source.behaviour, 0, "bench", range(2)), 5) / 2
+        return update, episode, milliseconds(partial(world.sum_, np.zeros(len(job.update.gradient), np.float32)), 200)
+
+    alone = world.alone()
+    lines = [f"| Settings | fixed | row | episode | allreduce | {' | '.join(f'N={n}' for n in RANKS)} |"]
+    lines.append("|---" * (5 + len(RANKS)) + "|")
+    for name, flags in CASES.items():
+        if name != "large":  # which has the networks of the one before
+            (small, episode, allreduce), (big, _, _) = costs(flags, 64), costs(flags, 256)
+            row = (big - small) / 192
+            fixed = small - 64 * row
+        settings = resolve(flags.split())
+        budget, episodes = settings[Budget], settings[Collection].episodes_per_cycle
+        epochs = []
+        for ranks in RANKS:
+            learners = min(ranks, budget.batch_size // 64)
+            update = fixed + row * budget.batch_size / learners + allreduce * math.ceil(math.log2(learners))
+            cycle = episode * math.ceil(episodes / ranks) + budget.n_batches * update
+            epochs.append((budget.n_cycles * cycle + episode * math.ceil(budget.n_test_rollouts / ranks)) / 1e3)
+        figures = [f"{fixed:.2f}", f"{row:.4f}", f"{episode:.0f}", f"{allreduce:.2f}", *(f"{s:.0f}" for s in epochs)]
+        lines.append(f"| {name} | {' | '.join(figures)} |")
+    if world.is_root:
+        print("\n".join(lines))
+
+
+entry.run(main)

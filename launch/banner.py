@@ -1,0 +1,28 @@
+"""What a run says about itself before it starts."""
+
+import json
+from pathlib import Path
+
+from launch.recipes.workshop import Workshop
+from launch.settings import Experiment
+
+
+def show_banner(shop: Workshop, run: Path) -> None:
+    world, experiment, task = shop.world, shop.settings[Experiment], shop.task
+    nodes = len({seat.node for seat in world.seats})
+    shop.console.table(
+        {
+            "task": f"{task.id} {json.dumps(task.kwargs)}" if task.kwargs else task.id,
+            "method": f"{experiment.method}, preset {experiment.preset}, seed {experiment.seed}",
+            **shop.data_lines,
+            "ranks": f"{world.size} on {world.cores} core(s) of {nodes} node(s), {world.threads} thread(s) each",
+            "learners": str(len(shop.learner_ranks)),
+            "device": shop.device.type,
+            "MPI": world.library,
+            "run": str(run),
+        }
+    )
+    if world.sleeps:
+        shop.console.say("note: ranks outnumber cores, so waiting ranks sleep; the extra ones add no speed")
+    for note in shop.settings.notes:
+        shop.console.say(f"note: {note}")

@@ -1,0 +1,1 @@
+"""What `launch.report` makes of many runs."""

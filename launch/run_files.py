@@ -1,0 +1,44 @@
+"""Reads what a run has written, while it is still writing too. Imports nothing slow."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from mpi_utils.errors import BadInput, one_line
+
+CONFIG, METRICS, SUMMARY, POLICY, CHECKPOINT = "config.json", "metrics.jsonl", "summary.json", "policy.pt", "checkpoint"
+
+
+def find_runs(paths: Sequence[Path]) -> list[Path]:
+    """Each path is a run directory, or a folder with some below it."""
+    runs: dict[Path, Path] = {}
+    for path in (path.expanduser() for path in paths):
+        if not (found := sorted(file.parent for file in path.rglob(METRICS))):
+            raise BadInput(f"there is no run with a {METRICS} in {path}.")
+        runs |= {run.resolve(): run for run in found}
+    return list(runs.values())
+
+
+def read_config(run: Path) -> dict[str, Any]:
+    try:
+        config = dict(json.loads((run / CONFIG).read_bytes()))
+        config["settings"] = dict(config["settings"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise BadInput(
+            f"{run} holds files that are not a readable run: its {CONFIG} gives {one_line(error)}."
+        ) from error
+    return config
+
+
+def read_metrics(run: Path) -> list[dict[str, Any]]:
+    lines = (run / METRICS).read_bytes().split(b"\n") if (run / METRICS).exists() else []
+    rows = []
+    for number, line in enumerate(lines, 1):
+        try:
+            if line.strip():
+                rows.append(dict(json.loads(line)))
+        except (ValueError, TypeError) as error:
+            if number < len(lines):  # the last may be half written
+                raise BadInput(f"{run / METRICS}, line {number}, is not a JSON object.") from error
+    return rows

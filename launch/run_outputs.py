@@ -1,0 +1,78 @@
+"""What rank 0 makes of a run's progress: log lines, the policy file, the curve, the video and trackers' copies."""
+
+import time
+from typing import Any
+
+from launch import video
+from launch.console import Console
+from launch.plots import plot_curve
+from launch.run_directory import RunDirectory
+from launch.run_files import POLICY
+from launch.settings import Experiment, Layout, Settings
+from launch.tracking.tensorboard_events import TensorBoard, require_tensorboard
+from launch.tracking.wandb_child import WandbChild
+from mpi_utils.atomic import writing
+from rl_modules.plan import Plan
+
+History = list[dict[str, Any]]
+
+_SECONDS_BETWEEN_PLOTS = 60
+
+
+class Outputs:
+    def __init__(self, settings: Settings, plan: Plan, directory: RunDirectory, console: Console) -> None:
+        self._layout, self._plan, self._directory, self._console = settings[Layout], plan, directory, console
+        self._title = f"{plan.task.name}, {settings[Experiment].method}"
+        self._last_plot = time.perf_counter()
+        self._wandb: WandbChild | None = None
+        self._board: TensorBoard | None = None
+        if self._layout.tensorboard:
+            require_tensorboard()
+
+    def begin(self, history: History) -> None:
+        path = self._directory.path
+        if history:  # a kill may have come between the checkpoint and this file
+            self._plan.policy.save(path / POLICY)
+        if self._layout.wandb != "off":
+            self._wandb = WandbChild(path, self._layout.wandb, self._console.say)
+        if self._layout.tensorboard:
+            self._board = TensorBoard(path / "tensorboard", history)
+
+    def publish(self, history: History | None) -> None:
+        """Saves the policy, and with a history logs its newest row."""
+        self._plan.policy.save(self._directory.path / POLICY)
+        if history is None:
+            return
+        row = history[-1]
+        self._directory.append_metrics(row)
+        self._console.say(
+            f"epoch {row['epoch']:>3}  steps {row['env_steps']:>9,}  updates {row['updates']:>7,}  "
+            f"success {row['Test/success_rate']:.2f} (doing nothing {row['DoNothing/success_rate']:.2f})  "
+            f"return {row['Test/discounted_return']:4.1f}  {row['wall_seconds']:.0f} s"
+        )
+        if self._board:
+            self._board.log(row)
+        if time.perf_counter() - self._last_plot > _SECONDS_BETWEEN_PLOTS:
+            self._plot(history)
+
+    def finish(self, history: History, seconds_by_rank: list[dict[str, float]], hurried: bool) -> None:
+        self._console.end_bar()
+        path, best = self._directory.path, max(history, key=lambda row: row["Test/success_rate"])
+        with writing(path):
+            self._plot(history)
+            self._directory.finish({"final": history[-1], "best": best, "seconds_by_rank": seconds_by_rank})
+        if self._layout.video and hurried:
+            self._console.say("no video: time is up; launch.evaluate --video makes one")
+        elif self._layout.video:
+            self._console.say(video.record(path / POLICY, self._plan.task, path / "videos" / "final.png"))
+        self._console.say(f"finished with success {history[-1]['Test/success_rate']:.2f}: {path / POLICY}")
+
+    def close(self) -> None:
+        self._console.end_bar()
+        for tracker in (self._board, self._wandb):
+            if tracker:
+                tracker.close()
+
+    def _plot(self, history: History) -> None:
+        plot_curve(history, self._title, self._directory.path / "curve.png")
+        self._last_plot = time.perf_counter()

@@ -1,0 +1,1 @@
+"""Batch scripts for SLURM, and the wrapper that requeues their jobs."""

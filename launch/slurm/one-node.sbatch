@@ -1,0 +1,15 @@
+#!/bin/bash
+# Trains on one node, and requeues itself until the run is finished. Its arguments go to launch.train.
+# Submit it with your Python environment active. Options given to sbatch beat those below.
+#SBATCH --job-name=mpi-gcrl
+#SBATCH --nodes=1
+#SBATCH --ntasks=8
+#SBATCH --cpus-per-task=1
+#SBATCH --time=04:00:00
+#SBATCH --requeue
+#SBATCH --signal=B:USR1@120
+#SBATCH --open-mode=append
+
+# For another launcher, export for example LAUNCHER="srun --mpi=pmi2".
+read -ra launcher <<<"${LAUNCHER:-mpirun -np $SLURM_NTASKS}"
+exec python -m launch.slurm.requeue "${launcher[@]}" python -m launch.train "$@"

@@ -1,0 +1,47 @@
+"""Runs a job's command, asks it to pause when SLURM warns of the time limit, and requeues the job if it paused."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from mpi_utils.errors import Paused
+from mpi_utils.pause import FILE_VARIABLE
+
+
+def supervise(command: list[str]) -> int:
+    terminated: list[int] = []
+    with tempfile.TemporaryDirectory(prefix="mpi-gcrl-") as folder:
+        request = Path(folder) / "pause"
+
+        def ask_to_pause(number: int, frame: object) -> None:
+            if number == signal.SIGTERM:
+                terminated.append(number)
+            request.touch()
+
+        for number in (signal.SIGUSR1, signal.SIGTERM):
+            signal.signal(number, ask_to_pause)
+        try:
+            status = subprocess.call(command, env=os.environ | {FILE_VARIABLE: str(request)})
+        except OSError as error:
+            print(f"error: cannot run {command[0]}: {error.strerror}. Load your MPI module first.", file=sys.stderr)
+            return 2
+        # SIGTERM means scancel, which must stick, or preemption, after which SLURM requeues the job itself.
+        if status == Paused.status and not terminated and (job := _job_id()):
+            print(f"requeueing job {job}", flush=True)
+            if subprocess.call(["scontrol", "requeue", job]) and not terminated:
+                print("warning: SLURM did not requeue it. Submit the same command to continue.", file=sys.stderr)
+    return status if status >= 0 else 128 - status
+
+
+def _job_id() -> str | None:
+    # An array's last task has the array's own id, by which all of its tasks would be requeued.
+    if "SLURM_ARRAY_TASK_ID" in os.environ:
+        return f"{os.environ['SLURM_ARRAY_JOB_ID']}_{os.environ['SLURM_ARRAY_TASK_ID']}"
+    return os.environ.get("SLURM_JOB_ID")
+
+
+if __name__ == "__main__":
+    sys.exit(supervise(sys.argv[1:]))

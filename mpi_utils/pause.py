@@ -1,0 +1,49 @@
+"""Requests to pause: a signal, a file or the clock. Handlers only set a flag, which ranks agree on between cycles."""
+
+import os
+import signal
+import time
+from types import FrameType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from mpi_utils.group import Group
+
+# Names a file that asks for a pause by existing. Launchers differ in which signals they pass on; this needs none.
+FILE_VARIABLE = "MPI_GCRL_PAUSE_FILE"
+STARTED = time.perf_counter()
+
+_SIGNALS = (signal.SIGTERM, signal.SIGUSR1, signal.SIGINT)
+_CAUSES = (*(number.name for number in _SIGNALS), "the scheduler's warning", "--max-minutes")
+_SECONDS_TO_EXIT = 3.0
+_received: list[str] = []
+
+
+def catch_signals() -> None:
+    def note(number: int, frame: FrameType | None) -> None:
+        name = signal.Signals(number).name
+        if number == signal.SIGINT and name in _received:
+            raise KeyboardInterrupt  # a second Ctrl-C does not wait
+        _received.append(name)
+
+    for number in _SIGNALS:
+        signal.signal(number, note)
+
+
+class Pause:
+    def __init__(self, world: "Group", max_minutes: float | None = None) -> None:
+        self._world, self._limit = world, 60 * max_minutes if max_minutes else float("inf")
+        self._last_check, self._longest_gap = time.perf_counter(), 0.0
+
+    def cause(self) -> str | None:
+        """Why all ranks should pause now, if any has a reason. A collective."""
+        import numpy as np  # not before the thread caps are set
+
+        now = time.perf_counter()
+        self._longest_gap, self._last_check = max(self._longest_gap, now - self._last_check), now
+        # Room for one more piece of work, even one twice as slow as any so far.
+        out_of_time = now - STARTED + 2 * self._longest_gap + _SECONDS_TO_EXIT > self._limit
+        warned = self._world.is_root and os.path.exists(os.environ.get(FILE_VARIABLE, ""))
+        votes = np.array([*(number.name in _received for number in _SIGNALS), warned, out_of_time], np.int64)
+        self._world.sum_(votes)
+        return next((cause for cause, vote in zip(_CAUSES, votes, strict=True) if vote), None)

@@ -1,0 +1,20 @@
+import subprocess
+import sys
+
+from commands import ENVIRONMENT, ROOT, lacking
+from runs import TINY, assert_same_experiment, train_here
+
+
+def test_two_nodes_with_a_learner_each_agree_with_one_rank(tmp_path, alone):
+    if subprocess.run(["unshare", "--net", "--uts", "--mount", "true"]).returncode:
+        lacking("network namespaces need root")
+    flags = ["--hidden-size", "128"]
+    train = [sys.executable, "-m", "launch.train", *TINY, *flags, "--learners", "all", "--run-dir", tmp_path / "two"]
+    command = [ROOT / "tests" / "support" / "two_nodes.sh", "mpirun", *train]
+    shown = subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True, timeout=120)
+    assert shown.returncode == 0, shown.stdout + shown.stderr
+    assert "of 2 node(s)" in shown.stdout
+    assert "learners  2" in shown.stdout
+    assert int(shown.stdout.split()[-1]) > 20 * 4 * 60_000  # twenty gradients of at least that many floats
+    train_here(alone, tmp_path / "one", *flags)
+    assert_same_experiment(tmp_path / "two", tmp_path / "one")

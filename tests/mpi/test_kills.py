@@ -1,0 +1,55 @@
+import os
+import signal
+import subprocess
+
+import pytest
+
+from commands import FIXTURES, launch, metrics, python, start, wait_for
+from runs import TINY, assert_identical, train_here
+
+LONG = ["--n-epochs", "60", "--n-cycles", "3", "--n-batches", "10", "--n-test-rollouts", "1"]
+ONLINE = ["--warmup-episodes", "5", "--buffer-size", "600"]
+GOFAR = ["--method", "gofar", "--dataset", FIXTURES / "dataset-v1", "--env", "FetchReach"]
+
+
+@pytest.mark.parametrize("flags", [ONLINE, GOFAR], ids=["ddpg", "gofar"])
+def test_twenty_kills_change_nothing(tmp_path, flags):
+    launch("train", *TINY, *LONG, *flags, "--run-dir", tmp_path / "unbroken")
+    # Open MPI would otherwise start a daemon for each attempt.
+    variables = {"OMPI_MCA_ess_singleton_isolated": "1"}
+    shown = python("-m", "kill_repeatedly", tmp_path / "killed", *TINY, *LONG, *flags, variables=variables)
+    assert int(shown.stdout) > 0, "no kill met a save"
+    assert "warning" not in shown.stderr
+    assert_identical(tmp_path / "killed", tmp_path / "unbroken")
+
+
+def ranks_of(run):
+    """The trainers, which are the processes that name the run and are not their launcher."""
+    found = subprocess.run(["pgrep", "-f", f"^[^ ]*python[^ ]* -m launch.train .*{run}$"], capture_output=True)
+    return [int(pid) for pid in found.stdout.split()]
+
+
+def test_every_signal_pauses_all_ranks_and_a_killed_launcher_loses_nothing(tmp_path, mpi):
+    flags, run = [*TINY, *LONG, *ONLINE, "--learners", "all", "--run-dir"], tmp_path / "broken"
+    launch("train", *flags, tmp_path / "unbroken", ranks=2, mpi=mpi)
+    # Open MPI's mpirun passes on SIGUSR1, and answers the others by killing the job.
+    for number, target in ((signal.SIGUSR1, "mpirun"), (signal.SIGTERM, "one rank"), (signal.SIGKILL, "mpirun")):
+        with start("-m", "launch.train", *flags, run, ranks=2, mpi=mpi) as process:
+            next(line for line in process.stdout if line.startswith("epoch"))
+            os.kill(process.pid if target == "mpirun" else ranks_of(run)[-1], number)
+            _, errors = process.communicate(timeout=60)
+        if number != signal.SIGKILL:
+            assert (process.returncode, errors.count(f"paused: by {number.name}")) == (75, 1)
+    launch("train", *flags, run, ranks=2, mpi=mpi)
+    assert_identical(run, tmp_path / "unbroken")
+
+
+def test_ctrl_c_pauses(tmp_path, alone):
+    with start("-m", "launch.train", *TINY, *LONG, "--run-dir", tmp_path) as process:
+        wait_for((tmp_path / "policy.pt").exists)
+        process.send_signal(signal.SIGINT)
+        _, errors = process.communicate(timeout=60)
+    assert process.returncode == 75
+    assert errors.startswith("paused: by SIGINT")
+    train_here(alone, tmp_path, *LONG)
+    assert [row["epoch"] for row in metrics(tmp_path)] == list(range(1, 61))

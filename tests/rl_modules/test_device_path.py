@@ -1,0 +1,75 @@
+"""What can be checked of the GPU path without a GPU. The meta device holds no values, so any host read raises."""
+
+import numpy as np
+import pytest
+import torch
+
+from commands import FIXTURES
+from her_modules.relabel import Relabeller
+from her_modules.sampler import Pool, Sampler
+from launch.recipes import RECIPES
+from launch.recipes.workshop import Workshop
+from launch.train_flags import resolve
+from mpi_utils.errors import BadInput
+from rl_modules.behaviours import idle
+from rl_modules.capture import Captured, captured_or_eager
+from rl_modules.rewards.task import TaskReward
+from rl_modules.rollout import play
+
+
+def jobs_on(device, world, method):
+    flags = ["--method", method, "--dataset", str(FIXTURES / "dataset-v1"), "--device", "cpu", "--hidden-size", "16"]
+    shop = Workshop(resolve(flags), world)
+    shop.device = torch.device(device)
+    return RECIPES[method].build(shop).stages[0].jobs
+
+
+@pytest.mark.parametrize("method", RECIPES)
+def test_no_sample_or_update_reads_a_value_on_the_host(alone, monkeypatch, method):
+    # The one exception: an environment's own reward function, which runs once for many batches.
+    monkeypatch.setattr(TaskReward, "__call__", lambda self, rows: rows.goal[:, 0])
+    for job in jobs_on("meta", alone, method):
+        metrics = job.step(next(job.batches(range(1))))
+        assert all(tensor.is_meta for tensor in (*metrics.values(), *job.update.tensors().values()))
+
+
+def test_symmetries_apply_on_the_device(push):
+    episodes = play(push, idle(push.contract), 0, "test", range(1)).episodes
+    sampler = Sampler([Pool(lambda: episodes), Pool(lambda: episodes)], Relabeller(), push.symmetry, "meta")
+    assert all(column.is_meta for column in sampler.sample(np.random.default_rng(0).random((8, sampler.draws_per_row))))
+
+
+def calling_again(work):
+    """Like a capture, it runs the work while recording it."""
+    work()
+    return work
+
+
+def test_capturing_leaves_no_trace_and_then_computes_the_eager_update(alone):
+    (eager,), (job,) = (jobs_on("cpu", alone, "ddpg") for _ in range(2))
+    batches = list(job.batches(range(3)))
+    captured = captured_or_eager(job.step, batches[0], calling_again)
+    assert isinstance(captured, Captured)
+    for batch in batches:
+        torch.testing.assert_close(captured(batch), eager.step(batch), rtol=0, atol=0)
+    torch.testing.assert_close(job.update.tensors(), eager.update.tensors(), rtol=0, atol=0)
+
+
+def refusing(work):
+    work()
+    raise RuntimeError("operation not permitted when stream is capturing")
+
+
+@pytest.mark.parametrize("record", [refusing, lambda work: lambda: None])
+def test_a_capture_that_fails_or_differs_gives_way_to_eager_aloud(alone, capsys, record):
+    (job,) = jobs_on("cpu", alone, "ddpg")
+    before = {name: tensor.clone() for name, tensor in job.update.tensors().items()}
+    assert captured_or_eager(job.step, next(job.batches(range(1))), record) is job.step
+    assert "updates run eagerly" in capsys.readouterr().err
+    torch.testing.assert_close(job.update.tensors(), before, rtol=0, atol=0)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has a GPU")
+def test_cuda_without_a_gpu_is_a_clear_error(alone):
+    with pytest.raises(BadInput, match="--device cuda needs a GPU"):
+        Workshop(resolve(["--device", "cuda"]), alone)

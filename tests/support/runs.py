@@ -1,0 +1,43 @@
+"""Short runs inside the test's own process, and ways to compare two runs."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+
+from commands import SHORT, TOY, metrics
+from launch import train
+
+TINY = ["--env", TOY, *SHORT, "--hidden-size", "16", "--batch-size", "32", "--device", "cpu"]
+
+
+def train_here(world, run, *flags):
+    train.main(world, [*TINY, "--run-dir", str(run), *map(str, flags)])
+
+
+def newest_state(run):
+    """Everything that the newest checkpoint holds outside replay."""
+    states = [dict(np.load(path)) for path in (run / "checkpoint").glob("*/state.npz")]
+    progress = [json.loads(state.pop("header").tobytes())["record"]["progress"] for state in states]
+    newest = max(range(len(states)), key=lambda slot: progress[slot]["cycles"])
+    return states[newest], progress[newest]
+
+
+def _policy_and_log(run):
+    return torch.load(run / "policy.pt", weights_only=True)["state"], [
+        row | {"wall_seconds": 0} for row in metrics(run)
+    ]
+
+
+def assert_identical(run, other):
+    (weights, log), (other_weights, other_log) = _policy_and_log(run), _policy_and_log(other)
+    torch.testing.assert_close(weights, other_weights, rtol=0, atol=0)
+    assert log == other_log
+    np.testing.assert_equal(newest_state(run), newest_state(other))
+
+
+def assert_same_experiment(run, other):
+    (weights, log), (other_weights, other_log) = _policy_and_log(run), _policy_and_log(other)
+    torch.testing.assert_close(weights, other_weights, rtol=0, atol=1e-4)
+    assert log == [pytest.approx(row, rel=1e-3, abs=1e-5) for row in other_log]

@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Runs a command on two nodes, one rank each: two_nodes.sh MPIRUN COMMAND...
+# The nodes are network namespaces with their own host names, joined by veth and cut off from everything else.
+set -euo pipefail
+PATH=$PATH:/usr/sbin:/sbin
+
+case $1 in
+  --inside)
+    mpirun=$2
+    shift 2
+    hostname node-a
+    mount -t tmpfs run /run
+    printf '127.0.0.1 localhost\n10.0.0.1 node-a\n10.0.0.2 node-b\n' >/run/hosts
+    mount --bind /run/hosts /etc/hosts
+    ip netns add node-b
+    ip link add wire-a type veth peer name wire-b netns node-b
+    ip address add 10.0.0.1/24 dev wire-a
+    ip -n node-b address add 10.0.0.2/24 dev wire-b
+    for link in lo wire-a; do ip link set "$link" up; done
+    for link in lo wire-b; do ip -n node-b link set "$link" up; done
+    # Both believe that they own every core, and would bind their rank to the same one.
+    OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_plm_rsh_agent="$0 --ssh" \
+      "$mpirun" -np 2 --host node-a,node-b "$@"
+    awk '/wire-a/ { print "bytes over the wire:", $2 }' /proc/net/dev
+    ;;
+  --ssh)
+    shift 2
+    exec ip netns exec node-b unshare --uts sh -c "hostname node-b; $*"
+    ;;
+  *) exec unshare --net --uts --mount "$0" --inside "$@" ;;
+esac
