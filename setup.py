@@ -35,6 +35,15 @@ setup(
         "bench": ["stable-baselines3>=2.6"],
         "minari": ["minari[hdf5]>=0.5.3,<0.6"],
         "tensorboard": ["tensorboard>=2.18"],
-        "dev": ["hypothesis", "import-linter", "mypy", "pytest", "pytest-timeout", "ruff", "types-tqdm"],
+        "dev": [
+            "hypothesis",
+            "import-linter",
+            "mypy",
+            "pytest",
+            "pytest-timeout",
+            "pytest-xdist",
+            "ruff",
+            "types-tqdm",
+        ],
     },
 )

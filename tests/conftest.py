@@ -16,7 +16,9 @@ settings.load_profile("seeded")
 def alone():
     from mpi_utils.world import World
 
-    return World()
+    world = World()
+    world.threads = 1  # the other core runs other tests
+    return world
 
 
 @pytest.fixture(scope="session")

@@ -40,13 +40,13 @@ _REACH_DATA: Preset = {"expert_percent": 0.0, "random_percent": 1.0}
 
 
 def presets(
-    reference: Preset, fast: Preset, on_reach: dict[str, Preset] | None = None
+    reference: Preset, fast: Preset, by_task: dict[tuple[str, str], Preset] | None = None
 ) -> Callable[[str, str, bool], Preset]:
-    """A method's departures from the family's presets, and by preset its further ones on FetchReach."""
+    """A method's departures from the family's presets, and its further ones by (preset, task)."""
 
     def preset(name: str, task: str, has_data: bool) -> Preset:
         values = FAST | fast if name == "fast" else REFERENCE | reference
-        return values | _REACH_DATA | (on_reach or {}).get(name, {}) if task == "FetchReach" else values
+        return values | (_REACH_DATA if task == "FetchReach" else {}) | (by_task or {}).get((name, task), {})
 
     return preset
 
@@ -63,9 +63,14 @@ def _builder(learner: Callable[..., Learner], group: type, clips_returns: bool =
 
 
 _GOFAR = {"reward_type": "disc", "relabel_percent": 0.0}
-_FAST_GOFAR = _GOFAR | {"value_baseline": True, "gamma": 0.98, "polyak": 0.95, "n_epochs": 6}
-# With no expert to copy, the value has to look past the average action.
-_FAST_GOFAR_ON_REACH = {"chi_leak": 0.15, "gamma": 0.95, "disc_iter": 10, "n_epochs": 3}
+_FAR_SIGHTED: Preset = {"gamma": 0.98, "polyak": 0.95, "n_epochs": 6}
+_FAST_GOFAR = _GOFAR | _FAR_SIGHTED | {"value_baseline": True}
+_GOFAR_BY_TASK: dict[tuple[str, str], Preset] = {
+    # With no expert to copy, the value has to look past the average action.
+    ("fast", "FetchReach"): {"chi_leak": 0.15, "gamma": 0.95, "disc_iter": 10, "n_epochs": 3},
+    # Measured: with the baseline, this task learns more slowly.
+    ("fast", "FetchPick"): {"value_baseline": False, "gamma": 0.95, "polyak": 0.98, "n_epochs": 4},
+}
 _CHAINING = {"relabel_percent": 0.5, "other_goal_percent": 0.5}
 _OGBENCH = {
     "hidden_size": 512,
@@ -85,7 +90,7 @@ _OGBENCH = {
 RECIPES = {
     "gofar": Recipe(
         (GoFARSettings, *VALUE_GROUPS),
-        presets(_GOFAR, _FAST_GOFAR, {"fast": _FAST_GOFAR_ON_REACH}),
+        presets(_GOFAR, _FAST_GOFAR, _GOFAR_BY_TASK),
         _builder(GoFAR, GoFARSettings),
     ),
     "gcsl": Recipe(
@@ -98,8 +103,8 @@ RECIPES = {
         (WGCSLSettings, *VALUE_GROUPS),
         presets(
             {"relabel_percent": 1.0, "lr_actor": 5e-4, "lr_critic": 5e-4},
-            {"relabel_percent": 1.0, "baw_delta": 0.04},
-            {"reference": {"baw_delta": 0.15}},
+            _FAR_SIGHTED | {"relabel_percent": 1.0},
+            {("reference", "FetchReach"): {"baw_delta": 0.15}},
         ),
         _builder(WGCSL, WGCSLSettings, clips_returns=True),
     ),

@@ -23,8 +23,7 @@ if world.is_root:
 
 
 def test_crowded_ranks_sleep_and_pool_unequal_shares_exactly(mpi):
-    variables = {"OMPI_MCA_hwloc_base_binding_policy": "none"}
-    reports = json.loads(python("-c", SCRIPT, ranks=3, mpi=mpi, variables=variables, timeout=60).stdout)
+    reports = json.loads(python("-c", SCRIPT, ranks=3, mpi=mpi, timeout=60).stdout)
     assert [report["moments"] for report in reports] == [[3, (14 / 3) ** 0.5]] * 3
     assert [report["slept"] for report in reports[1:]] == [True, True]
     assert [report["threads"] for report in reports] == [1, 1, 1]

@@ -18,6 +18,10 @@ SHORT = ["--n-epochs", "2", "--n-cycles", "2", "--n-batches", "5", "--n-test-rol
 ENVIRONMENT = os.environ | {
     "PYTHONPATH": f"{ROOT}:{ROOT / 'tests' / 'support'}",
     "CUDA_VISIBLE_DEVICES": "",  # tests/gpu asks for its own
+    # Tests run side by side, so nothing may spin on a core.
+    "OMP_WAIT_POLICY": "passive",
+    "OMPI_MCA_mpi_yield_when_idle": "1",
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     "OMPI_ALLOW_RUN_AS_ROOT": "1",

@@ -18,9 +18,7 @@ case $1 in
     ip -n node-b address add 10.0.0.2/24 dev wire-b
     for link in lo wire-a; do ip link set "$link" up; done
     for link in lo wire-b; do ip -n node-b link set "$link" up; done
-    # Both believe that they own every core, and would bind their rank to the same one.
-    OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_plm_rsh_agent="$0 --ssh" \
-      "$mpirun" -np 2 --host node-a,node-b "$@"
+    OMPI_MCA_plm_rsh_agent="$0 --ssh" "$mpirun" -np 2 --host node-a,node-b "$@"
     awk '/wire-a/ { print "bytes over the wire:", $2 }' /proc/net/dev
     ;;
   --ssh)
