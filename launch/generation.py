@@ -65,6 +65,7 @@ class Generator:
         # Expert and random data of one seed get different starts and goals.
         purpose, last_line = "dataset" if origin["policy"] == "random" else "expert dataset", time.perf_counter()
         world.waiting.phase = "generate"
+        self.pause.start_timing()
         for at in range(0, len(missing), world.size):
             turn = missing[at : at + world.size]
             own = [play(task, behaviour, origin["seed"], purpose, blocks[block]) for block in turn[world.rank :][:1]]

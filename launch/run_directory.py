@@ -11,14 +11,12 @@ from typing import Any
 
 from launch.flags import flag
 from launch.run_files import CHECKPOINT, CONFIG, METRICS, POLICY, SUMMARY, read_config
-from launch.settings import Experiment, Layout, Settings
+from launch.settings import BUDGETS, Experiment, Layout, Settings
 from mpi_utils.atomic import lock, replacing, write_json
 from mpi_utils.errors import BadInput
 
 FORMAT_VERSION = 1
 _RESULTS = (METRICS, POLICY, SUMMARY, CHECKPOINT, "curve.png", "videos")
-# Raising these extends a run.
-BUDGETS = ("n_epochs", "stop_at_success")
 _NAMED = {"env", "method", "seed", "preset"}  # alike whether they are given or left at their defaults
 # A checkpoint knows its data by content, so the files may move between launches.
 _PLACES = ("dataset", "data_dir")

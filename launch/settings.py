@@ -10,6 +10,8 @@ from rl_modules.settings import setting
 Group = TypeVar("Group")
 
 MOST_EPISODES = 1_000_000
+# Raising these extends a run.
+BUDGETS = ("n_epochs", "stop_at_success")
 
 
 @dataclass(frozen=True)

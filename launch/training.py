@@ -41,6 +41,7 @@ class Training:
         self.outputs = Outputs(settings, self.plan, self.directory, self.console)
         self.history: list[dict[str, Any]] = []
         self._do_nothing: dict[str, float] = {}
+        self._evaluation_seconds = 0.0  # so that a resumed launch leaves room for its first one
         self._earlier_seconds, self._last_save = 0.0, time.perf_counter()
 
     def run(self) -> None:
@@ -80,9 +81,12 @@ class Training:
             if warning := simulator_warning("this run", self.directory.earlier.get("versions", {})):
                 self.console.say(warning)
         self._write(partial(self.outputs.begin, self.history))
+        self.pause.start_timing(saved["evaluation_seconds"] if saved else 0.0)
         if not saved:
             with self.loop.phase("evaluate"):
                 self._do_nothing = evaluate(task, idle(task.contract), world, self.budget.n_test_rollouts)
+            self.pause.lap()
+        self._evaluation_seconds = self.pause.longest_gap
 
     def _train(self) -> None:
         loop, save_seconds = self.loop, 60 * self.settings[Layout].save_minutes
@@ -122,7 +126,7 @@ class Training:
 
     def _save(self) -> None:
         extra = {"history": self.history, "do_nothing": self._do_nothing, "wall_seconds": self._wall_seconds()}
-        self.checkpoints.save(extra)
+        self.checkpoints.save(extra | {"evaluation_seconds": self._evaluation_seconds})
         self._last_save = time.perf_counter()
 
     def _write(self, work: Callable[[], None]) -> None:

@@ -33,16 +33,23 @@ def catch_signals() -> None:
 class Pause:
     def __init__(self, world: "Group", max_minutes: float | None = None) -> None:
         self._world, self._limit = world, 60 * max_minutes if max_minutes else float("inf")
-        self._last_check, self._longest_gap = time.perf_counter(), 0.0
+        self.start_timing()
+
+    def start_timing(self, longest_gap: float = 0.0) -> None:
+        """Forgets start-up, which says nothing of how long the work between two checks takes."""
+        self._last_check, self.longest_gap = time.perf_counter(), longest_gap
+
+    def lap(self) -> None:
+        now = time.perf_counter()
+        self.longest_gap, self._last_check = max(self.longest_gap, now - self._last_check), now
 
     def cause(self) -> str | None:
         """Why all ranks should pause now, if any has a reason. A collective."""
         import numpy as np  # not before the thread caps are set
 
-        now = time.perf_counter()
-        self._longest_gap, self._last_check = max(self._longest_gap, now - self._last_check), now
+        self.lap()
         # Room for one more piece of work, even one twice as slow as any so far.
-        out_of_time = now - STARTED + 2 * self._longest_gap + _SECONDS_TO_EXIT > self._limit
+        out_of_time = self._last_check - STARTED + 2 * self.longest_gap + _SECONDS_TO_EXIT > self._limit
         warned = self._world.is_root and os.path.exists(os.environ.get(FILE_VARIABLE, ""))
         votes = np.array([*(number.name in _received for number in _SIGNALS), warned, out_of_time], np.int64)
         self._world.sum_(votes)

@@ -62,3 +62,4 @@ decay() {
 for stage in experts data gofar longer others decay; do
   if [ "${1:-}" = list ]; then $stage; else $stage | side_by_side; fi
 done
+[ "${1:-}" = list ] || timed timed-gofar 2 --env FetchPush --method gofar --seed 4

@@ -8,4 +8,3 @@ for seed in 1 2 3; do
   timed "online/pick/$seed" 2 --env FetchPick --seed "$seed" --stop-at-success 0.9
   timed "online/reach-np8/$seed" 8 --seed "$seed"
 done
-timed online/push-no-symmetry/1 2 --env FetchPush --seed 1 --stop-at-success 0.9 --symmetry false --n-epochs 30

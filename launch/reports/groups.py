@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from launch.run_files import SUMMARY, read_config, read_metrics
-from launch.settings import Layout
+from launch.settings import BUDGETS, Layout
 from mpi_utils.errors import BadInput
 
 SCORES = ("Test/success_rate", "Test/discounted_return", "DoNothing/success_rate")
@@ -63,7 +63,8 @@ def _telling_names(experiments: list[dict[str, Any]]) -> list[str]:
     def kinds(chosen: list[str]) -> int:
         return len({repr([experiment.get(name, ...) for name in chosen]) for experiment in experiments})
 
-    for name in ["online", "preset", *sorted({name for experiment in experiments for name in experiment})]:
+    others = sorted({name for experiment in experiments for name in experiment} - set(BUDGETS))
+    for name in ["online", "preset", *others, *BUDGETS]:
         if kinds([*names, name]) > kinds(names):
             names.append(name)
     return names
