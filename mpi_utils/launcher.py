@@ -27,8 +27,10 @@ def announced() -> Launch | None:
 
 
 def cannot_connect(launch: Launch, library: str) -> bool:
-    """Under plain srun, Open MPI aborts as it starts, with advice to rebuild it. So this is checked before."""
-    return library == "Open MPI" and launch.launcher == "srun" and launch.tasks > 1 and "PMIX_RANK" not in os.environ
+    """These pairs abort as MPI starts, with advice that misleads. So they are checked before."""
+    plain_srun = launch.launcher == "srun" and "PMIX_RANK" not in os.environ
+    mismatched = plain_srun if library == "Open MPI" else library == "MPICH" and launch.launcher.startswith("Open MPI")
+    return mismatched and launch.tasks > 1
 
 
 def lone_copies_message(launch: Launch, library: str) -> str:

@@ -64,7 +64,7 @@ def _telling_names(experiments: list[dict[str, Any]]) -> list[str]:
         return len({repr([experiment.get(name, ...) for name in chosen]) for experiment in experiments})
 
     others = sorted({name for experiment in experiments for name in experiment} - set(BUDGETS))
-    for name in ["online", "preset", *others, *BUDGETS]:
+    for name in ["online", "pretrain_epochs", "preset", *others, *BUDGETS]:
         if kinds([*names, name]) > kinds(names):
             names.append(name)
     return names

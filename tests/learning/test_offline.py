@@ -7,8 +7,8 @@ import pytest
 from commands import TOY, launch, metrics, python
 
 CASES = {
-    "gofar": "--method gofar",
-    "gofar-kl": "--method gofar --f kl",
+    "gofar": "--method gofar --disc-iter 15 --disc-lr 5e-3 --gamma 0.9",
+    "gofar-kl": "--method gofar --disc-iter 15 --disc-lr 5e-3 --gamma 0.9 --f kl",
     "gcsl": "--method gcsl",
     "wgcsl": "--method wgcsl",
     "actionablemodel": "--method actionablemodel",

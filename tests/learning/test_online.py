@@ -47,6 +47,13 @@ def test_evaluate_repeats_the_logged_score_at_another_rank_count(default_run):
 
 def test_the_reference_preset_learns_a_task_with_other_rewards_bounds_and_endings(tmp_path):
     kwargs = json.dumps({"reward_shift": 1, "limit": 3, "quirk": "ends"})
-    flags = ["--preset=reference", "--hidden-size=64", "--n-epochs=1", "--action-l2=0.05", "--video=false"]
+    flags = [
+        "--preset=reference",
+        "--hidden-size=64",
+        "--n-epochs=1",
+        "--n-cycles=35",
+        "--action-l2=0.05",
+        "--video=false",
+    ]
     launch("train", "--env", TOY, "--env-kwargs", kwargs, *flags, "--run-dir", tmp_path)
     assert metrics(tmp_path)[-1]["Test/success_rate"] >= 0.9

@@ -4,16 +4,20 @@ import subprocess
 
 import pytest
 
-from commands import FIXTURES, launch, metrics, python, start, wait_for
+from commands import TOY, launch, metrics, python, start, wait_for
+from launch import generate
 from runs import TINY, assert_identical, train_here
 
-LONG = ["--n-epochs", "60", "--n-cycles", "3", "--n-batches", "10", "--n-test-rollouts", "1"]
+LONG = ["--n-epochs", "60", "--n-cycles", "3", "--n-batches", "6", "--n-test-rollouts", "1"]
 ONLINE = ["--warmup-episodes", "5", "--buffer-size", "600"]
-GOFAR = ["--method", "gofar", "--dataset", FIXTURES / "dataset-v1", "--env", "FetchReach"]
+GOFAR = ["--method", "gofar", "--dataset", "data", "--disc-iter", "1"]
+BRISK = ["--n-epochs", "80", "--n-cycles", "1", "--n-batches", "2", "--n-test-rollouts", "1"]
 
 
 @pytest.mark.parametrize("flags", [ONLINE, GOFAR], ids=["ddpg", "gofar"])
-def test_twenty_kills_change_nothing(tmp_path, flags):
+def test_twenty_kills_change_nothing(tmp_path, flags, alone, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    generate.main(alone, ["--env", TOY, "--policy", "random", "--episodes", "20", "--out", "data"])
     launch("train", *TINY, *LONG, *flags, "--run-dir", tmp_path / "unbroken")
     # Open MPI would otherwise start a daemon for each attempt.
     variables = {"OMPI_MCA_ess_singleton_isolated": "1"}
@@ -30,7 +34,7 @@ def ranks_of(run):
 
 
 def test_every_signal_pauses_all_ranks_and_a_killed_launcher_loses_nothing(tmp_path, mpi):
-    flags, run = [*TINY, *LONG, *ONLINE, "--learners", "all", "--run-dir"], tmp_path / "broken"
+    flags, run = [*TINY, *BRISK, *ONLINE, "--learners", "all", "--run-dir"], tmp_path / "broken"
     launch("train", *flags, tmp_path / "unbroken", ranks=2, mpi=mpi)
     # Open MPI's mpirun passes on SIGUSR1, and answers the others by killing the job.
     for number, target in ((signal.SIGUSR1, "mpirun"), (signal.SIGTERM, "one rank"), (signal.SIGKILL, "mpirun")):
@@ -45,11 +49,11 @@ def test_every_signal_pauses_all_ranks_and_a_killed_launcher_loses_nothing(tmp_p
 
 
 def test_ctrl_c_pauses(tmp_path, alone):
-    with start("-m", "launch.train", *TINY, *LONG, "--run-dir", tmp_path) as process:
+    with start("-m", "launch.train", *TINY, *BRISK, "--run-dir", tmp_path) as process:
         wait_for((tmp_path / "policy.pt").exists)
         process.send_signal(signal.SIGINT)
         _, errors = process.communicate(timeout=60)
     assert process.returncode == 75
     assert errors.startswith("paused: by SIGINT")
-    train_here(alone, tmp_path, *LONG)
-    assert [row["epoch"] for row in metrics(tmp_path)] == list(range(1, 61))
+    train_here(alone, tmp_path, *BRISK)
+    assert [row["epoch"] for row in metrics(tmp_path)] == list(range(1, 81))

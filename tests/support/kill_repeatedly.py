@@ -47,7 +47,7 @@ def main():
         while stamp(run / "config.json") == config:
             assert os.waitpid(child, os.WNOHANG) == (0, 0), "the run ended before it could be killed"
             time.sleep(0.002)
-        time.sleep(rng.uniform(0, 0.15))
+        time.sleep(rng.uniform(0, 0.08))
         while kill % 2 and (not (now := changes(run)) or now == parts):  # every other kill waits for a save
             assert os.waitpid(child, os.WNOHANG) == (0, 0), "the run ended before it could be killed"
         os.kill(child, signal.SIGKILL)
