@@ -8,7 +8,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import torch
-from torch.utils.flop_counter import FlopCounterMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.flop_counter import flop_registry
 
 from launch.benchmarks.peer import Peer, has_peer
 from launch.recipes import RECIPES
@@ -26,6 +27,18 @@ _SIDE, _PRODUCTS = 256, 500
 
 # Does some work and returns how many units of it: updates, steps or floating-point operations.
 Work = Callable[[], float]
+
+
+class _FlopCounter(TorchDispatchMode):
+    """torch's own counter also tracks modules, with hooks that fail on a gradient penalty."""
+
+    total = 0
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        out = func(*args, **(kwargs or {}))
+        if formula := flop_registry.get(func.overloadpacket):
+            self.total += formula(*args, **(kwargs or {}), out_val=out)
+        return out
 
 
 def measure(alone: "World", experiment: list[str], rounds: int) -> dict[str, Any]:
@@ -71,9 +84,9 @@ def _measure_preset(alone: "World", arguments: list[str], rounds: int) -> dict[s
         works |= {"peer_update": peer.learn, "peer_collect": peer.collect}
     rates = _median_rates(works, rounds)
 
-    with FlopCounterMode(display=False) as counter:
+    with _FlopCounter() as counter:
         updates = _learn(stage)
-    flop = counter.get_total_flops() / updates
+    flop = counter.total / updates
     figures = {
         "matmul_gflops": rates["matmul"] / 1e9,
         "update_gflop": flop / 1e9,

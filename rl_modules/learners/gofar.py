@@ -51,7 +51,8 @@ class GoFAR(Learner):
 
     def loss(self, batch: Batch) -> tuple[Tensor, Metrics]:
         gamma = self.settings.gamma
-        first_value, value = self.scale * self.value(torch.stack([batch["first_state"], batch["state"]])).squeeze(-1)
+        both = self.scale * self.value(torch.cat([batch["first_state"], batch["state"]])).squeeze(-1)
+        first_value, value = both.chunk(2)
         next_value = self.scale * self.target_value(batch["next_state"]).squeeze(-1)
         residual = batch["reward"] + gamma * batch["continues"] * next_value - value
         conjugate, weight = (

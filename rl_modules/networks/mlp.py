@@ -1,7 +1,9 @@
 """The multilayer perceptron that all state-based methods use."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +11,22 @@ from torch.nn import functional
 
 from rl_modules.settings import setting
 
-_ACTIVATIONS = {"relu": torch.relu_, "tanh": torch.tanh_}
+
+class _Tanh(torch.autograd.Function):
+    """tanh in place, by way of the sigmoid, which torch computes much faster on AMD processors."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        ctx.mark_dirty(x.mul_(2).sigmoid_().mul_(2).sub_(1))
+        ctx.save_for_backward(x)
+        return x
+
+    @staticmethod
+    def backward(ctx: Any, *slopes: Tensor) -> Any:
+        return torch.ops.aten.tanh_backward(*slopes, *ctx.saved_tensors)
+
+
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"relu": torch.relu_, "tanh": _Tanh.apply}
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from commands import FIXTURES, SHORT, launch, metrics
+from launch.benchmarks import one_core
 
 
 def test_training_goes_on_without_rendering_and_a_finished_run_is_left_alone(tmp_path):
@@ -40,3 +41,10 @@ def test_the_doctor_passes_a_sound_machine_and_says_how_to_get_videos():
     assert verdicts == {"MPI": "ok", "simulator": "ok", "GPU": "absent", "rendering": "absent"}
     assert "2 rank(s)" in lines[0]
     assert "libosmesa6" in lines[-1]
+
+
+def test_bench_counts_a_gradient_penalty(alone):
+    arguments = ["--method", "gofar", "--dataset", str(FIXTURES / "dataset-v1"), "--n-batches", "1", "--disc-iter"]
+    one, two = (one_core._measure_preset(alone, [*arguments, steps], 1)["update_gflop"] for steps in "12")
+    # Three passes each for both classes and about six for the penalty, of 256 rows through about 8,600 weights.
+    assert two - one == pytest.approx(12 * 2 * 256 * 8_600 / 1e9, rel=0.1)

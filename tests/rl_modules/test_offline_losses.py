@@ -14,6 +14,7 @@ from rl_modules.learners.base import Sample
 from rl_modules.learners.gciql import GCIQL, GCIQLSettings
 from rl_modules.learners.gofar import GoFAR, GoFARSettings, chi_squared, kl
 from rl_modules.learners.wgcsl import WGCSL, WGCSLSettings
+from rl_modules.networks.mlp import MLP
 from rl_modules.rewards.discriminator import Discriminator, DiscriminatorReward, DiscriminatorSettings
 from rl_modules.update import Update
 from small_networks import NETWORKS, batch_of, make_linear, small_inputs
@@ -126,6 +127,14 @@ def test_the_discriminators_loss_and_a_saturated_reward():
     assert values(metrics) == pytest.approx({"Loss/discriminator": math.log(2) + 30, "Loss/gradient_penalty": 49**2})
     rows = Transitions(*torch.ones(len(Transitions._fields), 1, 1))
     assert DiscriminatorReward(discriminator)(rows._replace(next_achieved=None)).tolist() == [70]
+
+
+def test_the_tanh_network_has_the_right_values_and_second_derivatives():
+    network, x = MLP([2, 3, 1], activation="tanh").double(), torch.randn(4, 2, dtype=torch.float64, requires_grad=True)
+    hidden, out = network.linears
+    torch.testing.assert_close(network(x), out(hidden(x).tanh()))
+    assert torch.autograd.gradcheck(network, x)
+    assert torch.autograd.gradgradcheck(network, x)
 
 
 def test_reward_types_and_their_bounds(alone):
