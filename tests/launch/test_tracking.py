@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 import socket
 
 import pytest
@@ -6,7 +8,7 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from wandb.proto.wandb_internal_pb2 import Record
 
-from commands import metrics
+from commands import FIXTURES, launch, metrics
 from runs import train_here
 
 _FILE_HEADER, _CHUNK_HEADER, _BLOCK = 7, 7, 32_768
@@ -76,3 +78,11 @@ def test_a_broken_wandb_does_not_end_training(tmp_path, alone, capsys, monkeypat
     train_here(alone, tmp_path / "run", "--wandb", "offline")
     assert "wandb: stopped early" in capsys.readouterr().out
     assert len(metrics(tmp_path / "run")) == 2
+
+
+def test_a_run_trained_without_wandb_is_uploaded_from_its_files(tmp_path):
+    run = shutil.copytree(FIXTURES / "run-v1", tmp_path / "run")
+    launch(
+        "upload", run, "--wandb", "offline", variables={name: os.environ[name] for name in ("HOME", "WANDB_BASE_URL")}
+    )
+    assert [row.step.num for row in logged(run, "history")] == [1, 2]

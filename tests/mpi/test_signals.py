@@ -1,0 +1,41 @@
+import os
+import signal
+import subprocess
+
+from commands import launch, metrics, start, wait_for
+from runs import TINY, assert_identical, train_here
+
+ONLINE = ["--warmup-episodes", "5", "--buffer-size", "600"]
+BRISK = ["--n-epochs", "80", "--n-cycles", "1", "--n-batches", "2", "--n-test-rollouts", "1"]
+
+
+def ranks_of(run):
+    """The trainers, which are the processes that name the run and are not their launcher."""
+    found = subprocess.run(["pgrep", "-f", f"^[^ ]*python[^ ]* -m launch.train .*{run}$"], capture_output=True)
+    return [int(pid) for pid in found.stdout.split()]
+
+
+def test_every_signal_pauses_all_ranks_and_a_killed_launcher_loses_nothing(tmp_path, mpi):
+    flags, run = [*TINY, *BRISK, *ONLINE, "--learners", "all", "--run-dir"], tmp_path / "broken"
+    launch("train", *flags, tmp_path / "unbroken", ranks=2, mpi=mpi)
+    # Open MPI's mpirun passes on SIGUSR1, and answers the others by killing the job.
+    for number, target in ((signal.SIGUSR1, "mpirun"), (signal.SIGTERM, "one rank"), (signal.SIGKILL, "mpirun")):
+        with start("-m", "launch.train", *flags, run, ranks=2, mpi=mpi) as process:
+            next(line for line in process.stdout if line.startswith("epoch"))
+            os.kill(process.pid if target == "mpirun" else ranks_of(run)[-1], number)
+            _, errors = process.communicate(timeout=60)
+        if number != signal.SIGKILL:
+            assert (process.returncode, errors.count(f"paused: by {number.name}")) == (75, 1)
+    launch("train", *flags, run, ranks=2, mpi=mpi)
+    assert_identical(run, tmp_path / "unbroken")
+
+
+def test_ctrl_c_pauses(tmp_path, alone):
+    with start("-m", "launch.train", *TINY, *BRISK, "--run-dir", tmp_path) as process:
+        wait_for((tmp_path / "policy.pt").exists)
+        process.send_signal(signal.SIGINT)
+        _, errors = process.communicate(timeout=60)
+    assert process.returncode == 75
+    assert errors.startswith("paused: by SIGINT")
+    train_here(alone, tmp_path, *BRISK)
+    assert [row["epoch"] for row in metrics(tmp_path)] == list(range(1, 81))
