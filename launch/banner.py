@@ -9,13 +9,12 @@ from launch.settings import Experiment
 
 def show_banner(shop: Workshop, run: Path) -> None:
     world, experiment, task = shop.world, shop.settings[Experiment], shop.task
-    nodes = len({seat.node for seat in world.seats})
     shop.console.table(
         {
             "task": f"{task.id} {json.dumps(task.kwargs)}" if task.kwargs else task.id,
             "method": f"{experiment.method}, preset {experiment.preset}, seed {experiment.seed}",
             **shop.data_lines,
-            "ranks": f"{world.size} on {world.cores} core(s) of {nodes} node(s), {world.threads} thread(s) each",
+            "ranks": f"{world.size} on {world.cores} core(s) of {world.nodes} node(s), {world.threads} thread(s) each",
             "learners": str(len(shop.learner_ranks)),
             "device": shop.device.type,
             "MPI": world.library,

@@ -37,9 +37,8 @@ class Finding(NamedTuple):
 
 
 def describe_world(world: "World") -> str:
-    nodes = len({seat.node for seat in world.seats})
     answered = sum(world.gather_all(1))
-    return f"{world.library}: {answered} rank(s) on {world.cores} core(s) of {nodes} node(s) form one world"
+    return f"{world.library}: {answered} rank(s) on {world.cores} core(s) of {world.nodes} node(s) form one world"
 
 
 def mpirun() -> Finding:
@@ -60,12 +59,13 @@ def mpirun() -> Finding:
 
 
 def simulator() -> Finding:
-    installed = ", ".join(f"{name} {versions()[name]}" for name in ("gymnasium", *SIMULATOR_PACKAGES))
+    found = versions()
+    installed = ", ".join(f"{name} {found[name]}" for name in ("gymnasium", *SIMULATOR_PACKAGES))
     mend = "Mend it with: pip install 'mujoco>=3.8.1,<3.12' 'gymnasium-robotics==1.4.*'"
     works, said = _try([sys.executable, "-c", _BUILD_FETCH], {"MUJOCO_GL": "disable"})
     if not works:
         return Finding(BROKEN, f"{installed} cannot build FetchPush ({said}). {mend}")
-    if [int(part) for part in versions()["mujoco"].split(".")[:3] if part.isdecimal()] < [3, 8, 1]:
+    if [int(part) for part in found["mujoco"].split(".")[:3] if part.isdecimal()] < [3, 8, 1]:
         return Finding(BROKEN, f"{installed}: this MuJoCo starts FetchPush 2 cm elsewhere. {mend}")
     return Finding(OK, f"{installed} build and step FetchPush")
 

@@ -34,7 +34,7 @@ class World(Group):
             ranks_on[node] += 1
         # The same on every rank: blocking and non-blocking collectives do not match each other.
         super().__init__(comm, sleeps=_crowded(self.seats), waiting=Waiting())
-        self.cores = sum(map(len, cores.values()))
+        self.nodes, self.cores = len(cores), sum(map(len, cores.values()))
         self.seat = self.seats[self.rank]
         self.threads = thread_budget(self.seat.node_cores, ranks_on[self.seat.node])
 
