@@ -43,6 +43,7 @@ class Episodes:
     lengths: np.ndarray  # [episodes] steps
     terminated: np.ndarray  # [episodes] True if the task ended it, False if a time limit did
     dropped: int = 0  # earlier episodes that a store no longer holds, so the number of the first
+    info: np.ndarray | None = None  # [rows, width] what each step's reward read besides the goals, if anything
 
     @classmethod
     def packed(cls, columns: dict[str, np.ndarray], lengths: np.ndarray, terminated: np.ndarray) -> "Episodes":
@@ -56,13 +57,17 @@ class Episodes:
         rows = [part.rows() for part in parts]
         columns = {
             name: np.concatenate([getattr(part, name)[own] for part, own in zip(parts, rows, strict=True)])
-            for name in COLUMNS
+            for name in parts[0].columns
         }
         lengths = np.concatenate([part.lengths for part in parts])
         return cls.packed(columns, lengths, np.concatenate([part.terminated for part in parts]))
 
     def __len__(self) -> int:
         return len(self.lengths)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return COLUMNS if self.info is None else (*COLUMNS, "info")
 
     @property
     def steps(self) -> int:
@@ -84,7 +89,13 @@ class Episodes:
 
     def rows(self) -> np.ndarray:
         """The index of every row that belongs to an episode, in episode order."""
-        counts = self.lengths + 1
+        return self._first_rows(self.lengths + 1)
+
+    def step_rows(self) -> np.ndarray:
+        """The same without each episode's last row, from which no step was taken."""
+        return self._first_rows(self.lengths)
+
+    def _first_rows(self, counts: np.ndarray) -> np.ndarray:
         return np.arange(counts.sum()) + np.repeat(self.starts - (np.cumsum(counts) - counts), counts)
 
     def span(self, episode: int) -> slice:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from her_modules.episodes import COLUMNS, Episodes
+from her_modules.episodes import Episodes
 
 _MOST_OF_FREE_MEMORY = 0.5
 
@@ -17,7 +17,7 @@ class Resident:
     def __init__(self, episodes: Episodes, device: torch.device) -> None:
         self.device = device
         with warnings.catch_warnings(action="ignore"):  # mapped files are read-only, and are only read
-            self._host = {name: torch.from_numpy(getattr(episodes, name)) for name in COLUMNS}
+            self._host = {name: torch.from_numpy(getattr(episodes, name)) for name in episodes.columns}
         home = device if _fits(sum(column.nbytes for column in self._host.values()), device) else torch.device("cpu")
         self._columns = {name: column.to(home) for name, column in self._host.items()}
         self._copied = episodes.dropped + len(episodes)

@@ -5,8 +5,7 @@ batch, and a cycle's batches be sampled in one go. The host works out row number
 and mirrored on the learner's device.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +13,12 @@ import torch
 from torch import Tensor
 
 from her_modules.episodes import Episodes
-from her_modules.priority import MovementPriority
+from her_modules.places import DRAWS, Locator, Places, Pool, pick
 from her_modules.relabel import Relabeller
 from her_modules.resident import Resident
 from her_modules.symmetry import Symmetry
+
+__all__ = ["Located", "Pool", "Sampler", "Transitions"]
 
 
 class Transitions(NamedTuple):
@@ -35,15 +36,16 @@ class Transitions(NamedTuple):
     other_goal: Tensor  # achieved in an unrelated transition
     terminated: Tensor  # under the original goal
     goal_offset: Tensor  # steps from `next_achieved` to a relabelled goal; 0 if not relabelled
+    own_goal: Tensor = torch.empty(0)  # the original goal
+    info: Tensor = torch.empty(0)  # what the step's reward read besides the goals
 
 
-@dataclass(frozen=True)
-class Pool:
-    """Episodes to sample from. `share` is their part of a batch, relative to the other pools' shares."""
+class Located(NamedTuple):
+    """Row numbers for a batch, in the order of its draws."""
 
-    episodes: Callable[[], Episodes]
-    share: float = 1.0
-    priority: MovementPriority = MovementPriority()
+    pool: np.ndarray
+    places: Places
+    symmetry_draws: np.ndarray
 
 
 class Sampler:
@@ -53,33 +55,62 @@ class Sampler:
         relabeller: Relabeller,
         symmetry: Symmetry | None = None,
         device: torch.device | str = "cpu",
+        info_width: int = 0,
     ) -> None:
         self.pools, self.relabeller, self.symmetry = pools, relabeller, symmetry or Symmetry()
-        self._share_edges = np.cumsum([pool.share for pool in pools])
-        self._device = torch.device(device)
-        self._weight_edges: dict[Pool, tuple[Episodes, np.ndarray]] = {}
+        self.is_prioritised = any(pool.errors for pool in pools)
+        self._device, self._info_width = torch.device(device), info_width
+        self._locators: dict[Pool, Locator] = {}
         self._residents: dict[Pool, Resident] = {}
 
     @property
     def draws_per_row(self) -> int:
-        return 7 + len(self.symmetry)
+        return 1 + DRAWS + len(self.symmetry)
 
     def sample(self, draws: np.ndarray) -> Transitions:
         """`draws` is [rows, draws_per_row], uniform on [0, 1)."""
-        if len(self.pools) == 1:
-            rows = self._from_pool(self.pools[0], draws[:, 1:7])
-        else:
-            chosen = _pick(self._share_edges, draws[:, 0])
-            parts = [self._from_pool(pool, draws[chosen == index, 1:7]) for index, pool in enumerate(self.pools)]
-            original_order = self._tensor(np.argsort(np.argsort(chosen, kind="stable")))
-            rows = Transitions(*(torch.cat(column)[original_order] for column in zip(*parts, strict=True)))
-        self._vary(rows, draws[:, 7:].T)
+        return self.gather(self.locate(draws))
+
+    def locate(self, draws: np.ndarray) -> Located:
+        """The other pools stand in for one that is still empty."""
+        edges = np.cumsum([pool.share if len(pool.episodes()) else 0 for pool in self.pools])
+        if not edges[-1]:
+            raise ValueError("cannot sample before an episode is complete")
+        chosen = pick(edges, draws[:, 0])
+        parts = [
+            self._locator(self.pools[index])(draws[chosen == index, 1 : 1 + DRAWS], self.relabeller)
+            for index in np.unique(chosen)
+        ]
+        order = _original_order(chosen)
+        places = Places(*(np.concatenate(column)[order] for column in zip(*parts, strict=True)))
+        return Located(chosen, places, draws[:, 1 + DRAWS :].T)
+
+    def gather(self, located: Located, ahead: int = 0) -> Transitions:
+        """The steps `ahead` of the located ones under the same goals, or their episodes' last steps."""
+        chosen, places, symmetry_draws = located
+        parts = [
+            self._from_pool(self.pools[index], Places(*(column[chosen == index] for column in places)), ahead)
+            for index in np.unique(chosen)
+        ]
+        rows = parts[0]
+        if len(parts) > 1:
+            order = self._tensor(_original_order(chosen))
+            rows = Transitions(*(torch.cat(column)[order] for column in zip(*parts, strict=True)))
+        self._vary(rows, symmetry_draws)
         return rows
+
+    def refresh(self, pools: np.ndarray, rows: np.ndarray, errors: np.ndarray) -> None:
+        """Sets the priorities of located steps from the sizes of their TD errors."""
+        for index, pool in enumerate(self.pools):
+            if pool.errors:
+                pool.errors.refresh(rows[pools == index], errors[pools == index])
+                self._locators.pop(pool, None)
 
     def _vary(self, rows: Transitions, draws: np.ndarray) -> None:
         """Applies the symmetry in place, with one line of draws for each of its parts."""
         observations = (rows.obs, rows.next_obs, rows.first_obs)
-        goals = (rows.achieved, rows.goal, rows.next_achieved, rows.next_goal, rows.first_achieved, rows.other_goal)
+        goals: tuple[Tensor, ...] = (rows.achieved, rows.goal, rows.next_achieved, rows.next_goal, rows.first_achieved)
+        goals += (rows.other_goal, rows.own_goal)
         coins, parts = np.split(draws, [len(self.symmetry.reflections)])
         for mirror, coin in zip(self.symmetry.reflections, coins, strict=True):
             which = self._tensor(np.flatnonzero(coin < 0.5))
@@ -93,20 +124,11 @@ class Sampler:
                 for column in columns:
                     column.add_(moved)
 
-    def _from_pool(self, pool: Pool, draws: np.ndarray) -> Transitions:
-        episode_draw, step_draw, relabel_coin, goal_draw, other_coin, other_draw = draws.T
-        episodes = pool.episodes()
-        episode = _pick(self._edges(pool, episodes), episode_draw)
-        first, length = episodes.starts[episode], episodes.lengths[episode]
-        step = (step_draw * length).astype(np.int64)
-        row = first + step
-        relabelled, offset = self.relabeller(step, length, relabel_coin, goal_draw)
-        other, other_fraction = np.divmod(other_draw * len(episodes), 1)
-        other = other.astype(np.int64)
-        other_row = episodes.starts[other] + 1 + (other_fraction * episodes.lengths[other]).astype(np.int64)
-        swapped = other_coin < self.relabeller.other_share
-        take, is_relabelled = self._resident(pool, episodes).take, self._tensor(relabelled[:, None])
-        hindsight = take("achieved", np.where(swapped, other_row, row + 1 + offset))
+    def _from_pool(self, pool: Pool, places: Places, ahead: int) -> Transitions:
+        episodes, swapped, other_row = pool.episodes(), places.swapped, places.other_row
+        row = places.row + np.minimum(ahead, places.steps_left - 1)
+        take, is_relabelled = self._resident(pool, episodes).take, self._tensor(places.relabelled[:, None])
+        hindsight = take("achieved", np.where(swapped, other_row, places.row + 1 + places.goal_offset))
         goal, next_goal = (
             torch.where(is_relabelled, hindsight, take("goal", np.where(swapped, other_row, at)))
             for at in (row, row + 1)
@@ -119,11 +141,13 @@ class Sampler:
             next_obs=take("obs", row + 1),
             next_achieved=take("achieved", row + 1),
             next_goal=next_goal,
-            first_obs=take("obs", first),
-            first_achieved=take("achieved", first),
+            first_obs=take("obs", places.first_row),
+            first_achieved=take("achieved", places.first_row),
             other_goal=take("achieved", other_row),
-            terminated=self._tensor(episodes.terminated[episode] & (step == length - 1)),
-            goal_offset=self._tensor(np.where(swapped, 0, offset)),
+            terminated=self._tensor(places.episode_terminated & (places.steps_left <= ahead + 1)),
+            goal_offset=self._tensor(np.where(swapped, 0, places.goal_offset)),
+            own_goal=take("goal", row),
+            info=goal.new_full((len(row), self._info_width), np.nan) if episodes.info is None else take("info", row),
         )
 
     def _tensor(self, array: np.ndarray) -> Tensor:
@@ -135,14 +159,12 @@ class Sampler:
         self._residents[pool].catch_up(episodes)
         return self._residents[pool]
 
-    def _edges(self, pool: Pool, episodes: Episodes) -> np.ndarray:
-        """Cumulative episode weights. In proportion to length, so that every step is equally likely."""
-        if not len(episodes):
-            raise ValueError("cannot sample before an episode is complete")
-        if pool not in self._weight_edges or self._weight_edges[pool][0] is not episodes:
-            self._weight_edges[pool] = episodes, np.cumsum(episodes.lengths * pool.priority(episodes))
-        return self._weight_edges[pool][1]
+    def _locator(self, pool: Pool) -> Locator:
+        if pool not in self._locators or self._locators[pool].episodes is not pool.episodes():
+            self._locators[pool] = Locator(pool)
+        return self._locators[pool]
 
 
-def _pick(edges: np.ndarray, draw: np.ndarray) -> np.ndarray:
-    return np.searchsorted(edges[:-1], draw * edges[-1], side="right")
+def _original_order(chosen: np.ndarray) -> np.ndarray:
+    """Undoes grouping rows by their pool."""
+    return np.argsort(np.argsort(chosen, kind="stable"))

@@ -16,9 +16,11 @@ class Store:
     come from no other.
     """
 
-    def __init__(self, sizes: Sizes, capacity: int, horizon: int) -> None:
+    def __init__(self, sizes: Sizes, capacity: int, horizon: int, info_width: int = 0) -> None:
         self._rows = capacity + capacity // horizon
         self._columns = {name: np.zeros((self._rows, sizes.of(name)), np.float32) for name in COLUMNS}
+        if info_width:
+            self._columns["info"] = np.full((self._rows, info_width), np.nan, np.float32)
         self._next_row = 0
         self.episodes = Episodes.packed(self._columns, np.zeros(0), np.zeros(0))  # oldest first
 
@@ -59,5 +61,5 @@ class Store:
         for first, part in parts:
             source = part.select(slice(max(held.dropped - first, 0), None))
             rows = held.since(first).select(slice(len(source))).rows()
-            for name, column in self._columns.items():
-                column[rows] = getattr(source, name)[source.rows()]
+            for name in part.columns:
+                self._columns[name][rows] = getattr(source, name)[source.rows()]

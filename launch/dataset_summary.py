@@ -16,7 +16,7 @@ def scores(dataset: Dataset, task: Task | None) -> dict[str, float]:
     """Those measured when it was made, or else by the task's reward on evenly spaced episodes."""
     if "scores" in dataset.record:
         return dict(dataset.record["scores"])
-    if task is None or not dataset.has_goals or not np.isfinite(task.contract.reward_bounds).all():
+    if task is None or not dataset.has_goals or not task.contract.two_valued:
         return {}
     episodes = dataset.episodes.select(slice(None, None, -(-len(dataset.episodes) // _MOST_EPISODES_SCORED)))
     success, returns = np.zeros((len(episodes), episodes.lengths.max()), bool), np.zeros(len(episodes))

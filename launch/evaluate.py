@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def parser() -> Parser:
     parser = Parser("evaluate", __doc__)
-    parser.add_argument("policy", metavar="RUN_OR_POLICY", help="a run directory or a policy.pt")
+    parser.add_argument("policy", metavar="RUN_OR_POLICY", help="a run directory, a policy.pt or a model.pt")
     parser.add_argument("--env", help="the task; by default the one it was trained on")
     parser.add_argument("--env-kwargs", type=json_object, metavar="JSON", help="arguments of gymnasium.make")
     parser.add_argument("--env-noise", type=number(float, 0), help="noise on every action; by default as in training")
@@ -23,6 +23,7 @@ def parser() -> Parser:
         "--seed", type=number(int, 0, 2**32 - 1), default=0, help="0 gives the episodes used in training logs"
     )
     parser.add_switch("--video", "write videos/evaluate.png beside the policy")
+    parser.add_argument("--video-episodes", type=number(int, 1, 20), help="episodes to record (default 2)")
     parser.add_switch("--json", "print one JSON object")
     return parser
 
@@ -46,10 +47,11 @@ def main(world: "World", arguments: list[str]) -> None:
         print(f"{f'{task.id}, {flags.episodes} episodes':<40}{'policy':>9}{'doing nothing':>15}")
         for name, value in scores.items():
             print(f"{name:<40}{value:>9.3f}{do_nothing[name]:>15.3f}")
-    if flags.video:
+    if flags.video or flags.video_episodes:
         path = Path(flags.policy).expanduser()
         out = (path if path.is_dir() else path.parent) / "videos" / "evaluate.png"
-        print(video.record(path, task, out, flags.seed), file=sys.stderr if flags.json else sys.stdout)
+        line = video.record(path, task, out, flags.seed, flags.video_episodes or video.EPISODES)
+        print(line, file=sys.stderr if flags.json else sys.stdout)
 
 
 if __name__ == "__main__":

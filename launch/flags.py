@@ -3,7 +3,7 @@
 import argparse
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import Field
 from typing import Any, NoReturn
 
@@ -21,11 +21,15 @@ class Parser(argparse.ArgumentParser):
 
     def parse(self, arguments: Sequence[str]) -> argparse.Namespace:
         arguments = [_hyphenated(argument) for argument in arguments]
-        known = self._option_string_actions
-        for argument in arguments:
-            if argument.startswith("--") and (name := argument.partition("=")[0]) not in known:
-                raise unknown_name("flag", name, known)
+        self.require_known([argument.partition("=")[0] for argument in arguments if argument.startswith("--")])
         return self.parse_args(arguments)
+
+    def require_known(self, flags: Iterable[str], kind: str = "flag") -> None:
+        known = self._option_string_actions
+        for name in flags:
+            if name not in known:
+                dashes = "" if kind == "flag" else "--"
+                raise unknown_name(kind, name.removeprefix(dashes), [valid.removeprefix(dashes) for valid in known])
 
     def add_switch(self, name: str, help: str, **options: Any) -> None:
         """A boolean that may stand alone or take a value."""
@@ -94,7 +98,7 @@ def field_options(field: Field[Any]) -> dict[str, Any]:
         return {"type": choice("value", described.choices), "metavar": "|".join(described.choices)}
     if field.type is bool:
         return {"type": boolean, "nargs": "?", "const": True, "metavar": "BOOL"}
-    if field.type is int:
+    if field.type in (int, int | None):
         return {"type": number(int, described.low, described.high), "metavar": "N"}
     if field.type in (float, float | None):
         return {"type": number(float, described.low, described.high), "metavar": "X"}

@@ -36,10 +36,11 @@ ALIASES = {
     ),
     "replay_k": Alias(
         "relabel_percent",
-        "relabelled rows per original one: the same as --relabel-percent k/(k+1)",
+        "relabelled rows per original one, or stored copies per episode: the same as --relabel-percent k/(k+1)",
         {"type": number(float, 0), "metavar": "K"},
         lambda k: k / (k + 1),
     ),
+    "use_PER": Alias("use_per", "the same as --use-per", _SWITCH),
     "num_rollouts_per_mpi": Alias(
         "episodes_per_cycle",
         "the same as --episodes-per-cycle",

@@ -1,13 +1,17 @@
-"""Pairs a saved policy with a task that it fits."""
+"""Pairs a saved policy with a task, or with settings, that it fits."""
 
 import sys
+from dataclasses import asdict
 from typing import Any
 
 from launch.provenance import simulator_warning
+from launch.settings import OffPolicy, Settings
 from mpi_utils.errors import BadInput
 from rl_modules.envs import catalog
 from rl_modules.envs.task import Task
 from rl_modules.policy import Policy, load_policy
+
+_CRITIC_WARMUP = 1000
 
 
 def policy_and_task(
@@ -19,6 +23,18 @@ def policy_and_task(
     task = Task(env_id, catalog.with_noise(kwargs, env_noise))
     if task.contract.sizes != policy.inputs.sizes:
         raise BadInput(f"{path} has {policy.inputs.sizes}, but {task.id} has {task.contract.sizes}.")
+    policy.take_bounds_if_unknown(task.contract.action_low, task.contract.action_high)
     if warn and (warning := simulator_warning(path, policy.origin.get("versions", {}))):
         print(warning, file=sys.stderr, flush=True)
     return policy, task
+
+
+def starting_preset(settings: Settings) -> dict[str, Any]:
+    """The settings under which the policy of --init-policy fits, and survives its new critic's first guesses."""
+    path = settings.or_default(OffPolicy).init_policy
+    if path is None:
+        return {}
+    policy = load_policy(path)
+    hidden = policy.actor.widths[1:-1]
+    shape = {"hidden_size": hidden[0], "hidden_layers": len(hidden)}
+    return asdict(policy.inputs.settings) | shape | {"critic_warmup": _CRITIC_WARMUP}

@@ -1,5 +1,6 @@
 """The settings that do not belong to one learner, and the resolved set of a run."""
 
+import math
 from dataclasses import asdict, dataclass
 from typing import Any, TypeVar
 
@@ -21,6 +22,7 @@ class Experiment:
     )
     env_kwargs: dict[str, Any] | None = setting(None, "arguments of gymnasium.make")
     env_noise: float | None = setting(None, "Gaussian noise that the environment adds to every action", 0)
+    action_repeat: int | None = setting(None, "steps of the environment that each action is held for", 1, 1000)
     method: str = setting("ddpg", "the learning method")
     online: bool = setting(True, "collect episodes; with data or an offline method, after pretraining")
     preset: str = setting("fast", "our tuned settings, or the published ones", choices=("fast", "reference"))
@@ -61,6 +63,12 @@ class Relabelling:
     other_goal_percent: float = setting(0.0, "share of rows that take an unrelated row's goal", 0, 1)
     symmetry: bool = setting(False, "mirror and shift sampled rows by the symmetries that the task declares")
 
+    @property
+    def copies(self) -> float:
+        """Relabelled rows for each original one."""
+        share = 0 if self.replay_strategy == "none" else self.relabel_percent
+        return share / (1 - share) if share < 1 else math.inf
+
 
 @dataclass(frozen=True)
 class Collection:
@@ -74,6 +82,22 @@ class Collection:
     moved_weight: float = setting(1.0, "how many times as often episodes that moved the achieved goal are drawn", 1e-6)
     moved_distance: float = setting(0.02, "how far the achieved goal must move along an axis to count", 0)
     moved_balanced: bool = setting(False, "draw each direction of that movement equally often")
+    update_per_step: float | None = setting(None, "updates for each collected step, in place of --n-batches", 1e-6, 1e3)
+
+
+@dataclass(frozen=True)
+class OffPolicy:
+    relabel_at: str = setting(
+        "sample", "relabel rows when they are drawn, or store relabelled copies", choices=("sample", "store")
+    )
+    n_step: int = setting(1, "steps of reward in a target before it bootstraps", 1, 100)
+    use_per: bool = setting(False, "prioritised replay: draw steps with large TD errors more often")
+    per_alpha: float = setting(0.6, "exponent of the priorities", 0, 1)
+    per_beta: float = setting(0.4, "exponent of the importance weights", 0, 1)
+    reward_scale: float = setting(1.0, "factor of every training reward", 1e-9)
+    lasting_success: bool = setting(False, "a success that ends the episode pays as if it went on for ever")
+    init_policy: str | None = setting(None, "start from this policy.pt, run directory or model.pt")
+    critic_warmup: int = setting(0, "updates of the critic before the policy's first", 0)
 
 
 @dataclass(frozen=True)
@@ -126,6 +150,10 @@ class Settings:
     def __getitem__(self, group: type[Group]) -> Group:
         instance: Group = self._groups[group]
         return instance
+
+    def or_default(self, group: type[Group]) -> Group:
+        """The group's defaults, where the method does not read it."""
+        return self[group] if group in self else group()
 
     def __contains__(self, group: type) -> bool:
         return group in self._groups

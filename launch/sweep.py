@@ -58,9 +58,9 @@ def unfinished_runs(flags: argparse.Namespace, shared: list[str]) -> Runs:
         if argument.partition("=")[0].replace("_", "-") in _OURS:
             raise BadInput(f"the sweep sets {argument} itself; use --methods, --envs, --seeds and --out.")
 
-    from launch.run_directory import RunDirectory, file_name, pinned_preset
+    from launch.run_directory import RunDirectory, file_name
     from launch.settings import Experiment
-    from launch.train_flags import resolve
+    from launch.train_flags import resolve, resolve_run
 
     runs: Runs = {}
     for seed, env, method in itertools.product(*axes):
@@ -68,7 +68,7 @@ def unfinished_runs(flags: argparse.Namespace, shared: list[str]) -> Runs:
         task = resolve(own)[Experiment].env
         path = flags.out.expanduser().absolute() / file_name(task) / method / f"seed{seed}"
         runs[path] = [*own, f"--run-dir={path}"]
-    directories = {path: RunDirectory(resolve(own, pinned_preset(resolve(own)))) for path, own in runs.items()}
+    directories = {path: RunDirectory(resolve_run(own)) for path, own in runs.items()}
     unfinished = {path: own for path, own in runs.items() if not directories[path].is_finished()}
     print(f"{len(runs)} run(s), of which {len(runs) - len(unfinished)} already finished", flush=True)
     return unfinished

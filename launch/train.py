@@ -10,12 +10,10 @@ if TYPE_CHECKING:
 
 def main(world: "World", arguments: list[str]) -> None:
     # Imported here: after the thread caps are set, and where a failure ends every rank.
-    from launch.run_directory import pinned_preset
-    from launch.train_flags import resolve
+    from launch.train_flags import resolve_run
     from launch.training import Training
 
-    settings = resolve(arguments)
-    Training(resolve(arguments, world.on_root(lambda: pinned_preset(settings))), world).run()
+    Training(resolve_run(arguments, world.on_root), world).run()
 
 
 if __name__ == "__main__":

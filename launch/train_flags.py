@@ -1,14 +1,18 @@
 """From the flags of `train` to resolved settings: an explicit flag, else the preset, else the default."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from typing import Any
 
 from launch import legacy_flags
+from launch.config_file import Config, read_config_file
+from launch.flag_checks import refuse_idle_flags
 from launch.flags import Parser, field_options, flag
 from launch.recipes import RECIPES
 from launch.recipes.base import Recipe
+from launch.run_directory import pinned_preset
+from launch.saved_policy import starting_preset
 from launch.settings import (
     Averaging,
     Budget,
@@ -19,30 +23,30 @@ from launch.settings import (
     FineTuning,
     Layout,
     Relabelling,
-    Rewarding,
     Settings,
 )
 from mpi_utils.errors import BadInput, unknown_name
 from rl_modules.envs import catalog
 from rl_modules.networks.inputs import InputSettings
 from rl_modules.networks.mlp import NetworkSettings
-from rl_modules.rewards.discriminator import DiscriminatorSettings
 
 _DATA_FLAGS = {"dataset", "expert_percent", "random_percent"}
+# A flag that sets one of these overrules all that a config file says of them.
+_RIVALS = (tuple(_DATA_FLAGS), ("run_dir", "save_dir"), ("n_batches", "update_per_step"))
 _SHARED_GROUPS = (Experiment, Layout, Budget, Relabelling, NetworkSettings, InputSettings, Averaging)
 
 
 def resolve(arguments: Sequence[str], preset: dict[str, Any] | None = None) -> Settings:
     """`preset` holds values to use in place of the recipe's own."""
-    typed = vars(_parser().parse(arguments))
-    given, notes = legacy_flags.translate(typed)
-    method = given.get("method", Experiment.method)
+    typed, given, recorded, notes = _read(arguments)
+    chosen = recorded | given
+    method = chosen.get("method", Experiment.method)
     if method not in RECIPES:
         raise unknown_name("method", method, RECIPES)
     recipe = RECIPES[method]
-    given["env"] = catalog.short_name(catalog.resolve(given.get("env", Experiment.env)))
-    reads_data = bool(_DATA_FLAGS & given.keys()) or not recipe.explores
-    online = given.setdefault("online", not reads_data)
+    given["env"] = catalog.short_name(catalog.resolve(chosen.get("env", Experiment.env)))
+    reads_data = bool(_DATA_FLAGS & chosen.keys()) or not recipe.explores
+    online = given.setdefault("online", chosen.get("online", not reads_data))
     offline = reads_data or not online
 
     groups = _groups(recipe, online, offline)
@@ -53,15 +57,49 @@ def resolve(arguments: Sequence[str], preset: dict[str, Any] | None = None) -> S
             mode = "online" if not offline else "offline then online" if online else "offline"
             raise BadInput(f"{flag(spelt)} has no meaning for {mode} --method {method}.")
     if preset is None:
-        preset = recipe.preset(given.get("preset", Experiment.preset), given["env"], offline)
-    values = preset | _implied(given)
+        preset = _preset(recipe, chosen | given, offline)
+    values = preset | recorded | _implied(given)
     if typed.get("relabel") and not values.get("relabel_percent", Relabelling.relabel_percent):
         if "relabel_percent" in given:
             raise BadInput("--relabel true contradicts a relabelled share of 0. Give one of them.")
         given["relabel_percent"] = values["relabel_percent"] = 0.5
-    settings = Settings([_build(group, values) for group in groups], notes, given, preset)
-    _refuse_idle_flags(settings, given)
+    values["dataset"] = tuple(values.get("dataset", ()))
+    settings = Settings([_build(group, values) for group in groups], notes, recorded | given, preset)
+    refuse_idle_flags(settings, given)
+    if recipe.check:
+        recipe.check(settings, given)
     return settings
+
+
+def resolve_run(arguments: Sequence[str], once: Callable[[Callable[[], Any]], Any] = lambda work: work()) -> Settings:
+    """The same, with the preset that the run began with, or one that fits the policy it starts from.
+
+    `once` runs the work that reads those files, and gives its result to every rank.
+    """
+    settings = resolve(arguments)
+    return resolve(arguments, once(lambda: pinned_preset(settings) or settings.preset | starting_preset(settings)))
+
+
+def _read(arguments: Sequence[str]) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any], list[str]]:
+    """The flags as typed, the same under their own names, the settings of the run in --config, and notes."""
+    parser = _parser()
+    typed = vars(parser.parse(arguments))
+    file = typed.pop("config", None)
+    config = Config({}, {}) if file is None else read_config_file(file, parser)
+    (given, notes), (written, file_notes) = legacy_flags.translate(typed), legacy_flags.translate(config.typed)
+    # Importing a module runs code, which only the user may ask for.
+    if "env" not in given and ":" in (env := (config.recorded | written).get("env", "")):
+        raise BadInput(f"{file} is for '{env}', which imports a module. If you trust it, pass that as --env.")
+    overruled = {name for rivals in _RIVALS if not given.keys().isdisjoint(rivals) for name in rivals}
+    written = {name: value for name, value in written.items() if name not in overruled}
+    return config.typed | typed, written | given, config.recorded, list(dict.fromkeys(file_notes + notes))
+
+
+def _preset(recipe: Recipe, chosen: dict[str, Any], offline: bool) -> dict[str, Any]:
+    name = chosen.get("preset", Experiment.preset)
+    preset = {"achieved_input": True} | recipe.preset(name, chosen["env"], offline)
+    horizon = catalog.horizon(chosen["env"], catalog.with_repeat(chosen.get("env_kwargs"), chosen.get("action_repeat")))
+    return preset | recipe.for_horizon(name, horizon) if recipe.for_horizon and horizon and not offline else preset
 
 
 def _groups(recipe: Recipe, online: bool, offline: bool) -> list[type]:
@@ -79,39 +117,15 @@ def _implied(given: dict[str, Any]) -> dict[str, Any]:
     for one, other in (("expert_percent", "random_percent"), ("random_percent", "expert_percent")):
         if one in given:
             implied[other] = round(1 - given[one], 12)
-    return implied | given | ({"dataset": tuple(given["dataset"])} if "dataset" in given else {})
+    if "n_batches" in given:
+        implied["update_per_step"] = None
+    if given.get("relabel_at") == "store":
+        implied["imitation"] = 0.0
+    return implied | given
 
 
 def _build(group: Any, values: dict[str, Any]) -> Any:
     return group(**{field.name: values[field.name] for field in fields(group) if field.name in values})
-
-
-def _refuse_idle_flags(settings: Settings, given: dict[str, Any]) -> None:
-    """A flag that another setting would make pointless is refused, never ignored."""
-    if given.get("relabel_percent") and settings[Relabelling].replay_strategy == "none":
-        raise BadInput("--replay-strategy none relabels nothing, so it cannot honour a share of relabelled rows.")
-    if given.get("symmetry") and not catalog.symmetry(settings[Experiment].env):
-        raise BadInput(f"--symmetry cannot be honoured: {settings[Experiment].env} declares none.")
-    if "stop_at_success" in given and not settings[Budget].eval:
-        raise BadInput("--stop-at-success needs evaluations, which --eval false turns off.")
-    if "dataset" in given:
-        _refuse_any(given, ("expert_percent", "random_percent", "data_dir", "data_episodes"), "with --dataset")
-    elif Data in settings and not 0 < settings[Data].expert_percent + settings[Data].random_percent <= 1 + 1e-9:
-        raise BadInput("--expert-percent and --random-percent must add up to more than 0 and at most 1.")
-    if Rewarding in settings:
-        reward_type = settings[Rewarding].reward_type
-        if reward_type not in ("binary", "positive"):
-            _refuse_any(given, ("threshold",), f"with --reward-type {reward_type}")
-        if reward_type != "disc":
-            _refuse_any(given, [field.name for field in fields(DiscriminatorSettings)], "without --reward-type disc")
-    if "run_dir" in given and "save_dir" in given:
-        raise BadInput("--run-dir names the whole path, so it cannot be combined with --save-dir.")
-
-
-def _refuse_any(given: dict[str, Any], names: Sequence[str], when: str) -> None:
-    for name in names:
-        if name in given:
-            raise BadInput(f"{flag(name)} has no meaning {when}.")
 
 
 def _parser() -> Parser:
@@ -121,6 +135,12 @@ def _parser() -> Parser:
         "Defaults depend on the method, the preset and the task; a run's config.json lists those it used.",
     )
     parser.usage = "%(prog)s [flags]"
+    parser.add_argument(
+        "--config",
+        default=argparse.SUPPRESS,
+        metavar="FILE",
+        help="flags in YAML, or a run's config.json; flags beat it",
+    )
     added = set()
     for group in dict.fromkeys(group for recipe in RECIPES.values() for group in _groups(recipe, True, True)):
         section = parser.add_argument_group(group.__name__.removesuffix("Settings"))

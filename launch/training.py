@@ -72,6 +72,8 @@ class Training:
         if saved:
             self.history, self._do_nothing = saved["history"], saved["do_nothing"]
             self._earlier_seconds = saved["wall_seconds"]
+        elif self.plan.start:
+            world.together(self.plan.start)
         record = {"command": sys.argv[1:], "versions": installed, "mpi_library": world.library, "ranks": world.size}
         self._write(partial(self.directory.begin, record, self.history, resumes=saved is not None))
         show_banner(self.shop, self.directory.path)

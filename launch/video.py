@@ -7,17 +7,16 @@ import sys
 from pathlib import Path
 
 from launch.entry import GL_BACKENDS, NO_GL_ADVICE
-from rl_modules.envs.recorder import NO_GL
+from rl_modules.envs.recorder import EPISODES, NO_GL
 from rl_modules.envs.task import Task
 
 _TIMEOUT_SECONDS = 300
 
 
-def record(policy_file: Path, task: Task, out: Path, seed: int = 0) -> str:
+def record(policy_file: Path, task: Task, out: Path, seed: int = 0, episodes: int = EPISODES) -> str:
     """Returns one line for the user: where the video is, or what to do to get one."""
-    request = json.dumps(
-        {"policy": str(policy_file), "env": task.id, "kwargs": task.kwargs, "seed": seed, "out": str(out)}
-    )
+    files = {"policy": str(policy_file), "out": str(out)}
+    request = json.dumps(files | {"env": task.id, "kwargs": task.kwargs, "seed": seed, "episodes": episodes})
     for backend in GL_BACKENDS:
         try:
             child = subprocess.run(
@@ -31,7 +30,9 @@ def record(policy_file: Path, task: Task, out: Path, seed: int = 0) -> str:
         except subprocess.TimeoutExpired:
             return f"no video: rendering with {backend} took more than {_TIMEOUT_SECONDS} s"
         if child.returncode == 0:
-            return f"video: {out}"
+            shown = json.loads(out.with_suffix(".json").read_text())["episodes"]
+            outcomes = "; ".join(f"return {episode['return']:.4g} in {episode['length']} steps" for episode in shown)
+            return f"video: {out} ({outcomes})"
         if child.returncode > 0 and child.returncode != NO_GL:
             return f"no video: {(child.stdout.strip().splitlines() or ['the renderer failed'])[-1]}"
     return f"no video: {NO_GL_ADVICE}, then run launch.evaluate --video"

@@ -34,6 +34,11 @@ class Normalizer:
         self.mean += shift
         self.squared_deviations += sums[2] - shift * sums[1]
 
+    def assume(self, name: str, mean: np.ndarray, deviation: np.ndarray, count: float) -> None:
+        """Replaces a feature's moments, as though `count` rows had given these."""
+        span = self._spans[name]
+        self.count[span], self.mean[span], self.squared_deviations[span] = count, mean, count * np.square(deviation)
+
     def arrays(self) -> dict[str, np.ndarray]:
         return {"count": self.count, "mean": self.mean, "squared_deviations": self.squared_deviations}
 

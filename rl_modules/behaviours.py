@@ -7,7 +7,8 @@ import numpy as np
 from rl_modules.envs.probe import Contract
 from rl_modules.rollout import Behaviour, Observation
 
-Controller = Callable[[Observation], np.ndarray]
+# Actions for a batch of observations. A stochastic one also takes standard normal noise.
+Controller = Callable[..., np.ndarray]
 
 
 def greedy(controller: Controller) -> Behaviour:
@@ -28,19 +29,27 @@ def uniform(contract: Contract) -> Behaviour:
 def aiming_near(controller: Controller, distance: float) -> Controller:
     """Shows the controller a goal on the way to the real one. Hindsight teaches near goals long before far ones."""
 
-    def act(observation: Observation) -> np.ndarray:
+    def act(observation: Observation, *noise: np.ndarray) -> np.ndarray:
         achieved = observation["achieved_goal"]
         gap = observation["desired_goal"] - achieved
         part = distance / np.maximum(np.linalg.norm(gap, axis=1, keepdims=True), distance)
-        return controller(observation | {"desired_goal": achieved + part * gap})
+        return controller(observation | {"desired_goal": achieved + part * gap}, *noise)
 
     return act
 
 
 def exploring(
-    controller: Controller, contract: Contract, noise: float, random_share: float, correlation: float = 0.0
+    controller: Controller,
+    contract: Contract,
+    noise: float,
+    random_share: float,
+    correlation: float = 0.0,
+    stochastic: bool = False,
 ) -> Behaviour:
-    """A uniform action with probability `random_share`, else Gaussian noise in units of half the action range."""
+    """A uniform action with probability `random_share`, else Gaussian noise in units of half the action range.
+
+    A stochastic controller samples its action with the same draw, so `correlation` holds for it too.
+    """
     low, high = contract.action_low, contract.action_high
     deviation, at_random = noise * (high - low) / 2, uniform(contract)
     latest: dict[np.random.Generator, np.ndarray] = {}  # each running episode's noise
@@ -50,7 +59,8 @@ def exploring(
         fresh = {rng: rng.standard_normal(len(low)) for rng in rngs}
         kept, renewed = correlation, (1 - correlation**2) ** 0.5
         latest = {rng: kept * latest[rng] + renewed * new if rng in latest else new for rng, new in fresh.items()}
-        noisy = controller(observation) + deviation * np.array(list(latest.values()))
+        draws = np.array(list(latest.values()))
+        noisy = (controller(observation, draws) if stochastic else controller(observation)) + deviation * draws
         replaced = np.array([[rng.random() < random_share] for rng in rngs])
         return np.where(replaced, at_random(observation, rngs), np.clip(noisy, low, high))
 

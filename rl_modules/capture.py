@@ -54,7 +54,7 @@ class Captured:
         torch._foreach_copy_(list(self._batch.values()), [batch[name] for name in self._batch])
         self._graphs[0]()
         if allreduce:
-            self._step.update.allreduce()
+            self._step.allreduce()
         for graph in self._graphs[1:]:
             graph()
         return self._metrics

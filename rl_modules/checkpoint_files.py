@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from her_modules.episodes import COLUMNS, Episodes
+from her_modules.episodes import Episodes
 from her_modules.store import Store
 from mpi_utils.atomic import replacing
 from mpi_utils.errors import BadInput, one_line
@@ -82,7 +82,8 @@ class Slot:
 
     def episodes(self, segment: Segment) -> Episodes:
         arrays = _read(self.folder / segment.name)
-        return Episodes.packed({name: arrays[name] for name in COLUMNS}, arrays["lengths"], arrays["terminated"])
+        lengths, terminated = arrays.pop("lengths"), arrays.pop("terminated")
+        return Episodes.packed(arrays, lengths, terminated)
 
     def _write_new(self, number: int, store: Store) -> list[Segment]:
         held = store.episodes
@@ -92,7 +93,7 @@ class Slot:
             count = 1 + int(np.searchsorted(new.lengths.cumsum(), _STEPS_PER_SEGMENT))
             part = Episodes.join([new.select(slice(count))])
             segments.append(Segment(number, first, first + len(part)))
-            arrays = {name: getattr(part, name) for name in (*COLUMNS, "lengths", "terminated")}
+            arrays = {name: getattr(part, name) for name in (*part.columns, "lengths", "terminated")}
             _write(self.folder / segments[-1].name, arrays)
             first += len(part)
         return segments

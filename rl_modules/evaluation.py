@@ -20,7 +20,8 @@ def evaluation_episodes(task: Task, behaviour: Behaviour, indices: range, seed: 
 
 
 def evaluate(task: Task, behaviour: Behaviour, group: "Group", episodes: int, seed: int = 0) -> dict[str, float]:
-    own = episode_scores(evaluation_episodes(task, behaviour, group.share(range(episodes)), seed))
+    played = evaluation_episodes(task, behaviour, group.share(range(episodes)), seed)
+    own = episode_scores(played) | {"episode_length": played.env_steps}
     everyone = group.gather_all(own)
     return {f"Test/{name}": float(np.concatenate([scores[name] for scores in everyone]).mean()) for name in own}
 
@@ -30,7 +31,7 @@ def episode_scores(played: Played) -> dict[str, np.ndarray]:
     episodes, success = played.episodes, played.success
     last = episodes.starts + episodes.lengths
     return {
-        "success_rate": success[np.arange(len(episodes)), episodes.lengths - 1],
+        "success_rate": success[np.arange(len(episodes)), played.env_steps - 1],
         "any_step_success_rate": success.any(1),
         "discounted_return": (success * SCORING_DISCOUNT ** np.arange(success.shape[1])).sum(1),
         "undiscounted_return": success.sum(1),

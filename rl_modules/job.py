@@ -1,16 +1,18 @@
 """A cycle's worth of updates for one learner."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from her_modules.sampler import Sampler
+from her_modules.sampler import Located, Sampler
 from mpi_utils.streams import stream
 from rl_modules.capture import fastest
 from rl_modules.envs.task import Task
-from rl_modules.learners.base import Batch, Metrics, Sample
+from rl_modules.learners.base import ERRORS, Batch, Metrics, Sample
+from rl_modules.outcomes import Endings, NStep, over_window
 from rl_modules.rewards.base import Reward
 from rl_modules.update import Step, TargetSettings, Update
 
@@ -31,51 +33,81 @@ class Job:
     batch_size: int
     updates_per_cycle: int
     targets: TargetSettings = field(default_factory=TargetSettings)
+    n_step: NStep = field(default_factory=NStep)
+    endings: Endings | None = None  # by default the task's
+    critic_warmup: int = 0  # updates before the actor's first
+    paced: bool = False  # runs the updates that its stage finds due, where that follows the steps collected
+    every: int = 1  # cycles from one round of updates to the next
 
     def __post_init__(self) -> None:
         self._rows = self.update.learners.share(range(self.batch_size))
         self._weight = self.update.gradient.new_tensor(len(self._rows) / self.batch_size)
+        self._ends = self.endings or Endings.of(self.task)
         self.step = Step(self.update, self._weight, self.targets)
-        self._take_step: Callable[[Batch], Metrics] | None = None
+        self._fastest: dict[tuple[bool, bool], Callable[[Batch], Metrics]] = {}
 
-    def run(self, cycle: int) -> dict[str, float]:
+    def run(self, cycle: int, due: range | None = None) -> dict[str, float]:
         """Returns the metrics of the cycle's last global batch. A collective of the learners."""
-        updates = range(cycle * self.updates_per_cycle, (cycle + 1) * self.updates_per_cycle)
+        first = cycle // self.every * self.updates_per_cycle
+        updates = due if self.paced and due is not None else range(first, first + self.updates_per_cycle)
+        if cycle % self.every or not updates:
+            return {}
+        metrics, errors = Metrics(), []
+        drawn: list[Located] = []
         # Adam's moments for dead units decay into denormals, which are many times slower to compute with.
         torch.set_flush_denormal(True)
-        for batch in self.batches(updates):
-            self._take_step = self._take_step or fastest(self.step, batch)
-            metrics = self._take_step(batch)
+        for number, batch in zip(updates, self.batches(updates, drawn.append), strict=True):
+            metrics |= self._take_step(number, batch)
+            if ERRORS in metrics:
+                errors.append(metrics.pop(ERRORS).clone())  # a captured graph writes over its outputs
         if self.targets.target_step == "cycle":
             self.update.move_targets(self.targets.polyak)
         torch.set_flush_denormal(False)
+        if errors:
+            self._refresh_priorities(drawn, torch.stack(errors))
         with torch.no_grad():
             metrics = metrics | self.update.learner.checks(batch)
         means = (torch.stack(list(metrics.values())) * self._weight).cpu().double().numpy()
         self.update.learners.sum_(means)
         return dict(zip(metrics, means.tolist(), strict=True))
 
-    def batches(self, updates: range) -> Iterator[Batch]:
+    def batches(self, updates: range, note: Callable[[Located], None] = lambda located: None) -> Iterator[Batch]:
         at_once = max(1, _ROWS_AT_ONCE // len(self._rows))
         for start in range(0, len(updates), at_once):
-            prepared = self.update.learner.prepare(self._sample(updates[start : start + at_once]))
+            prepared = self.update.learner.prepare(self._sample(updates[start : start + at_once], note))
             for pieces in zip(*(tensor.split(len(self._rows)) for tensor in prepared.values()), strict=True):
                 yield dict(zip(prepared, pieces, strict=True))
 
-    def _sample(self, updates: range) -> Sample:
-        for_sampler = self.sampler.draws_per_row
+    def _take_step(self, number: int, batch: Batch) -> Metrics:
+        in_turn = (number + 1) % self.update.learner.actor_delay == 0
+        kind = with_actor, moves_targets = in_turn and number >= self.critic_warmup, in_turn
+        if kind not in self._fastest:
+            self._fastest[kind] = fastest(replace(self.step, with_actor=with_actor, moves_targets=moves_targets), batch)
+        return self._fastest[kind](batch)
+
+    def _sample(self, updates: range, note: Callable[[Located], None]) -> Sample:
+        for_sampler, device = self.sampler.draws_per_row, self._weight.device
         shape = (self.batch_size, for_sampler + self.update.learner.noise_width)
         own = slice(self._rows.start, self._rows.stop)
         draws = np.concatenate([stream(self.seed, self.name, update).random(shape)[own] for update in updates])
-        rows = self.sampler.sample(draws[:, :for_sampler])
-        terminated, device = rows.terminated, self._weight.device
-        if self.task.contract.ends_on_success:
-            goals = (rows.next_achieved.cpu().numpy(), rows.goal.cpu().numpy())
-            terminated = terminated.new_tensor(self.task.terminated(*goals))
+        located = self.sampler.locate(draws[:, :for_sampler])
+        note(located)
+        window = [self.sampler.gather(located, ahead) for ahead in range(self.n_step.steps)]
+        ends = [self._ends(rows, bool(located.places.episode_terminated.any())) for rows in window]
+        steps_left = torch.from_numpy(located.places.steps_left).to(device)
+        rows, reward, terminated, discount = over_window(window, ends, steps_left, self.reward, self.n_step.gamma)
         resting_reward = None
         if self.update.learner.reads_resting_reward:
             at_rest = (rows._replace(achieved=at, next_achieved=at) for at in (rows.achieved, rows.next_achieved))
             resting_reward = torch.stack([self.reward(resting) for resting in at_rest], 1)
         noise = torch.from_numpy(draws[:, for_sampler:]).float().to(device)
         numbers = torch.from_numpy(np.repeat(updates, len(self._rows))).to(device)
-        return Sample(rows, self.reward(rows), terminated, noise, numbers, resting_reward)
+        importance = torch.from_numpy(located.places.importance).to(device) if self.sampler.is_prioritised else None
+        return Sample(rows, reward, terminated, noise, numbers, resting_reward, importance, discount)
+
+    def _refresh_priorities(self, drawn: list[Located], errors: Tensor) -> None:
+        """Every learner takes every slice's errors [updates, rows], in the order of the global batches."""
+        pools = np.concatenate([located.pool for located in drawn]).reshape(errors.shape)
+        rows = np.concatenate([located.places.row for located in drawn]).reshape(errors.shape)
+        slices = self.update.learners.gather_all((pools, rows, errors.cpu().numpy()))
+        self.sampler.refresh(*(np.hstack(parts).ravel() for parts in zip(*slices, strict=True)))

@@ -7,13 +7,12 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from her_modules.episodes import Episodes
 from mpi_utils.flat import broadcast_module_
 from rl_modules import guards
 from rl_modules.behaviours import greedy
 from rl_modules.evaluation import evaluate
 from rl_modules.plan import Plan, Source, Stage
-from rl_modules.rollout import play
+from rl_modules.rollout import Played, play
 
 if TYPE_CHECKING:
     from mpi_utils.group import Group
@@ -46,13 +45,16 @@ class Loop:
         before = 0
         for stage in self.plan.stages:
             for cycle in range(self.progress.cycles - before + 1, stage.cycles + 1):
+                steps_before = self.progress.env_steps
                 if stage.source:
                     with self.phase("collect"):
                         self._collect(stage.source)
-                if stage.updates_per_cycle:
-                    with self.phase("learn"):
-                        self._learn(stage)
-                self.progress.cycles += 1
+                with self.phase("learn"):
+                    if stage.updates_per_cycle or stage.prepares:
+                        self._learn(stage, stage.updates_due(steps_before, self.progress.env_steps))
+                    self.progress.cycles += 1
+                    if stage.after_cycle:
+                        stage.after_cycle(self.progress.cycles)
                 ends_epoch = stage.updates_per_cycle and cycle % stage.cycles_per_epoch == 0
                 yield self._end_epoch(last=cycle == stage.cycles) if ends_epoch else None
             before += stage.cycles
@@ -69,27 +71,32 @@ class Loop:
     def _collect(self, source: Source) -> None:
         plan, progress = self.plan, self.progress
         indices = range(progress.episodes, progress.episodes + source.episodes_per_cycle)
-        own = play(plan.task, source.behaviour, plan.seed, "training", self.world.share(indices)).episodes
-        episodes = Episodes.join(self.world.gather_all(own))
+        own = play(plan.task, source.behaviour, plan.seed, "training", self.world.share(indices), source.proposer)
+        played = Played.join(self.world.gather_all(own))
+        episodes = played.episodes
         guards.require_finite_episodes(episodes, indices.start)
-        plan.normalizer.merge(self.world, plan.policy.inputs.samples(own))
+        plan.normalizer.merge(self.world, plan.policy.inputs.samples(own.episodes))
         plan.policy.inputs.adopt(plan.normalizer)
         if source.store:
             source.store.add(episodes)
+        if source.keeper:
+            source.keeper.keep(episodes, indices.start)
         progress.episodes += len(episodes)
-        progress.env_steps += episodes.steps
+        progress.env_steps += int(played.env_steps.sum())
 
-    def _learn(self, stage: Stage) -> None:
+    def _learn(self, stage: Stage, updates: int) -> None:
         progress = self.progress
+        due = range(progress.updates, progress.updates + updates)
         for job in stage.jobs:
             cycle = progress.job_cycles.get(job.name, 0)
-            for name, value in job.run(cycle).items():
+            for name, value in job.run(cycle, due).items():
                 progress.losses.setdefault(name, []).append(value)
             progress.job_cycles[job.name] = cycle + 1
-        progress.updates += stage.updates_per_cycle
+        progress.updates += updates
         guards.require_finite_weights(stage.jobs, self.world, progress.updates)
         if not self.plan.all_ranks_learn:
-            broadcast_module_(self.world, self.plan.policy)
+            for network in (self.plan.policy, *self.plan.published):
+                broadcast_module_(self.world, network)
 
     def _end_epoch(self, last: bool) -> dict[str, float]:
         self.progress.epoch += 1
@@ -99,4 +106,5 @@ class Loop:
             guards.require_equal_replicas(self.plan, self.world)
             if not (self.test_every_epoch or last):
                 return losses
-            return evaluate(self.plan.task, greedy(self.plan.policy), self.world, self.test_episodes) | losses
+            scores = evaluate(self.plan.task, greedy(self.plan.policy), self.world, self.test_episodes)
+            return scores | (self.plan.report() if self.plan.report else {}) | losses

@@ -1,24 +1,43 @@
 """A method, as data: stages built from small parts."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from her_modules.episodes import Episodes
 from her_modules.store import Store
 from mpi_utils.normalizer import Normalizer
 from rl_modules.envs.task import Task
 from rl_modules.job import Job
 from rl_modules.policy import Policy
-from rl_modules.rollout import Behaviour
+from rl_modules.rollout import Behaviour, Proposer
+
+
+class Keeper(Protocol):
+    """Stores episodes in a way of its own: with copies, or in pieces."""
+
+    @property
+    def stores(self) -> Sequence[Store]: ...
+
+    def keep(self, episodes: Episodes, first_number: int) -> None: ...
 
 
 @dataclass(frozen=True)
 class Source:
     behaviour: Behaviour
     episodes_per_cycle: int
-    store: Store | None  # None on ranks that only collect
+    store: Store | None  # None on ranks that only collect, or with a keeper
+    keeper: Keeper | None = None
+    proposer: Proposer | None = None
+
+    @property
+    def stores(self) -> Sequence[Store]:
+        return self.keeper.stores if self.keeper else [self.store] if self.store else []
 
 
 @dataclass(frozen=True)
@@ -31,10 +50,19 @@ class Stage:
     source: Source | None = None
     jobs: Sequence[Job] = ()  # empty on ranks that only collect
     updates_per_cycle: int = 0  # of the agent; a stage without any is not evaluated
+    updates_per_step: float | None = None  # if set, the agent's updates follow the steps collected instead
+    prepares: bool = False  # its jobs run although the agent has no updates
+    after_cycle: Callable[[int], None] | None = None  # called on every rank, with the run's count of cycles
 
     @property
     def cycles(self) -> int:
         return self.epochs * self.cycles_per_epoch
+
+    def updates_due(self, steps_before: int, steps_after: int) -> int:
+        """Fractions carry over from cycle to cycle, so the ratio holds for episodes of any length."""
+        if self.updates_per_step is None:
+            return self.updates_per_cycle
+        return math.floor(steps_after * self.updates_per_step) - math.floor(steps_before * self.updates_per_step)
 
 
 @dataclass(frozen=True)
@@ -46,22 +74,28 @@ class Plan:
     seed: int
     all_ranks_learn: bool
     data_checksum: int = 0
+    published: Sequence[nn.Module] = ()  # learned networks, besides the policy, that every rank needs
+    acting_state: dict[str, Tensor] = field(default_factory=dict)  # to save, besides networks and stores
+    learning_state: dict[str, Tensor] = field(default_factory=dict)  # the same, where only learners hold it
+    start: Callable[[], None] | None = None  # what a new run does first, and a resumed one does not
+    report: Callable[[], dict[str, float]] | None = None  # more metrics for each evaluation; a collective
+    draw: Callable[[Path], None] | None = None  # writes pictures into a folder, on rank 0 alone
 
     @property
     def cycles(self) -> int:
         return sum(stage.cycles for stage in self.stages)
 
     def stores(self) -> list[Store]:
-        return list(dict.fromkeys(stage.source.store for stage in self.stages if stage.source and stage.source.store))
+        return list(dict.fromkeys(store for stage in self.stages if stage.source for store in stage.source.stores))
 
     def acting_tensors(self) -> dict[str, Tensor]:
         """What every rank holds, live: writing to them restores it."""
         moments = {name: torch.from_numpy(array) for name, array in self.normalizer.arrays().items()}
-        return _named("policy", self.policy.state_dict()) | _named("normalizer", moments)
+        return _named("policy", self.policy.state_dict()) | _named("normalizer", moments) | self.acting_state
 
     def learning_tensors(self) -> dict[str, Tensor]:
         """What only learners hold."""
-        tensors: dict[str, Tensor] = {}
+        tensors = dict(self.learning_state)
         for job in (job for stage in self.stages for job in stage.jobs):
             tensors |= _named(job.name, job.update.tensors())
         return tensors

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from her_modules.episodes import COLUMNS, OBSERVATION_KEYS, Episodes
+from mpi_utils.errors import Failure
 from mpi_utils.streams import stream
 from rl_modules.envs.task import Task
 
@@ -17,11 +19,23 @@ Behaviour = Callable[[Observation, Sequence[np.random.Generator]], np.ndarray]
 MAX_ENVS = 10
 
 
+class Proposer(Protocol):
+    """Sets the goals of training episodes in the environment's place. Such an episode goes on after any success."""
+
+    def __call__(self, seen: Observation, step: int, rngs: Sequence[np.random.Generator]) -> np.ndarray:
+        """Goals [envs, goal] for this step. After step 0, `seen` holds the goals that it gave last."""
+
+
 @dataclass(frozen=True)
 class Played:
     episodes: Episodes
-    success: np.ndarray  # [episodes, horizon] after each step; False past the episode's end
+    success: np.ndarray  # [episodes, time limit] after each of the environment's steps; False past the episode's end
     env_return: np.ndarray  # [episodes]
+    repeated_steps: np.ndarray | int = 0  # [episodes] steps that took an earlier step's action again
+
+    @property
+    def env_steps(self) -> np.ndarray:
+        return self.episodes.lengths + self.repeated_steps
 
     @classmethod
     def join(cls, parts: Sequence["Played"]) -> "Played":
@@ -29,48 +43,84 @@ class Played:
             Episodes.join([part.episodes for part in parts]),
             np.concatenate([part.success for part in parts]),
             np.concatenate([part.env_return for part in parts]),
+            np.concatenate([part.env_steps - part.episodes.lengths for part in parts]),
         )
 
 
-def play(task: Task, behaviour: Behaviour, seed: int, purpose: str, indices: range) -> Played:
+def play(
+    task: Task, behaviour: Behaviour, seed: int, purpose: str, indices: range, proposer: Proposer | None = None
+) -> Played:
     """Episode i draws its start, its goal and its exploration from (seed, purpose, i) alone."""
     groups = [indices[at : at + MAX_ENVS] for at in range(0, len(indices), MAX_ENVS)] or [indices]
-    return Played.join([_play_together(task, behaviour, [stream(seed, purpose, i) for i in group]) for group in groups])
+    streams = ([stream(seed, purpose, index) for index in group] for group in groups)
+    return Played.join([_Together(task, rngs, proposer).play(behaviour) for rngs in streams])
 
 
-def _play_together(task: Task, behaviour: Behaviour, rngs: list[np.random.Generator]) -> Played:
-    contract, count = task.contract, len(rngs)
-    envs = task.envs(count)
-    columns = {name: np.zeros((count, contract.horizon + 1, contract.sizes.of(name)), np.float32) for name in COLUMNS}
-    success = np.zeros((count, contract.horizon), bool)
-    env_return, lengths, terminated = np.zeros(count), np.zeros(count, np.int64), np.zeros(count, bool)
+class _Together:
+    """Episodes that advance in step with each other."""
 
-    def record(episode: int, row: int, observation: Observation) -> None:
-        for name, key in OBSERVATION_KEYS.items():
-            columns[name][episode, row] = observation[key]
+    def __init__(self, task: Task, rngs: list[np.random.Generator], proposer: Proposer | None) -> None:
+        self.task, self.rngs, self.proposer, self.envs = task, rngs, proposer, task.envs(len(rngs))
+        contract, count = task.contract, len(rngs)
+        widths = {name: contract.sizes.of(name) for name in COLUMNS} | {"info": contract.info.width}
+        shape = (count, contract.horizon + 1)
+        self.columns = {name: np.zeros((*shape, width), np.float32) for name, width in widths.items() if width}
+        self.success, self.terminated = np.zeros((count, task.time_limit), bool), np.zeros(count, bool)
+        self.env_return, self.lengths, self.env_steps = np.zeros(count), *np.zeros((2, count), np.int64)
 
-    for episode, (env, rng) in enumerate(zip(envs, rngs, strict=True)):
-        record(episode, 0, env.reset(seed=int(rng.integers(2**63)))[0])
+    def play(self, behaviour: Behaviour) -> Played:
+        columns, horizon = self.columns, self.task.contract.horizon
+        for episode, (env, rng) in enumerate(zip(self.envs, self.rngs, strict=True)):
+            self._record(episode, 0, env.reset(seed=int(rng.integers(2**63)))[0])
+        running = list(range(len(self.rngs)))
+        for step in range(horizon):
+            if not running:
+                break
+            seen = {key: columns[name][running, step] for name, key in OBSERVATION_KEYS.items()}
+            rngs = [self.rngs[episode] for episode in running]
+            if self.proposer:
+                columns["goal"][running, step] = seen["desired_goal"] = self.proposer(seen, step, rngs)
+            columns["action"][running, step] = behaviour(seen, rngs)
+            running = [episode for episode in running if self._act(episode, step)]
+        flat = {name: column.reshape(-1, column.shape[2]) for name, column in columns.items()}
+        starts = np.arange(len(self.rngs)) * (horizon + 1)
+        episodes = Episodes(**flat, starts=starts, lengths=self.lengths, terminated=self.terminated, dropped=0)
+        return Played(episodes, self.success, self.env_return, self.env_steps - self.lengths)
 
-    running = list(range(count))
-    for step in range(contract.horizon):
-        if not running:
-            break
-        seen = {key: columns[name][running, step] for name, key in OBSERVATION_KEYS.items()}
-        columns["action"][running, step] = behaviour(seen, [rngs[episode] for episode in running])
-        for episode in running.copy():
+    def _act(self, episode: int, step: int) -> bool:
+        """Whether the episode goes on."""
+        contract, columns = self.task.contract, self.columns
+        for _ in range(self.task.repeat):
             # A copy, since an environment may change its argument.
             action = columns["action"][episode, step].copy()
-            observation, reward, terminated[episode], truncated, info = envs[episode].step(action)
-            record(episode, step + 1, observation)
-            success[episode, step] = info[contract.success_key]
-            env_return[episode] += float(reward)
-            lengths[episode] += 1
-            if terminated[episode] or truncated:
-                running.remove(episode)
+            observation, reward, terminated, truncated, info = self.envs[episode].step(action)
+            if contract.success_key not in info:
+                raise Failure(f"a step of '{self.task.id}' gave no info['{contract.success_key}']. Every step must.")
+            succeeded = self.success[episode, self.env_steps[episode]] = info[contract.success_key]
+            self.env_return[episode] += float(reward)
+            self.env_steps[episode] += 1
+            self.terminated[episode] = terminated and not (self.proposer and succeeded)
+            if over := truncated or self.terminated[episode]:
+                break
+        self.lengths[episode] += 1
+        self._record(episode, step + 1, observation)
+        if "info" in columns:
+            columns["info"][episode, step] = contract.info.pack(info)
+        goals = columns["goal"][episode, step : step + 2]
+        if self.proposer:
+            goals[1] = goals[0]
+        elif goals[0].tobytes() != goals[1].tobytes():
+            self._settle_goal(episode, step, float(reward))
+        return not over
 
-    flat = {name: column.reshape(-1, column.shape[2]) for name, column in columns.items()}
-    starts = np.arange(count) * (contract.horizon + 1)
-    return Played(
-        Episodes(**flat, starts=starts, lengths=lengths, terminated=terminated, dropped=0), success, env_return
-    )
+    def _settle_goal(self, episode: int, step: int, reward: float) -> None:
+        """The goal moved. A step keeps the one that it was rewarded under, which mazes show one step late."""
+        goals, achieved = self.columns["goal"][episode, step : step + 2], self.columns["achieved"][episode, step + 1]
+        info = self.columns["info"][episode, [step, step]] if "info" in self.columns else None
+        under_old, under_new = abs(self.task.reward(np.stack([achieved, achieved]), goals, info) - reward)
+        if under_new < under_old:
+            goals[0] = goals[1]
+
+    def _record(self, episode: int, row: int, observation: Observation) -> None:
+        for name, key in OBSERVATION_KEYS.items():
+            self.columns[name][episode, row] = observation[key]

@@ -1,6 +1,7 @@
 """One update: gradients of a slice, one allreduce, Adam. And the targets that trail it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import torch
@@ -55,6 +56,14 @@ class Update:
     def _vectors(self, copy: nn.Module, network: nn.Module) -> tuple[torch.Tensor, torch.Tensor]:
         return flat.FlatParameters([copy]).values, self.flat.values[self.flat.span(network)]
 
+    @cached_property
+    def _skipped_parameters(self) -> int:
+        return sum(len(list(network.parameters())) for network in self.learner.delayed())
+
+    @cached_property
+    def allreduce_without_actor(self) -> flat.Allreduce:
+        return flat.Allreduce(self.learners, self.gradient[self.flat.span(self.learner.delayed()[-1]).stop :])
+
     def tensors(self) -> dict[str, torch.Tensor]:
         """All that an update changes, live: writing to them restores it."""
         tensors = {f"learner.{name}": tensor for name, tensor in self.learner.state_dict().items()}
@@ -62,15 +71,19 @@ class Update:
         tensors |= {f"steps.{group}": steps for group, steps in enumerate(self._adam_steps)}
         return tensors | ({"average": self._average[0]} if self._average else {})
 
-    def differentiate(self, batch: Batch, weight: torch.Tensor) -> Metrics:
+    def differentiate(self, batch: Batch, weight: torch.Tensor, with_actor: bool = True) -> Metrics:
         """`weight` is this slice's share of the global batch, so the sum over learners is the global mean."""
-        loss, metrics = self.learner.loss(batch)
-        torch._foreach_copy_(self._gradient_views, torch.autograd.grad(loss, self.flat.parameters, weight))
+        loss, metrics = self.learner.loss(batch) if with_actor else self.learner.loss_without_actor(batch)
+        first = 0 if with_actor else self._skipped_parameters
+        gradients = torch.autograd.grad(loss, self.flat.parameters[first:], weight)
+        torch._foreach_copy_(self._gradient_views[first:], gradients)
         return {name: value.detach() for name, value in metrics.items()}
 
-    def descend(self) -> None:
+    def descend(self, with_actor: bool = True) -> None:
+        """A delayed actor is skipped, since a zero gradient would still move it through Adam's momentum."""
+        groups = self._adam_groups[0 if with_actor else len(self.learner.delayed()) :]
         # The functional form: the optimiser class imports torch's compiler, which takes over a second.
-        for (values, gradient, first, second), steps, rate in self._adam_groups:
+        for (values, gradient, first, second), steps, rate in groups:
             adam(
                 values, gradient, first, second, [], [steps],
                 fused=True, capturable=True, amsgrad=False, maximize=False,
@@ -92,17 +105,22 @@ class Step:
     update: Update
     weight: torch.Tensor
     targets: TargetSettings
+    with_actor: bool = True
+    moves_targets: bool = True
 
     def first_half(self, batch: Batch) -> Metrics:
-        return self.update.differentiate(batch, self.weight)
+        return self.update.differentiate(batch, self.weight, self.with_actor)
+
+    def allreduce(self) -> None:
+        (self.update.allreduce if self.with_actor else self.update.allreduce_without_actor)()
 
     def second_half(self) -> None:
-        self.update.descend()
-        if self.targets.target_step == "update":
+        self.update.descend(self.with_actor)
+        if self.moves_targets and self.targets.target_step == "update":
             self.update.move_targets(self.targets.polyak)
 
     def __call__(self, batch: Batch) -> Metrics:
         metrics = self.first_half(batch)
-        self.update.allreduce()
+        self.allreduce()
         self.second_half()
         return metrics

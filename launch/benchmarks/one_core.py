@@ -11,7 +11,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import flop_registry
 
-from launch.benchmarks.peer import Peer, has_peer
+from launch.benchmarks.peer import PEER_METHODS, Peer, has_peer
 from launch.recipes import RECIPES
 from launch.recipes.workshop import Workshop
 from launch.settings import Data, Experiment
@@ -45,6 +45,8 @@ def measure(alone: "World", experiment: list[str], rounds: int) -> dict[str, Any
     with tempfile.TemporaryDirectory() as folder:
         if Data in resolve(experiment):  # an update costs the same on any data
             experiment = [*experiment, "--random-percent", "1", "--data-dir", folder, "--data-episodes", "50"]
+        if resolve(experiment)[Experiment].method == "sac":  # the peer's cannot skip its policy's updates
+            experiment = [*experiment, "--actor-delay", "1"]
         presets = ("reference", "fast")
         return {preset: _measure_preset(alone, [*experiment, "--preset", preset], rounds) for preset in presets}
 
@@ -79,7 +81,7 @@ def _measure_preset(alone: "World", arguments: list[str], rounds: int) -> dict[s
     if source := stage.source:
         episodes = range(source.episodes_per_cycle)
         works["collect"] = lambda: play(plan.task, source.behaviour, 0, "bench", episodes).episodes.steps
-    if has_peer() and settings[Experiment].method == "ddpg":
+    if has_peer() and settings[Experiment].method in PEER_METHODS:
         peer = Peer(plan.task, settings)
         works |= {"peer_update": peer.learn, "peer_collect": peer.collect}
     rates = _median_rates(works, rounds)

@@ -1,10 +1,12 @@
-"""Stable-Baselines3's DDPG+HER, at our network and batch sizes, on the stock environment."""
+"""Stable-Baselines3's DDPG, TD3 or SAC with HER, at our network and batch sizes, on the stock environment."""
 
 from importlib.util import find_spec
 
 from launch.settings import Budget, Collection, Settings
 from rl_modules.envs.task import Task
 from rl_modules.networks.mlp import NetworkSettings
+
+PEER_METHODS = ("ddpg", "td3", "sac")
 
 
 def has_peer() -> bool:
@@ -13,21 +15,24 @@ def has_peer() -> bool:
 
 class Peer:
     def __init__(self, task: Task, settings: Settings) -> None:
-        from stable_baselines3 import DDPG, HerReplayBuffer
+        import stable_baselines3
         from stable_baselines3.common.logger import Logger
 
         self._budget, networks = settings[Budget], settings[NetworkSettings]
         self._steps = settings[Collection].episodes_per_cycle * task.contract.horizon
-        self._model = DDPG(
+        values = settings.values()
+        delay = {"policy_delay": values["actor_delay"]} if values["method"] == "td3" else {}
+        self._model = getattr(stable_baselines3, values["method"].upper())(
             "MultiInputPolicy",
             task.id,
-            replay_buffer_class=HerReplayBuffer,
+            replay_buffer_class=stable_baselines3.HerReplayBuffer,
             buffer_size=settings[Collection].buffer_size,
             learning_starts=0,
             gradient_steps=0,  # so that `learn` only collects
             policy_kwargs={"net_arch": [networks.hidden_size] * networks.hidden_layers},
             device="cpu",
             seed=0,
+            **delay,
         )
         self._model.set_logger(Logger(None, []))
         self.collect()

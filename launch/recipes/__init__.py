@@ -1,5 +1,15 @@
-"""Recipes join learners, rewards and sources into methods, and hold their presets."""
+"""Recipes join learners, rewards and sources into methods, and hold their presets.
 
-from launch.recipes import ddpg, offline
+Any module here that defines `RECIPES`, a dict by method name, adds those methods.
+"""
 
-RECIPES = {"ddpg": ddpg.RECIPE, **offline.RECIPES}
+import importlib
+import pkgutil
+
+from launch.recipes.base import Recipe
+
+RECIPES: dict[str, Recipe] = {
+    method: recipe
+    for module in pkgutil.iter_modules(__path__)
+    for method, recipe in getattr(importlib.import_module(f"{__name__}.{module.name}"), "RECIPES", {}).items()
+}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from launch.recipes.workshop import Workshop
+from launch.settings import Settings
 from rl_modules.plan import Plan
 
 Preset = dict[str, Any]
@@ -16,3 +17,5 @@ class Recipe:
     preset: Callable[[str, str, bool], Preset]  # (preset, task, has data) -> departures from the groups' defaults
     build: Callable[[Workshop], Plan]
     explores: bool = False  # whether it can start with no data
+    for_horizon: Callable[[str, int], Preset] | None = None  # (preset, actions per episode) -> further ones, online
+    check: Callable[[Settings, dict[str, Any]], None] | None = None  # refuses given flags that it cannot honour

@@ -1,20 +1,23 @@
 """The plan of one agent that learns from data, from its own episodes, or from one and then both."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from her_modules.sampler import Pool
 from launch.recipes.workshop import Workshop, scaled
-from launch.settings import Averaging, Budget, Collection, Data, FineTuning, Rewarding
-from rl_modules import behaviours
+from launch.settings import Budget, Collection, Data, FineTuning, OffPolicy, Relabelling, Rewarding
 from rl_modules.job import Job
-from rl_modules.learners.base import Learner, target_of
+from rl_modules.keepers import WithCopies
+from rl_modules.learners.base import Learner
+from rl_modules.networks.mlp import MLP
 from rl_modules.plan import Plan, Source, Stage
-from rl_modules.policy import Policy
+from rl_modules.policy import load_policy
 from rl_modules.rewards.base import Reward
 from rl_modules.rewards.discriminator import Discriminator, DiscriminatorReward, DiscriminatorSettings
 from rl_modules.rewards.distance import SquaredDistanceReward, ThresholdReward
-from rl_modules.rewards.task import Shifted, TaskReward
-from rl_modules.update import Average, TargetSettings, Update
+from rl_modules.rewards.task import Lasting, Scaled, Shifted, TaskReward
+from rl_modules.update import TargetSettings, Update
+from rl_modules.warm_start import adopt_policy
 
 # The settings of an agent that reads a reward and keeps targets.
 VALUE_GROUPS = (Rewarding, DiscriminatorSettings, TargetSettings)
@@ -23,18 +26,15 @@ VALUE_GROUPS = (Rewarding, DiscriminatorSettings, TargetSettings)
 class ReplayAgent:
     def __init__(self, shop: Workshop, make_agent: Callable[[Reward], Learner]) -> None:
         self.shop, self.budget = shop, shop.settings[Budget]
-        self.reward, discriminator = _reward(shop)
-        agent = shop.synchronised(make_agent(self.reward))
-        polyak = shop.settings[Averaging].policy_polyak
-        average = Average(agent.actor, target_of(agent.actor), polyak) if polyak else None
-        self.policy = Policy(shop.inputs, average.copy if average else agent.actor)
+        self.options = shop.settings.or_default(OffPolicy)
+        reward, discriminator = _reward(shop)
+        self.reward = reward if self.options.reward_scale == 1 else Scaled(reward, self.options.reward_scale)
+        self.agent = agent = shop.synchronised(make_agent(self.reward))
+        self.policy, average = shop.policy(agent)
         # Stages share these, so fine-tuning carries on with the same optimiser state.
-        self._updates: dict[str, tuple[Update, int]] = {}
-        if shop.learners and discriminator:
-            steps = shop.settings[DiscriminatorSettings].disc_iter
-            self._updates["discriminator"] = Update(discriminator, shop.learners), steps
-        if shop.learners:
-            self._updates["agent"] = Update(agent, shop.learners, average), self.budget.n_batches
+        learners = shop.learners
+        self._discriminator_update = Update(discriminator, learners) if learners and discriminator else None
+        self._agent_update = Update(agent, learners, average) if learners else None
 
     def plan(self) -> Plan:
         shop, settings = self.shop, self.shop.settings
@@ -46,44 +46,48 @@ class ReplayAgent:
             stages = [self._stage("offline", tuning.pretrain_epochs, data), *self._online(data, tuning.offline_share)]
         else:
             stages = self._online([], 0)
-        all_learn = len(shop.learner_ranks) == shop.world.size
-        return Plan(shop.task, self.policy, shop.normalizer, stages, shop.seed, all_learn, shop.data_checksum)
+        return replace(shop.plan(self.policy, stages), start=self._adopt_policy if self.options.init_policy else None)
+
+    def _adopt_policy(self) -> None:
+        path, agent = str(self.options.init_policy), self.agent
+        targets = [target for network, target in agent.targets() if network is agent.actor]
+        actors = [actor for actor in (agent.actor, self.policy.actor, *targets) if isinstance(actor, MLP)]
+        adopt_policy(load_policy(path), path, self.shop.inputs, self.shop.normalizer, actors)
 
     def _online(self, data: Sequence[Pool], offline_share: float) -> list[Stage]:
-        collection, contract = self.shop.settings[Collection], self.shop.task.contract
-        store, replay = self.shop.replay()
-        filled = store if self.shop.learners else None
-        controller = behaviours.aiming_near(self.policy, collection.near_goal) if collection.near_goal else self.policy
-        exploring = behaviours.exploring(
-            controller, contract, collection.exploration_noise, collection.random_eps, collection.noise_correlation
-        )
-        pools = [*scaled(data, offline_share), *scaled([replay], 1 - offline_share)]
-        stages = [
-            self._stage("online", self.budget.n_epochs, pools, Source(exploring, collection.episodes_per_cycle, filled))
-        ]
-        if collection.warmup_episodes:
-            stages.insert(
-                0, Stage("warm-up", 1, 1, Source(behaviours.uniform(contract), collection.warmup_episodes, filled))
-            )
-        return stages
+        shop, collection = self.shop, self.shop.settings[Collection]
+        store, replay = shop.replay()
+        source = Source(shop.exploration(self.policy), collection.episodes_per_cycle, store if shop.learners else None)
+        if shop.learners and self.options.relabel_at == "store":
+            chosen = shop.settings[Relabelling]
+            keeper = WithCopies(store, round(chosen.copies), chosen.replay_strategy, shop.seed)
+            source = replace(source, store=None, keeper=keeper)
+        pools = [*scaled(data, offline_share), *scaled([shop.prioritised(replay)], 1 - offline_share)]
+        online = self._stage("online", self.budget.n_epochs, pools, source)
+        return [*shop.warm_up(source, at_random=not self.options.init_policy), online]
 
     def _stage(self, name: str, epochs: int, pools: Sequence[Pool], source: Source | None = None) -> Stage:
         shop, budget, sampler = self.shop, self.budget, self.shop.sampler(pools)
-        targets = shop.settings[TargetSettings] if TargetSettings in shop.settings else TargetSettings()
-        rewards = {"agent": self.reward, "discriminator": TaskReward(shop.task)}
-        jobs = [
-            Job(job, update, sampler, rewards[job], shop.task, shop.seed, budget.batch_size, count, targets)
-            for job, (update, count) in self._updates.items()
-        ]
-        return Stage(name, epochs, budget.n_cycles, source, jobs, budget.n_batches)
+        jobs = []
+        if self._discriminator_update:
+            steps = shop.settings[DiscriminatorSettings].disc_iter
+            arguments = (TaskReward(shop.task), shop.task, shop.seed, budget.batch_size, steps)
+            jobs.append(Job("discriminator", self._discriminator_update, sampler, *arguments))
+        if self._agent_update:
+            jobs.append(shop.agent_job(self._agent_update, sampler, self.reward))
+        ratio = shop.settings[Collection].update_per_step if source else None
+        return Stage(name, epochs, budget.n_cycles, source, jobs, budget.n_batches, ratio)
 
 
 def _reward(shop: Workshop) -> tuple[Reward, Discriminator | None]:
-    chosen = shop.settings[Rewarding] if Rewarding in shop.settings else Rewarding()
+    chosen = shop.settings.or_default(Rewarding)
     if chosen.reward_type == "disc":
         discriminator = shop.synchronised(Discriminator(shop.inputs, shop.settings[DiscriminatorSettings]))
         return DiscriminatorReward(discriminator), discriminator
     if chosen.reward_type in ("square", "laplace"):
         return SquaredDistanceReward(shop.inputs, order=2 if chosen.reward_type == "square" else 1), None
     sparse: Reward = TaskReward(shop.task) if chosen.threshold is None else ThresholdReward(chosen.threshold)
-    return Shifted(sparse, 1.0) if chosen.reward_type == "positive" else sparse, None
+    sparse = Shifted(sparse, 1.0) if chosen.reward_type == "positive" else sparse
+    ends = shop.task.contract.ends_with_best_reward and chosen.threshold is None and sparse.bounds[1] > 0
+    lasts = ends and shop.settings.or_default(OffPolicy).lasting_success
+    return Lasting(sparse, shop.settings.values()["gamma"]) if lasts else sparse, None

@@ -10,12 +10,13 @@ import numpy as np
 import torch
 
 from her_modules.episodes import COLUMNS
+from her_modules.error_priority import ErrorPriority
 from her_modules.priority import MovementPriority
 from her_modules.relabel import Relabeller
 from her_modules.sampler import Pool, Sampler
 from her_modules.store import Store
 from launch.console import Console
-from launch.settings import Budget, Collection, Experiment, Layout, Relabelling, Settings
+from launch.settings import Averaging, Budget, Collection, Experiment, Layout, OffPolicy, Relabelling, Settings
 from launch.training_data import load_training_data
 from mpi_utils.devices import choose_device
 from mpi_utils.errors import BadInput
@@ -23,10 +24,18 @@ from mpi_utils.flat import broadcast_module_
 from mpi_utils.normalizer import Normalizer
 from mpi_utils.pause import Pause
 from mpi_utils.streams import stream
+from rl_modules import behaviours
 from rl_modules.envs import catalog
 from rl_modules.envs.task import Task
-from rl_modules.learners.base import Learner
+from rl_modules.job import Job
+from rl_modules.learners.base import Learner, target_of
 from rl_modules.networks.inputs import Inputs, InputSettings
+from rl_modules.outcomes import Endings, NStep
+from rl_modules.plan import Plan, Source, Stage
+from rl_modules.policy import Policy
+from rl_modules.rewards.base import Reward
+from rl_modules.rollout import Behaviour
+from rl_modules.update import Average, TargetSettings, Update
 
 if TYPE_CHECKING:
     from mpi_utils.world import World
@@ -49,12 +58,18 @@ class Workshop:
         self.learners = world.subgroup(self.learner_ranks)
         if self.learners and self.device.type == "cuda":
             torch.cuda.set_device(self.device)
-        self.task = Task(experiment.env, catalog.with_noise(experiment.env_kwargs, experiment.env_noise))
+        kwargs = catalog.with_noise(experiment.env_kwargs, experiment.env_noise)
+        self.task = Task(experiment.env, catalog.with_repeat(kwargs, experiment.action_repeat))
         contract = self.task.contract
-        self.inputs = Inputs(contract.sizes, settings[InputSettings], contract.action_low, contract.action_high)
+        read = (
+            replace(settings[InputSettings], achieved_input=False) if contract.goal_columns else settings[InputSettings]
+        )
+        self.inputs = Inputs(contract.sizes, read, contract.action_low, contract.action_high)
         self.normalizer = Normalizer(self.inputs.widths)
         self.data_lines: dict[str, str] = {}  # for the banner
         self.data_checksum = 0
+        self.learning_state: dict[str, torch.Tensor] = {}
+        self._prioritised_pools = 0
         torch.set_num_threads(world.threads)
         torch.manual_seed(stream(self.seed, "weights").integers(2**63))
 
@@ -64,11 +79,29 @@ class Workshop:
 
     def sampler(self, pools: Sequence[Pool]) -> Sampler:
         chosen = self.settings[Relabelling]
-        relabeller = Relabeller(chosen.replay_strategy, chosen.relabel_percent, chosen.other_goal_percent)
-        return Sampler(pools, relabeller, self.task.symmetry if chosen.symmetry else None, self.device)
+        share = 0 if self.settings.or_default(OffPolicy).relabel_at == "store" else chosen.relabel_percent
+        relabeller = Relabeller(chosen.replay_strategy, share, chosen.other_goal_percent)
+        symmetry = self.task.symmetry if chosen.symmetry else None
+        return Sampler(pools, relabeller, symmetry, self.device, self.task.contract.info.width)
+
+    def prioritised(self, pool: Pool) -> Pool:
+        """The pool with priorities by TD error, if those are asked for."""
+        chosen = self.settings.or_default(OffPolicy)
+        if not (chosen.use_per and self.learners):
+            return pool
+        errors = ErrorPriority(len(pool.episodes().obs), chosen.per_alpha, chosen.per_beta)
+        for name, array in errors.arrays().items():
+            self.learning_state[f"pool.{self._prioritised_pools}.{name}"] = torch.from_numpy(array)
+        self._prioritised_pools += 1
+        return replace(pool, errors=errors)
 
     def data(self) -> list[Pool]:
         """The datasets, with shares that add up to 1. Fits the normalizer to them, once."""
+        if (info := self.task.contract.info).required:
+            raise BadInput(
+                f"the reward of '{self.task.id}' reads info[{next(iter(info.examples))!r}], which datasets lack. "
+                "Train online, or make it part of the achieved goal."
+            )
         parts = load_training_data(self.settings, self.task, self.world, self.console, self.pause)
         self.data_lines = {f"data {number}": part.description for number, part in enumerate(parts, 1)}
         shares = [(part.episodes, self.world.share(range(len(part.episodes)))) for part in parts]
@@ -78,11 +111,11 @@ class Workshop:
         terms = np.array([part.episodes.checksum(self.world.rank, self.world.size) for part in parts])
         self.world.sum_(terms)
         self.data_checksum = zlib.crc32(repr((terms.tolist(), [round(part.share, 9) for part in parts])).encode())
-        return [Pool(part.get_episodes, part.share) for part in parts]
+        return [self.prioritised(Pool(part.get_episodes, part.share)) for part in parts]
 
-    def replay(self) -> tuple[Store, Pool]:
+    def replay(self, size: int | None = None) -> tuple[Store, Pool]:
         collection, contract = self.settings[Collection], self.task.contract
-        size = collection.buffer_size
+        size = size or collection.buffer_size
         if size < contract.horizon:
             raise BadInput(f"--buffer-size {size} cannot hold one episode of {contract.horizon} steps.")
         needed = 4 * size * sum(map(contract.sizes.of, COLUMNS))
@@ -92,9 +125,44 @@ class Workshop:
                 f"--buffer-size {size} needs {needed / 1e9:.0f} GB on each learner, "
                 f"and this machine has {memory / 1e9:.0f} GB."
             )
-        store = Store(contract.sizes, size, contract.horizon)
+        store = Store(contract.sizes, size, contract.horizon, contract.info.width)
         priority = MovementPriority(collection.moved_weight, collection.moved_distance, collection.moved_balanced)
         return store, Pool(lambda: store.episodes, priority=priority)
+
+    def policy(self, agent: Learner) -> tuple[Policy, Average | None]:
+        """What acts for the agent: its actor, or a running average of it."""
+        polyak = self.settings[Averaging].policy_polyak
+        average = Average(agent.actor, target_of(agent.actor), polyak) if polyak else None
+        return Policy(self.inputs, average.copy if average else agent.actor), average
+
+    def exploration(self, policy: Policy) -> Behaviour:
+        chosen = self.settings[Collection]
+        controller = behaviours.aiming_near(policy, chosen.near_goal) if chosen.near_goal else policy
+        noise = (chosen.exploration_noise, chosen.random_eps, chosen.noise_correlation)
+        return behaviours.exploring(controller, self.task.contract, *noise, policy.is_stochastic)
+
+    def warm_up(self, source: Source, at_random: bool = True) -> list[Stage]:
+        """The stage that fills the source's stores before the first update, if there is one."""
+        episodes = self.settings[Collection].warmup_episodes
+        behaviour = behaviours.uniform(self.task.contract) if at_random else source.behaviour
+        first = replace(source, behaviour=behaviour, episodes_per_cycle=episodes, proposer=None)
+        return [Stage("warm-up", 1, 1, first)] if episodes else []
+
+    def agent_job(self, update: Update, sampler: Sampler, reward: Reward, endings: Endings | None = None) -> Job:
+        settings, budget, options = self.settings, self.settings[Budget], self.settings.or_default(OffPolicy)
+        return Job(
+            "agent", update, sampler, reward, self.task, self.seed, budget.batch_size, budget.n_batches,
+            targets=settings.or_default(TargetSettings),
+            n_step=NStep(options.n_step, settings.values().get("gamma", 1.0)),
+            endings=endings,
+            critic_warmup=options.critic_warmup,
+            paced=True,
+        )  # fmt: skip
+
+    def plan(self, policy: Policy, stages: Sequence[Stage]) -> Plan:
+        all_learn = len(self.learner_ranks) == self.world.size
+        parts = (self.task, policy, self.normalizer, stages, self.seed, all_learn, self.data_checksum)
+        return Plan(*parts, learning_state=self.learning_state)
 
 
 def scaled(pools: Sequence[Pool], share: float) -> list[Pool]:

@@ -3,10 +3,12 @@
 import contextlib
 import importlib
 import io
+import tempfile
+from collections.abc import Iterator
 from typing import Any
 
 import gymnasium
-from gymnasium.envs.registration import parse_env_id
+from gymnasium.envs.registration import EnvSpec, parse_env_id
 
 from her_modules.symmetry import Symmetry
 from mpi_utils.errors import BadInput, one_line, unknown_name
@@ -18,8 +20,9 @@ with contextlib.redirect_stderr(io.StringIO()):  # it prints a notice about Adro
 
     from rl_modules.envs.joint_cache import cache_joint_lookups
 
-# The one environment argument that is ours. As an argument it is recorded wherever the task is.
-NOISE = "executed_action_noise"
+# The environment arguments that are ours. As arguments they are recorded wherever the task is.
+NOISE, REPEAT = "executed_action_noise", "steps_per_action"
+MOST_REPEATS = 1000
 
 SHORT_NAMES = {
     "FetchReach": "FetchReach-v4",
@@ -41,11 +44,16 @@ def resolve(name: str) -> str:
     newest = {spec.name: spec.id for spec in sorted(gymnasium.registry.values(), key=lambda spec: spec.version or 0)}
     with contextlib.suppress(gymnasium.error.Error):
         _, family, version = parse_env_id(env_id)
-        if family.startswith(("Fetch", "Hand")) and version is not None and newest.get(family, env_id) != env_id:
+        if version is not None and newest.get(family, env_id) != env_id and _is_retired(env_id):
             raise BadInput(f"'{env_id}' is retired or does not exist. Use '{newest[family]}'; its scores may differ.")
     if env_id not in gymnasium.registry:
         raise unknown_name("task", name, [*SHORT_NAMES, *newest.values()])
     return f"{module}:{env_id}" if module else env_id
+
+
+def _is_retired(older_id: str) -> bool:
+    """Older Fetch and Hand tasks are still registered, but need mujoco-py or start in the wrong state."""
+    return older_id.startswith(("Fetch", "Hand")) or older_id not in gymnasium.registry
 
 
 def recorded_task(
@@ -69,6 +77,25 @@ def with_noise(kwargs: dict[str, Any] | None, noise: float | None) -> dict[str, 
     return others | ({NOISE: noise} if noise else {})
 
 
+def with_repeat(kwargs: dict[str, Any] | None, repeat: int | None) -> dict[str, Any]:
+    """Environment arguments with this action repeat. None keeps theirs."""
+    others = {name: value for name, value in (kwargs or {}).items() if repeat is None or name != REPEAT}
+    return others | ({REPEAT: repeat} if repeat and repeat > 1 else {})
+
+
+def action_repeat(kwargs: dict[str, Any]) -> int:
+    repeat = kwargs.get(REPEAT, 1)
+    if not isinstance(repeat, int) or not 1 <= repeat <= MOST_REPEATS:
+        raise BadInput(f"{REPEAT} must be a whole number from 1 to {MOST_REPEATS}, not {repeat!r}.")
+    return repeat
+
+
+def horizon(name: str, kwargs: dict[str, Any]) -> int | None:
+    """Actions in an episode, as far as can be told without building the task."""
+    limit = kwargs.get("max_episode_steps") or _spec(resolve(name)).max_episode_steps
+    return -(-limit // action_repeat(kwargs)) if isinstance(limit, int) and limit > 0 else None
+
+
 def short_name(env_id: str) -> str:
     return next((short for short, full in SHORT_NAMES.items() if full == env_id), env_id)
 
@@ -79,13 +106,29 @@ def symmetry(name: str) -> Symmetry:
 
 
 def make(env_id: str, kwargs: dict[str, Any]) -> gymnasium.Env:
-    kwargs = dict(kwargs)
+    kwargs = {name: value for name, value in kwargs.items() if name != REPEAT}
     noise = kwargs.pop(NOISE, 0)
     if not isinstance(noise, int | float) or not noise >= 0:
         raise BadInput(f"{NOISE} must be a number of at least 0, not {noise!r}.")
     try:
-        env = gymnasium.make(env_id, **{"disable_env_checker": True, **kwargs})
-    except (TypeError, gymnasium.error.Error) as error:
+        with _own_temporary_folder() if ".envs.maze." in str(_spec(env_id).entry_point) else contextlib.nullcontext():
+            env = gymnasium.make(env_id, **{"disable_env_checker": True, **kwargs})
+    except (TypeError, ValueError, AssertionError, gymnasium.error.Error) as error:
         raise BadInput(f"cannot build '{env_id}' with arguments {kwargs} ({one_line(error)}).") from error
     cache_joint_lookups(env)
     return NoisyActions(env, noise) if noise else env
+
+
+def _spec(env_id: str) -> EnvSpec:
+    return gymnasium.registry[env_id.rpartition(":")[2]]
+
+
+@contextlib.contextmanager
+def _own_temporary_folder() -> Iterator[None]:
+    """A maze leaves its model in the temporary folder under the time of day, where ranks could meet."""
+    shared = tempfile.tempdir
+    with tempfile.TemporaryDirectory() as tempfile.tempdir:
+        try:
+            yield
+        finally:
+            tempfile.tempdir = shared

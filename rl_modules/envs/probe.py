@@ -1,7 +1,8 @@
 """Finds out by experiment how an environment rewards and ends, and refuses those that cannot be relabelled."""
 
 import math
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 import gymnasium
@@ -9,7 +10,9 @@ import numpy as np
 from gymnasium.spaces import Box, Dict
 
 from her_modules.episodes import OBSERVATION_KEYS, Sizes
-from mpi_utils.errors import BadInput, one_line
+from mpi_utils.errors import BadInput
+from rl_modules.envs.info import InfoLayout
+from rl_modules.envs.reward_probe import GoalFunction, Trial, Unusable, probe_reward
 
 GOAL_KEYS = tuple(OBSERVATION_KEYS.values())
 SUCCESS_KEYS = ("is_success", "success", "score/success")
@@ -21,73 +24,96 @@ class Contract:
     sizes: Sizes
     action_low: np.ndarray
     action_high: np.ndarray
-    horizon: int
+    horizon: int  # in actions
     success_key: str
-    reward_bounds: tuple[float, float]  # infinite where the reward is not two-valued
+    reward_bounds: tuple[float, float]  # infinite where unknown
     rewards_in_batches: bool
     ends_on_success: bool
     goal_columns: slice | None  # where the observation repeats the achieved goal, if it does
+    two_valued: bool = False  # whether the best reward means success
+    ends_with_best_reward: bool = False
+    info: InfoLayout = field(default_factory=InfoLayout)
 
 
 def probe(env: gymnasium.Env, name: str) -> Contract:
-    def refuse(reason: str) -> BadInput:
-        return BadInput(f"cannot train on '{name}': {reason}.")
-
-    seen, actions = env.observation_space, env.action_space
-    if not isinstance(seen, Dict) or not all(_is_vector(seen.spaces.get(key)) for key in GOAL_KEYS):
-        raise refuse(f"its observation is not a dict with the flat vectors {', '.join(GOAL_KEYS)}")
-    if not (isinstance(actions, Box) and _is_vector(actions) and actions.is_bounded()):
-        raise refuse(f"its actions are {actions}, not a bounded continuous vector")
-    if env.spec is None or not env.spec.max_episode_steps:
-        raise refuse("""it has no time limit. Give one with --env-kwargs '{"max_episode_steps": 50}'""")
-    if not env.has_wrapper_attr("compute_reward"):
-        raise refuse("it has no compute_reward(achieved_goal, desired_goal, info)")
-
-    achieved, goals, step_rewards, info = _random_steps(env, actions)
-    success_key = next((key for key in SUCCESS_KEYS if key in info), None)
-    if success_key is None:
-        raise refuse(f"its info holds none of {', '.join(SUCCESS_KEYS)}")
-
-    # Random steps seldom succeed, so add pairs at every distance from the goal, down to none.
-    blends = [goals + fraction * (achieved - goals) for fraction in (1, 0.5, 0.1, 0.01, 0)]
-    achieved, goals = np.concatenate(blends), np.tile(goals, (len(blends), 1))
-    compute_reward = env.get_wrapper_attr("compute_reward")
     try:
-        rewards = np.array([float(compute_reward(a, g, {})) for a, g in zip(achieved, goals, strict=True)])
-    except (KeyError, TypeError) as error:
-        raise refuse(f"its compute_reward needs more than the two goals ({one_line(error)})") from error
-    if not np.allclose(rewards[:_STEPS], step_rewards, atol=1e-5):
-        raise refuse("step() and compute_reward() give different rewards, so relabelled rewards would be wrong")
+        return _probe(env)
+    except Unusable as reason:
+        raise BadInput(f"cannot train on '{name}': {reason}. See docs/your-own-task.md.") from reason
 
-    two_valued = len(np.unique(rewards)) == 2
-    ends = env.has_wrapper_attr("compute_terminated")
+
+def _probe(env: gymnasium.Env) -> Contract:
+    sizes, actions = _sizes(env.observation_space, env.action_space), env.action_space
+    assert isinstance(actions, Box)
+    if env.spec is None or not env.spec.max_episode_steps:
+        raise Unusable("""it has no time limit. Give one with --env-kwargs '{"max_episode_steps": 50}'""")
+    if not env.has_wrapper_attr("compute_reward"):
+        raise Unusable("it has no compute_reward(achieved_goal, desired_goal, info). Add it, and have step() call it")
+    trials = _random_steps(env, actions)
+    success_key = next((key for key in SUCCESS_KEYS if all(key in trial.info for trial in trials)), None)
+    if success_key is None:
+        raise Unusable(f"its info holds none of {', '.join(SUCCESS_KEYS)}. Have every step() give one")
+    facts = probe_reward(env.get_wrapper_attr("compute_reward"), _compute_terminated(env, trials[0]), trials)
     return Contract(
-        sizes=Sizes(math.prod(seen["observation"].shape or ()), goals.shape[1], actions.shape[0]),
+        sizes=sizes,
         action_low=actions.low.astype(np.float32),
         action_high=actions.high.astype(np.float32),
         horizon=env.spec.max_episode_steps,
         success_key=success_key,
-        reward_bounds=(float(rewards.min()), float(rewards.max())) if two_valued else (-math.inf, math.inf),
-        rewards_in_batches=_agrees_on_batches(compute_reward, achieved, goals, rewards),
-        ends_on_success=ends and bool(env.get_wrapper_attr("compute_terminated")(goals[0], goals[0], {})),
+        reward_bounds=facts.bounds,
+        rewards_in_batches=facts.in_batches,
+        ends_on_success=facts.ends_on_success,
         goal_columns=_goal_columns(env),
+        two_valued=facts.two_valued,
+        ends_with_best_reward=facts.ends_with_best_reward,
+        info=facts.info,
     )
+
+
+def _sizes(seen: Any, actions: Any) -> Sizes:
+    if not isinstance(seen, Dict) or not all(key in seen.spaces for key in GOAL_KEYS):
+        raise Unusable(f"its observation is not a dict of {', '.join(GOAL_KEYS)}. Wrap it in one that is")
+    for key in GOAL_KEYS:
+        if not _is_vector(seen[key]):
+            kind = "nested" if isinstance(seen[key], Dict) else str(seen[key])
+            raise Unusable(
+                f"its {key} is {kind}, not a flat vector. Flatten it in a wrapper with its own compute_reward"
+            )
+    obs, achieved, goal = (math.prod(seen[key].shape or ()) for key in GOAL_KEYS)
+    if achieved != goal:
+        raise Unusable(f"its achieved goal has {achieved} values and its desired goal {goal}. Make them alike")
+    if not (_is_vector(actions) and actions.is_bounded() and actions.dtype.kind == "f"):
+        raise Unusable(
+            f"its actions are {actions}, not a bounded continuous vector. Map a Box onto them in an ActionWrapper"
+        )
+    if (actions.low == actions.high).any():
+        raise Unusable("one of its actions has equal bounds. Leave that one out in an ActionWrapper")
+    return Sizes(obs, goal, actions.shape[0])
 
 
 def _is_vector(space: Any) -> bool:
     return isinstance(space, Box) and len(space.shape) == 1
 
 
-def _random_steps(env: gymnasium.Env, actions: Box) -> tuple[np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-    rng = np.random.default_rng(0)
-    achieved, goals, rewards = [], [], []
+def _random_steps(env: gymnasium.Env, actions: Box) -> list[Trial]:
+    rng, trials = np.random.default_rng(0), []
     for seed in range(_STEPS):
-        before, _ = env.reset(seed=seed)
-        goals.append(np.array(before["desired_goal"]))
+        goal = np.array(env.reset(seed=seed)[0]["desired_goal"])
         after, reward, _, _, info = env.step(rng.uniform(actions.low, actions.high).astype(actions.dtype))
-        achieved.append(np.array(after["achieved_goal"]))
-        rewards.append(float(reward))
-    return np.array(achieved), np.array(goals), np.array(rewards), info
+        achieved, next_goal = np.array(after["achieved_goal"]), np.array(after["desired_goal"])
+        trials.append(Trial(achieved, goal, next_goal, float(reward), dict(info)))
+    return trials
+
+
+def _compute_terminated(env: gymnasium.Env, trial: Trial) -> GoalFunction | None:
+    """GoalEnv declares it, and many of its subclasses leave it out."""
+    with suppress(AttributeError, NotImplementedError):
+        function: GoalFunction = env.get_wrapper_attr("compute_terminated")
+        with suppress(KeyError):
+            if function(trial.achieved, trial.goal, trial.info) is None:
+                return None
+        return function
+    return None
 
 
 def _goal_columns(env: gymnasium.Env) -> slice | None:
@@ -95,11 +121,3 @@ def _goal_columns(env: gymnasium.Env) -> slice | None:
     obs, achieved = seen["observation"], seen["achieved_goal"]
     windows = (slice(start, start + len(achieved)) for start in range(len(obs) - len(achieved) + 1))
     return next((window for window in windows if np.array_equal(obs[window], achieved)), None)
-
-
-def _agrees_on_batches(compute_reward: Any, achieved: np.ndarray, goals: np.ndarray, singly: np.ndarray) -> bool:
-    try:
-        together = np.asarray(compute_reward(achieved, goals, {}))
-    except (ValueError, TypeError, IndexError, AssertionError):
-        return False
-    return together.shape == singly.shape and np.allclose(together, singly, atol=1e-5)

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from mpi_utils.atomic import replacing
+from mpi_utils.atomic import replacing, write_json
 from mpi_utils.errors import one_line
 
 NO_GL = 3
-_EPISODES, _MOST_FRAMES_EACH, _SIDE, _FRAME_MILLISECONDS = 2, 100, 240, 50
+EPISODES = 2
+_MOST_FRAMES_EACH, _SIDE, _FRAME_MILLISECONDS = 100, 240, 50
 
 
 def gl_works() -> bool:
@@ -30,11 +31,13 @@ def record(request: dict[str, Any]) -> None:
     import numpngw
 
     from rl_modules.envs.task import Task
-    from rl_modules.evaluation import evaluation_episodes
+    from rl_modules.evaluation import episode_scores, evaluation_episodes
     from rl_modules.policy import load_policy
+    from rl_modules.rollout import Played
 
     policy = load_policy(request["policy"])
     task = Task(request["env"], request["kwargs"] | {"render_mode": "rgb_array"})
+    policy.take_bounds_if_unknown(task.contract.action_low, task.contract.action_high)
     (env,) = task.envs(1)
     _make_cheap(env.unwrapped)
     stride = -(-task.contract.horizon // _MOST_FRAMES_EACH)
@@ -46,14 +49,24 @@ def record(request: dict[str, Any]) -> None:
         return action
 
     try:
-        for episode in range(_EPISODES):
-            evaluation_episodes(task, act_on_camera, range(episode, episode + 1), request["seed"])
+        numbers = range(request.get("episodes", EPISODES))
+        played = Played.join(
+            [evaluation_episodes(task, act_on_camera, numbers[n : n + 1], request["seed"]) for n in numbers]
+        )
     finally:
         env.close()
     out = Path(request["out"])
     out.parent.mkdir(parents=True, exist_ok=True)
     with replacing(out) as file:
         numpngw.write_apng(file, frames[::stride], delay=_FRAME_MILLISECONDS, filter_type=2)
+    outcomes = zip(
+        played.env_return.tolist(),
+        played.env_steps.tolist(),
+        episode_scores(played)["success_rate"].tolist(),
+        strict=True,
+    )
+    episodes = [dict(zip(("return", "length", "success"), outcome, strict=True)) for outcome in outcomes]
+    write_json(out.with_suffix(".json"), {"episodes": episodes})
 
 
 def _make_cheap(env: Any) -> None:

@@ -15,6 +15,8 @@ from rl_modules.settings import setting
 
 Batch = dict[str, Tensor]
 Metrics = dict[str, Tensor]
+# The one metric that is not a scalar: the size of each row's TD error, for prioritised replay.
+ERRORS = "errors"
 Network = TypeVar("Network", bound=nn.Module)
 
 
@@ -28,6 +30,8 @@ class Sample:
     noise: Tensor
     update: Tensor  # [rows] the number of the update that each row is for
     resting_reward: Tensor | None = None  # [rows, 2] for staying where the step began, and where it ended
+    importance: Tensor | None = None  # [rows] weights that undo prioritised sampling
+    delay_discount: Tensor | float = 1.0  # [rows] gamma^(h - 1), where `rows` and `reward` span h steps
 
 
 class Learner(nn.Module):
@@ -38,7 +42,8 @@ class Learner(nn.Module):
 
     noise_width = 0
     reads_resting_reward = False
-    actor: MLP  # of learners that act; its output goes through tanh
+    actor_delay = 1  # the updates in between use `loss_without_actor`
+    actor: MLP  # of learners that act; tanh of its first outputs is the action
 
     def __init__(self, inputs: Inputs) -> None:
         super().__init__()
@@ -47,6 +52,10 @@ class Learner(nn.Module):
     def learning_rates(self) -> dict[nn.Module, float]:
         """The trained networks."""
         raise NotImplementedError
+
+    def delayed(self) -> Sequence[nn.Module]:
+        """The networks that `loss_without_actor` leaves out. They come first in `learning_rates`."""
+        return [self.actor]
 
     def targets(self) -> Sequence[tuple[nn.Module, nn.Module]]:
         """Pairs of a trained network and the target that trails it."""
@@ -60,10 +69,13 @@ class Learner(nn.Module):
             "next_state": self.inputs(rows.next_obs, rows.next_achieved, rows.next_goal),
             "action": self.inputs.unit_action(rows.action),
             "reward": sample.reward,
-            "continues": 1 - sample.terminated.float(),
+            "continues": (1 - sample.terminated.float()) * sample.delay_discount,
         }
 
     def loss(self, batch: Batch) -> tuple[Tensor, Metrics]:
+        raise NotImplementedError
+
+    def loss_without_actor(self, batch: Batch) -> tuple[Tensor, Metrics]:
         raise NotImplementedError
 
     def checks(self, batch: Batch) -> Metrics:

@@ -19,6 +19,7 @@ class InputSettings:
     clip_obs: float = setting(200.0, "raw observations and goals are clipped to this size", 1e-6)
     clip_range: float = setting(5.0, "standardised inputs are clipped to this size", 1e-6)
     relative_goal: bool = setting(False, "also feed the networks the goal minus the achieved goal")
+    achieved_input: bool = setting(False, "also feed them the achieved goal, where the observation does not hold it")
 
 
 class Standardiser(nn.Module):
@@ -46,6 +47,7 @@ class Inputs(nn.Module):
         super().__init__()
         self.sizes, self.settings = sizes, settings
         self.widths = {"obs": sizes.obs, "goal": sizes.goal} | ({"gap": sizes.goal} if settings.relative_goal else {})
+        self.widths |= {"achieved": sizes.goal} if settings.achieved_input else {}
         self.width = sum(self.widths.values())
         self.standardise = nn.ModuleDict({name: Standardiser(width, settings) for name, width in self.widths.items()})
         self.register_buffer("action_low", torch.tensor(action_low))
@@ -53,7 +55,7 @@ class Inputs(nn.Module):
 
     def forward(self, obs: Tensor, achieved: Tensor, goal: Tensor) -> Tensor:
         """The state [..., width] that actors and critics read."""
-        raw = {"obs": obs, "goal": goal, "gap": goal - achieved}
+        raw = {"obs": obs, "goal": goal, "gap": goal - achieved, "achieved": achieved}
         return torch.cat([standardise(raw[name]) for name, standardise in self.standardise.items()], -1)
 
     def unit_action(self, action: Tensor) -> Tensor:
@@ -69,6 +71,7 @@ class Inputs(nn.Module):
             rows = chunk.rows()
             achieved, goal = episodes.achieved[rows], episodes.goal[rows]
             raw = {"obs": episodes.obs[rows], "goal": np.concatenate([achieved, goal]), "gap": goal - achieved}
+            raw["achieved"] = achieved
             yield {name: raw[name].clip(-self.settings.clip_obs, self.settings.clip_obs) for name in self.widths}
 
     def adopt(self, normalizer: Normalizer) -> None:

@@ -1,4 +1,4 @@
-"""The environment's own reward, and any reward shifted by a constant."""
+"""The environment's own reward, and simple changes to any reward."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,8 @@ class TaskReward:
 
     def __call__(self, rows: Transitions) -> Tensor:
         # The environment computes on the host. This happens once for many batches, not once per update.
-        return rows.goal.new_tensor(self.task.reward(rows.next_achieved.cpu().numpy(), rows.goal.cpu().numpy()))
+        columns = (rows.next_achieved, rows.goal, *([rows.info] if self.task.contract.info.width else []))
+        return rows.goal.new_tensor(self.task.reward(*(column.cpu().numpy() for column in columns)))
 
 
 @dataclass(frozen=True)
@@ -34,3 +35,37 @@ class Shifted:
 
     def __call__(self, rows: Transitions) -> Tensor:
         return self.reward(rows) + self.shift
+
+
+@dataclass(frozen=True)
+class Scaled:
+    reward: Reward
+    scale: float  # positive
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        low, high = self.reward.bounds
+        return low * self.scale, high * self.scale
+
+    def __call__(self, rows: Transitions) -> Tensor:
+        return self.reward(rows) * self.scale
+
+
+@dataclass(frozen=True)
+class Lasting:
+    """A two-valued reward whose better value ends the episode, and is paid at once for all the steps to come.
+
+    A single payment of 1 would leave values too small beside the policy's entropy and action penalty.
+    """
+
+    reward: Reward
+    gamma: float
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """Per step, as if the payment were spread out."""
+        return self.reward.bounds
+
+    def __call__(self, rows: Transitions) -> Tensor:
+        reward = self.reward(rows)
+        return reward.where(reward < sum(self.bounds) / 2, reward / (1 - self.gamma))

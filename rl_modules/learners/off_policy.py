@@ -1,0 +1,44 @@
+"""What DDPG, TD3, SAC and TQC share: importance weights for the critic, and two additions to the policy's loss."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from rl_modules.learners.base import ERRORS, ActorCriticSettings, Batch, Metrics, Sample, regression_loss
+from rl_modules.settings import setting
+
+
+@dataclass(frozen=True)
+class OffPolicySettings(ActorCriticSettings):
+    action_l2: float = setting(1.0, "weight of the penalty on squared actions", 0)
+    imitation: float = setting(0.0, "weight of copying actions that went on to reach their relabelled goal", 0)
+
+
+@dataclass(frozen=True)
+class DelayedSettings(OffPolicySettings):
+    actor_delay: int = setting(1, "critic updates for each update of the policy and the targets", 1, 1000)
+
+
+def row_weights(sample: Sample, settings: OffPolicySettings, best_reward: float) -> Batch:
+    weights = {} if sample.importance is None else {"importance": sample.importance}
+    if settings.imitation:
+        # Rows already at their goal are left out: where the object never moved, they would teach random actions.
+        weights["imitated"] = ((sample.rows.goal_offset > 0) & (sample.reward < best_reward)).float()
+    return weights
+
+
+def critic_outcome(losses: Tensor, errors: Tensor, batch: Batch) -> tuple[Tensor, Metrics]:
+    """The loss for each critic's `losses` and TD `errors` [critics, rows], summed over critics."""
+    if "importance" not in batch:
+        loss = losses.mean(-1).sum()
+        return loss, {"Loss/critic": loss}
+    loss = (losses * batch["importance"]).mean(-1).sum()
+    return loss, {"Loss/critic": loss, ERRORS: errors.detach().abs().mean(0)}
+
+
+def regularised(loss: Tensor, action: Tensor, batch: Batch, settings: OffPolicySettings) -> Tensor:
+    if settings.action_l2:
+        loss = settings.action_l2 * (action * action).mean() + loss
+    if settings.imitation:
+        loss = loss + settings.imitation * regression_loss(action, batch["action"], batch["imitated"])
+    return loss

@@ -1,0 +1,105 @@
+"""SAC (Haarnoja et al. 2018, arXiv 1812.05905), with a fixed or an automatic temperature."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from rl_modules.learners.base import Batch, Learner, Metrics, Sample, return_bounds, target_of
+from rl_modules.learners.off_policy import DelayedSettings, critic_outcome, regularised, row_weights
+from rl_modules.networks.ensemble import Critics
+from rl_modules.networks.gaussian import mean_and_log_deviation, squashed, standard_normal
+from rl_modules.networks.inputs import Inputs
+from rl_modules.networks.mlp import NetworkSettings
+from rl_modules.settings import setting
+
+
+@dataclass(frozen=True)
+class SACSettings(DelayedSettings):
+    alpha: float | None = setting(None, "the fixed temperature (0.2), or the automatic one's first value (1)", 1e-9)
+    auto_alpha: bool = setting(True, "tune the temperature so that the policy keeps --target-entropy")
+    lr_alpha: float = setting(3e-4, "Adam rate of the log temperature", 0)
+    target_entropy: float = setting(-1.0, "the entropy to keep, for each dimension of the action", -100, math.log(2))
+    n_critics: int = setting(2, "critics", 1, 16)
+    bound_values: bool = setting(False, "clip the target's value to the range of returns, before the entropy term")
+
+
+class Temperature(nn.Module):
+    def __init__(self, alpha: float) -> None:
+        super().__init__()
+        self.log = nn.Parameter(torch.tensor(math.log(alpha)))
+
+    def forward(self) -> Tensor:
+        return self.log.detach().exp()
+
+
+class SAC(Learner):
+    def __init__(
+        self,
+        inputs: Inputs,
+        networks: NetworkSettings,
+        settings: SACSettings,
+        reward_bounds: tuple[float, float],
+        critic_outputs: int = 1,
+    ) -> None:
+        super().__init__(inputs)
+        actions = inputs.sizes.action
+        self.settings, self.actor_delay, self.noise_width = settings, settings.actor_delay, 2 * actions
+        self.bounds, self.best_reward = return_bounds(reward_bounds, settings.gamma), reward_bounds[1]
+        self.actor = networks.actor(inputs.width, 2 * actions)
+        self.temperature = Temperature(settings.alpha or (1.0 if settings.auto_alpha else 0.2))
+        self.critics = Critics(networks, inputs.width + actions, critic_outputs, settings.n_critics)
+        self.target_critics = target_of(self.critics)
+
+    def learning_rates(self) -> dict[nn.Module, float]:
+        chosen = self.settings
+        lr_alpha = chosen.lr_alpha if chosen.auto_alpha else 0.0
+        return {self.actor: chosen.lr_actor, self.temperature: lr_alpha, self.critics: chosen.lr_critic}
+
+    def delayed(self) -> list[nn.Module]:
+        return [self.actor, self.temperature]
+
+    def targets(self) -> list[tuple[nn.Module, nn.Module]]:
+        return [(self.critics, self.target_critics)]
+
+    def prepare(self, sample: Sample) -> Batch:
+        noise, next_noise = standard_normal(sample.noise).chunk(2, -1)
+        weights = row_weights(sample, self.settings, self.best_reward)
+        return super().prepare(sample) | weights | {"noise": noise.contiguous(), "next_noise": next_noise.contiguous()}
+
+    def next_values(self, outputs: Tensor) -> Tensor:
+        """What to bootstrap from [rows, targets], given the target critics' outputs [critics, rows, outputs]."""
+        return outputs.amin(0)
+
+    def policy_value(self, outputs: Tensor) -> Tensor:
+        return outputs.min(0).values.mean()
+
+    def regression(self, outputs: Tensor, backup: Tensor) -> tuple[Tensor, Tensor]:
+        """The losses and TD errors [critics, rows]."""
+        errors = (outputs - backup).squeeze(-1)
+        return errors * errors, errors
+
+    @torch.no_grad()
+    def backup(self, batch: Batch) -> Tensor:
+        action, log_pi = squashed(*mean_and_log_deviation(self.actor(batch["next_state"])), batch["next_noise"])
+        values = self.next_values(self.target_critics(batch["next_state"], action))
+        if self.settings.bound_values:
+            values = values.clamp(*self.bounds)
+        soft = values.addcmul(self.temperature(), log_pi[:, None], value=-1)
+        return batch["reward"][:, None].addcmul(batch["continues"][:, None], soft, value=self.settings.gamma)
+
+    def loss_without_actor(self, batch: Batch) -> tuple[Tensor, Metrics]:
+        backup = self.backup(batch)
+        return critic_outcome(*self.regression(self.critics(batch["state"], batch["action"]), backup), batch)
+
+    def loss(self, batch: Batch) -> tuple[Tensor, Metrics]:
+        critic_loss, metrics = self.loss_without_actor(batch)
+        mean, log_deviation = mean_and_log_deviation(self.actor(batch["state"]))
+        action, log_pi = squashed(mean, log_deviation, batch["noise"])
+        alpha, entropy = self.temperature(), -log_pi.mean()
+        soft_value = self.policy_value(self.critics(batch["state"], action, frozen=True)) + alpha * entropy
+        actor_loss = regularised(-soft_value, mean.tanh(), batch, self.settings)
+        alpha_loss = self.temperature.log * (entropy.detach() - self.settings.target_entropy * action.shape[1])
+        metrics |= {"Loss/actor": actor_loss, "Train/alpha": alpha, "Train/entropy": entropy}
+        return critic_loss + actor_loss + alpha_loss, metrics

@@ -1,0 +1,71 @@
+"""What a sampled step led to under its goal, relabelled or not: its return, and whether that was the end."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from her_modules.sampler import Transitions
+from rl_modules.envs.task import Task
+from rl_modules.rewards.base import Reward
+
+
+@dataclass(frozen=True)
+class Endings:
+    """Success ends an episode only under the goal that was reached. Any other ending, a fall say, holds under all."""
+
+    reached: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray] | None  # of achieved, goal and info, if known
+    on_success: bool | None  # None: only the endings that were seen are known
+
+    @classmethod
+    def of(cls, task: Task) -> "Endings":
+        contract = task.contract
+        if contract.ends_on_success:
+            return cls(task.terminated, True)
+        return cls(task.rewarded if contract.two_valued else None, None)
+
+    def __call__(self, rows: Transitions, any_terminated: bool) -> Tensor:
+        if self.reached is None or not (self.on_success or any_terminated):
+            return rows.terminated
+        columns = (rows.next_achieved, rows.goal, rows.own_goal, rows.info, rows.terminated)
+        achieved, goal, own_goal, info, seen = (column.cpu().numpy() for column in columns)
+        ends = seen.copy()
+        if seen.any():
+            ends[seen] = ~self.reached(achieved[seen], own_goal[seen], info[seen])
+        if self.on_success is not False:
+            ends |= self.reached(achieved, goal, info) & (seen | bool(self.on_success))
+        return rows.terminated.new_tensor(ends)
+
+
+@dataclass(frozen=True)
+class NStep:
+    steps: int = 1
+    gamma: float = 1.0
+
+
+class Outcome(NamedTuple):
+    rows: Transitions  # from the window's first step to its last state
+    reward: Tensor
+    terminated: Tensor
+    delay_discount: Tensor | float
+
+
+def over_window(
+    window: Sequence[Transitions], ends: Sequence[Tensor], steps_left: Tensor, reward: Reward, gamma: float
+) -> Outcome:
+    """Sums consecutive steps under one goal, as far as the episode goes and no step `ends` it."""
+    rows, total, terminated = window[0], reward(window[0]), ends[0]
+    discount = torch.ones_like(total)
+    for ahead, (later, ends_here) in enumerate(zip(window[1:], ends[1:], strict=True), 1):
+        goes_on = ~terminated & (steps_left > ahead)
+        total = total + torch.where(goes_on, gamma**ahead * reward(later), 0)
+        discount = torch.where(goes_on, gamma**ahead, discount)
+        terminated = terminated | (goes_on & ends_here)
+        moved = ("next_obs", "next_achieved", "next_goal")
+        rows = rows._replace(
+            **{name: torch.where(goes_on[:, None], getattr(later, name), getattr(rows, name)) for name in moved}
+        )
+    return Outcome(rows, total, terminated, discount)
