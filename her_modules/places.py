@@ -22,6 +22,7 @@ class Pool:
     share: float = 1.0
     priority: MovementPriority = MovementPriority()
     errors: ErrorPriority | None = None
+    keeps_goals: bool = False  # a step is judged under its own goal throughout, even where a new one followed
 
 
 class Places(NamedTuple):

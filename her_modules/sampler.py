@@ -131,7 +131,7 @@ class Sampler:
         hindsight = take("achieved", np.where(swapped, other_row, places.row + 1 + places.goal_offset))
         goal, next_goal = (
             torch.where(is_relabelled, hindsight, take("goal", np.where(swapped, other_row, at)))
-            for at in (row, row + 1)
+            for at in ((places.row, places.row) if pool.keeps_goals else (row, row + 1))
         )
         return Transitions(
             obs=take("obs", row),

@@ -16,14 +16,14 @@ from rl_modules.plan import Plan
 
 History = list[dict[str, Any]]
 
-_SECONDS_BETWEEN_PLOTS = 60
+_SECONDS_BETWEEN_PLOTS, _SECONDS_BETWEEN_DRAWINGS = 60, 600
 
 
 class Outputs:
     def __init__(self, settings: Settings, plan: Plan, directory: RunDirectory, console: Console) -> None:
         self._layout, self._plan, self._directory, self._console = settings[Layout], plan, directory, console
         self._title = f"{plan.task.name}, {settings[Experiment].method}"
-        self._last_plot = time.perf_counter()
+        self._last_plot = self._last_drawing = time.perf_counter()
         self._wandb: WandbChild | None = None
         self._board: TensorBoard | None = None
         if self._layout.tensorboard:
@@ -54,12 +54,15 @@ class Outputs:
             self._board.log(row)
         if time.perf_counter() - self._last_plot > _SECONDS_BETWEEN_PLOTS:
             self._plot(history)
+        if time.perf_counter() - self._last_drawing > _SECONDS_BETWEEN_DRAWINGS:
+            self._draw()
 
     def finish(self, history: History, seconds_by_rank: list[dict[str, float]], hurried: bool) -> None:
         self._console.end_bar()
         path, best = self._directory.path, max(history, key=lambda row: row["Test/success_rate"])
         with writing(path):
             self._plot(history)
+            self._draw()
             self._directory.finish({"final": history[-1], "best": best, "seconds_by_rank": seconds_by_rank})
         if self._layout.video and hurried:
             self._console.say("no video: time is up; launch.evaluate --video makes one")
@@ -72,6 +75,12 @@ class Outputs:
         for tracker in (self._board, self._wandb):
             if tracker:
                 tracker.close()
+
+    def _draw(self) -> None:
+        if self._plan.draw and self._layout.pictures:
+            (folder := self._directory.path / "pictures").mkdir(exist_ok=True)
+            self._plan.draw(folder)
+        self._last_drawing = time.perf_counter()
 
     def _plot(self, history: History) -> None:
         plot_curve(history, self._title, self._directory.path / "curve.png")

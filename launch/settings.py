@@ -38,6 +38,7 @@ class Layout:
     device: str = setting("auto", "where updates run: auto (a GPU if there is one), cpu, cuda or the number of a GPU")
     learners: str = setting("auto", "ranks that compute gradients: auto, all or a number")
     video: bool = setting(True, "record the final policy, where rendering works")
+    pictures: bool = setting(True, "draw the pictures of a method that has any, in pictures/")
     max_minutes: float | None = setting(None, "pause before this many minutes are up", 1e-3)
     save_minutes: float = setting(2.0, "also save within an epoch, this long after the last save", 0)
     stall_minutes: float = setting(STALL_MINUTES, "end the job if ranks wait this long for one another", 0.01)

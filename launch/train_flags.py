@@ -48,6 +48,8 @@ def resolve(arguments: Sequence[str], preset: dict[str, Any] | None = None) -> S
     reads_data = bool(_DATA_FLAGS & chosen.keys()) or not recipe.explores
     online = given.setdefault("online", chosen.get("online", not reads_data))
     offline = reads_data or not online
+    if offline and not recipe.takes_data:
+        raise BadInput(f"--method {method} learns from its own episodes alone, so it takes no data and must be online.")
 
     groups = _groups(recipe, online, offline)
     honoured = {field.name for group in groups for field in fields(group)}

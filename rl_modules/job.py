@@ -48,7 +48,7 @@ class Job:
 
     def run(self, cycle: int, due: range | None = None) -> dict[str, float]:
         """Returns the metrics of the cycle's last global batch. A collective of the learners."""
-        first = cycle // self.every * self.updates_per_cycle
+        first = cycle * self.updates_per_cycle
         updates = due if self.paced and due is not None else range(first, first + self.updates_per_cycle)
         if cycle % self.every or not updates:
             return {}

@@ -87,7 +87,7 @@ class Update:
             adam(
                 values, gradient, first, second, [], [steps],
                 fused=True, capturable=True, amsgrad=False, maximize=False,
-                lr=rate, beta1=0.9, beta2=0.999, eps=1e-8, weight_decay=0,
+                lr=rate, beta1=0.9, beta2=0.999, eps=self.learner.adam_eps, weight_decay=0,
             )  # fmt: skip
         if self._average:
             copy, trained, polyak = self._average

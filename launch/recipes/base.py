@@ -9,6 +9,8 @@ from launch.settings import Settings
 from rl_modules.plan import Plan
 
 Preset = dict[str, Any]
+# Refuses given flags that the other settings make pointless.
+Check = Callable[[Settings, dict[str, Any]], None]
 
 
 @dataclass(frozen=True)
@@ -18,4 +20,5 @@ class Recipe:
     build: Callable[[Workshop], Plan]
     explores: bool = False  # whether it can start with no data
     for_horizon: Callable[[str, int], Preset] | None = None  # (preset, actions per episode) -> further ones, online
-    check: Callable[[Settings, dict[str, Any]], None] | None = None  # refuses given flags that it cannot honour
+    check: Check | None = None
+    takes_data: bool = True

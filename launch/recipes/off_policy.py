@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from launch.recipes import offline
-from launch.recipes.base import Preset, Recipe
+from launch.recipes.base import Check, Preset, Recipe
 from launch.recipes.replay_agent import VALUE_GROUPS, ReplayAgent
 from launch.recipes.workshop import Workshop
 from launch.settings import OffPolicy
@@ -95,11 +95,18 @@ def for_horizon(preset: str, horizon: int) -> Preset:
     }
 
 
-def recipe(learner: Callable[..., Learner], group: type, presets: Callable[[str, str, bool], Preset]) -> Recipe:
+def recipe(
+    learner: Callable[..., Learner],
+    group: type,
+    presets: Callable[[str, str, bool], Preset],
+    check: Check | None = None,
+) -> Recipe:
     """For a learner built from the inputs, the network settings, its own settings and the reward's bounds."""
 
     def build(shop: Workshop) -> Plan:
         networks, settings = shop.settings[NetworkSettings], shop.settings[group]
         return ReplayAgent(shop, lambda reward: learner(shop.inputs, networks, settings, reward.bounds)).plan()
 
-    return Recipe((group, OffPolicy, *VALUE_GROUPS), presets, build, explores=True, for_horizon=for_horizon)
+    return Recipe(
+        (group, OffPolicy, *VALUE_GROUPS), presets, build, explores=True, for_horizon=for_horizon, check=check
+    )

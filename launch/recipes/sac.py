@@ -1,7 +1,11 @@
 """SAC+HER."""
 
+from typing import Any
+
+from launch.flag_checks import refuse_any
 from launch.recipes.base import Preset
 from launch.recipes.off_policy import Presets, recipe
+from launch.settings import Settings
 from rl_modules.learners.sac import SAC, SACSettings
 
 REFERENCE: Preset = {
@@ -26,4 +30,10 @@ FAST: Preset = {
     "polyak": 0.9,
 }
 
-RECIPES = {"sac": recipe(SAC, SACSettings, Presets(REFERENCE, FAST))}
+
+def check(settings: Settings, given: dict[str, Any]) -> None:
+    if not settings.values()["auto_alpha"]:
+        refuse_any(given, ("lr_alpha", "target_entropy"), "with --auto-alpha false")
+
+
+RECIPES = {"sac": recipe(SAC, SACSettings, Presets(REFERENCE, FAST), check)}

@@ -20,4 +20,4 @@ _REACH: Preset = {"hidden_size": 64, "hidden_layers": 2, "batch_size": 256, "n_c
 BY_TASK = {("reference", "FetchReach"): _REACH | {"n_epochs": 4}}
 FAST: Preset = sac.FAST | {"n_quantiles": 10, "dropped_quantiles": 1}
 
-RECIPES = {"tqc": recipe(TQC, TQCSettings, Presets(REFERENCE, FAST, BY_TASK))}
+RECIPES = {"tqc": recipe(TQC, TQCSettings, Presets(REFERENCE, FAST, BY_TASK), sac.check)}

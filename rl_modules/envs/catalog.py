@@ -12,6 +12,7 @@ from gymnasium.envs.registration import EnvSpec, parse_env_id
 
 from her_modules.symmetry import Symmetry
 from mpi_utils.errors import BadInput, one_line, unknown_name
+from rl_modules.envs import own_tasks  # noqa: F401
 from rl_modules.envs.fetch_symmetry import SYMMETRIES
 from rl_modules.envs.noisy import NoisyActions
 

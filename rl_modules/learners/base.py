@@ -42,6 +42,7 @@ class Learner(nn.Module):
 
     noise_width = 0
     reads_resting_reward = False
+    adam_eps = 1e-8
     actor_delay = 1  # the updates in between use `loss_without_actor`
     actor: MLP  # of learners that act; tanh of its first outputs is the action
 

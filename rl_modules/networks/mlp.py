@@ -26,7 +26,7 @@ class _Tanh(torch.autograd.Function):
         return torch.ops.aten.tanh_backward(*slopes, *ctx.saved_tensors)
 
 
-_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"relu": torch.relu_, "tanh": _Tanh.apply}
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"relu": torch.relu_, "tanh": _Tanh.apply}
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class MLP(nn.Module):
                 nn.init.xavier_uniform_(linear.weight)
                 nn.init.zeros_(linear.bias)
         self.linears, self.norms = nn.ModuleList(linears), nn.ModuleList(norms)
-        self._activate = _ACTIVATIONS[activation]
+        self._activate = ACTIVATIONS[activation]
         # Plain lists: at these sizes, calling a module per layer costs a tenth of an update.
         self._linears, self._norms = linears, norms
 

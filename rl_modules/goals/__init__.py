@@ -1,0 +1,1 @@
+"""Goal proposers: which goals training episodes aim at."""
