@@ -80,7 +80,7 @@ def _goals(curriculum: Curriculum) -> Figure:
     rows = rows[:: len(rows) // _POINTS_SHOWN + 1]
     walking.scatter(*walks.achieved[rows, :2].T, s=9, label="states", zorder=3)
     walking.scatter(*walks.goal[rows, :2].T, s=14, marker="x", linewidths=0.8, label="goals", zorder=3)
-    walking.legend(fontsize=8, loc="center").set_zorder(5)
+    figure.legend(fontsize=8, loc="outside lower right", ncols=2, frameon=False)
     _floor(walking, curriculum, "recent walks")
     return figure
 

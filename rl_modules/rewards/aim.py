@@ -32,6 +32,7 @@ class PotentialSettings:
     potential_batch_size: int = setting(512, "rows per update", 1, 1_000_000)
     potential_updates: int = setting(10, "updates per round", 1)
     potential_every: int = setting(1000, "steps from one round to the next, rounded to whole cycles", 1)
+    anchored_potential: bool = setting(False, "subtract f(g, g), since the loss leaves an offset for each goal free")
     recent_size: int = setting(10_000, "steps that the recent buffer holds, and the walk's buffer", 1)
 
 
@@ -63,7 +64,9 @@ class Potential(Learner):
     @torch.no_grad()
     def forward(self, achieved: np.ndarray | Tensor, goal: np.ndarray | Tensor) -> Tensor:
         points = torch.broadcast_tensors(*(torch.as_tensor(part).to(self.centre) for part in (achieved, goal)))
-        return self.each(*(part.flatten(0, -2) for part in points)).mean(0).view(points[0].shape[:-1])
+        at, aim = (part.flatten(0, -2) for part in points)
+        values = self.each(at, aim) - (self.each(aim, aim) if self.settings.anchored_potential else 0)
+        return values.mean(0).view(points[0].shape[:-1])
 
     def prepare(self, sample: Sample) -> Batch:
         rows, near_goal = sample.rows, sample.rows.goal + self._goal_noise * standard_normal(sample.noise)

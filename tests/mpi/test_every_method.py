@@ -8,16 +8,25 @@ from commands import TOY, metrics, python
 from launch import dataset, generate
 from launch.recipes import RECIPES
 from mpi_utils.errors import Paused
-from runs import TINY, assert_identical, assert_same_experiment, train_here
+from runs import TINY, TINY_BY_METHOD, assert_identical, assert_same_experiment, train_here
 
-OFFLINE = {method: ["--method", method] for method in RECIPES} | {
+OFFLINE = {method: ["--method", method] for method, recipe in RECIPES.items() if recipe.takes_data} | {
     "gofar-kl": ["--method", "gofar", "--f", "kl", "--reward_type", "square"],
     "wgcsl-best": ["--method", "wgcsl", "--baw-delta", "20"],
     "fine-tuning": ["--method", "ddpg", "--reward_type", "disc", "--online", "true"],
+    "prioritised-data": ["--method", "td3", "--use-per", "--n-step", "2"],
 }
 # Episodes of varying length, in a store that wraps.
 _ROUGH = ["--env-kwargs", '{"quirk": "ends"}', "--warmup-episodes", "5", "--buffer-size", "150"]
-ONLINE = {f"{method}-online": ["--method", method, *_ROUGH] for method, recipe in RECIPES.items() if recipe.explores}
+ONLINE = {
+    f"{method}-online": ["--method", method, *_ROUGH, *TINY_BY_METHOD.get(method, [])]
+    for method, recipe in RECIPES.items()
+    if recipe.explores
+} | {
+    "prioritised": ["--method", "sac", *_ROUGH, "--use-per", "--n-step", "3", "--reward-scale", "2"],
+    "stored-copies": ["--method", "tqc", *_ROUGH, "--relabel-at", "store", "--action-repeat", "2", "--use-per"],
+    "reward-reads-info": ["--method", "td3", *_ROUGH, "--env-kwargs", '{"quirk": "info"}'],
+}
 CASES = [*OFFLINE, *ONLINE]
 AFTER_ONE_CYCLE = ["--max-minutes", "0.001"]
 

@@ -13,6 +13,7 @@ from launch.train_flags import resolve
 from mpi_utils.errors import BadInput
 from rl_modules.behaviours import idle
 from rl_modules.capture import Captured, captured_or_eager
+from rl_modules.outcomes import Endings
 from rl_modules.rewards.task import TaskReward
 from rl_modules.rollout import play
 
@@ -24,13 +25,25 @@ def jobs_on(device, world, method):
     return RECIPES[method].build(shop).stages[0].jobs
 
 
-@pytest.mark.parametrize("method", RECIPES)
+@pytest.mark.parametrize("method", [method for method, recipe in RECIPES.items() if recipe.takes_data])
 def test_no_sample_or_update_reads_a_value_on_the_host(alone, monkeypatch, method):
     # The one exception: an environment's own reward function, which runs once for many batches.
     monkeypatch.setattr(TaskReward, "__call__", lambda self, rows: rows.goal[:, 0])
     for job in jobs_on("meta", alone, method):
         metrics = job.step(next(job.batches(range(1))))
         assert all(tensor.is_meta for tensor in (*metrics.values(), *job.update.tensors().values()))
+
+
+def test_no_update_of_a_curriculum_reads_a_value_on_the_host(alone, monkeypatch):
+    # Like an environment's reward, the test for success runs on the host, once for many batches.
+    monkeypatch.setattr(Endings, "__call__", lambda self, rows, any_terminated: rows.terminated)
+    shop = Workshop(resolve(["--method", "outpace", "--env", "PointUMaze-v0", "--device", "cpu"]), alone)
+    shop.device = torch.device("meta")
+    stage = RECIPES["outpace"].build(shop).stages[-1]
+    stage.source.keeper.keep(play(shop.task, idle(shop.task.contract), 0, "test", range(1)).episodes, 0)
+    assert len(stage.jobs) == 3
+    for job in stage.jobs:
+        assert all(tensor.is_meta for tensor in job.step(next(job.batches(range(1)))).values())
 
 
 def test_symmetries_apply_on_the_device(push):

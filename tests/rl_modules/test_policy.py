@@ -13,12 +13,15 @@ SAVED = FIXTURES / "policy-v1.pt"
 RECORDED = json.loads((FIXTURES / "policy-v1.json").read_text())
 
 
-def test_a_version_1_policy_acts_as_it_did_when_saved():
-    policy = load_policy(SAVED)
-    np.testing.assert_allclose(policy(RECORDED["observation"]), RECORDED["action"], atol=1e-5)
-    single = policy({key: rows[1] for key, rows in RECORDED["observation"].items()})
-    assert single.shape == (4,)
-    np.testing.assert_allclose(single, RECORDED["action"][1], atol=1e-5)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_policy_of_each_version_acts_as_it_did_when_saved(version):
+    path = FIXTURES / f"policy-v{version}.pt"
+    policy, recorded = load_policy(path), json.loads(path.with_suffix(".json").read_text())
+    assert torch.load(path, weights_only=True)["format_version"] == version
+    np.testing.assert_allclose(policy(recorded["observation"]), recorded["action"], atol=1e-5)
+    single = policy({key: rows[1] for key, rows in recorded["observation"].items()})
+    assert single.shape == (len(recorded["action"][1]),)
+    np.testing.assert_allclose(single, recorded["action"][1], atol=1e-5)
 
 
 def test_saving_and_loading_changes_nothing(tmp_path):

@@ -49,7 +49,42 @@ def test_a_mirrored_push_is_close_to_the_push_in_a_mirrored_scene(push, which):
 
 def test_reward_bounds_come_from_the_task():
     assert Task(TOY, {"reward_shift": 1}).contract.reward_bounds == (0, 1)
-    assert Task("FetchReachDense-v4").contract.reward_bounds == (-np.inf, np.inf)
+    assert Task("FetchReachDense-v4").contract.reward_bounds == (-np.inf, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "kwargs", "bounds", "ends"),
+    [
+        ("PointMaze_UMaze-v3", {}, (0, 1), False),
+        ("PointMaze_UMaze-v3", {"continuing_task": False}, (0, 1), True),
+        ("PointMaze_UMazeDense-v3", {"reset_target": True}, (0, 1), False),
+        ("AntMaze_UMaze-v5", {}, (0, 1), False),
+        ("HandManipulateBlockRotateZ-v1", {}, (-1, 0), False),
+        ("HandReachDense-v3", {}, (-np.inf, 0), False),
+        ("PointSpiralMaze-v0", {}, (-1, 0), True),
+        ("AntMazeSmall-v0", {}, (-1, 0), True),
+        ("FarPickAndPlace-v0", {}, (-1, 0), True),
+        (TOY, {"quirk": "info"}, (-np.inf, np.inf), False),
+        (TOY, {"quirk": "moving goal", "success_key": "score/success"}, (-1, 0), False),
+        (TOY, {"quirk": "ends", "limit": 3, "success_key": "success"}, (-1, 0), True),
+    ],
+)
+def test_stored_steps_give_back_the_rewards_that_the_environment_paid(name, kwargs, bounds, ends):
+    task = Task(name, kwargs | {"max_episode_steps": 20})
+    assert (task.contract.reward_bounds, task.contract.ends_on_success) == (pytest.approx(bounds), ends)
+    played = play(task, uniform(task.contract), 0, "test", range(12 if name == TOY else 1))
+    episodes, rows = played.episodes, played.episodes.step_rows()
+    info = None if episodes.info is None else episodes.info[rows]
+    rewards = task.reward(episodes.achieved[rows + 1], episodes.goal[rows], info)
+    returns = np.add.reduceat(rewards, episodes.lengths.cumsum() - episodes.lengths)
+    np.testing.assert_allclose(returns, played.env_return, atol=1e-4)
+
+
+def test_a_repeated_action_takes_several_of_the_environments_steps():
+    task = Task(TOY, {"steps_per_action": 4})
+    played = play(task, lambda seen, rngs: np.full((len(rngs), 2), 0.1), 0, "test", range(1))
+    assert (played.episodes.lengths.tolist(), played.env_steps.tolist()) == ([4], [15])
+    np.testing.assert_allclose(np.diff(played.episodes.achieved[:5, 0]), [0.1, 0.1, 0.1, 0.075], atol=1e-6)
 
 
 def test_a_reward_that_is_wrong_on_batches_is_computed_by_rows():
@@ -67,8 +102,9 @@ def test_a_reward_that_is_wrong_on_batches_is_computed_by_rows():
         ("toy_tasks:EndlessPoint-v0", {}, "no time limit"),
         (TOY, {"colour": 1}, "colour"),
         (TOY, {"quirk": "discrete"}, "Discrete"),
-        (TOY, {"quirk": "no success"}, "is_success"),
-        (TOY, {"quirk": "info"}, "needs more than the two goals"),
+        (TOY, {"success_key": "won"}, "none of is_success, success, score/success"),
+        (TOY, {"quirk": "nested"}, "nested, not a flat vector. Flatten it"),
+        (TOY, {"quirk": "ignores goals"}, "ignores the two goals"),
         (TOY, {"quirk": "two rewards"}, "different rewards"),
     ],
 )

@@ -10,6 +10,13 @@ from commands import SHORT, TOY, metrics
 from launch import train
 
 TINY = ["--env", TOY, *SHORT, "--hidden-size", "16", "--batch-size", "32", "--device", "cpu"]
+# What shrinks the parts that only one method has.
+TINY_BY_METHOD = {
+    "outpace": [
+        *("--pictures", "false", "--classifier-first-rounds", "1", "--classifier-updates", "2"),
+        *("--classifier-every", "60", "--potential-every", "60", "--potential-updates", "2", "--recent-size", "150"),
+    ]
+}
 
 
 def train_here(world, run, *flags):

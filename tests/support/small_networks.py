@@ -25,6 +25,16 @@ def make_linear(network, weights, bias=0.0):
     out.weight[0, 0], out.weight[0, 1], out.bias[0] = 1, -1, bias
 
 
+@torch.no_grad()
+def make_linear_critics(critics, weights, biases):
+    """The same for each of several critics: `weights` is [critics, inputs], and `biases` [critics, outputs]."""
+    hidden, out = critics.layers
+    for parameter in critics.parameters():
+        parameter.zero_()
+    hidden.weight[..., 0], hidden.weight[..., 1] = torch.tensor(weights), -torch.tensor(weights)
+    out.weight[:, 0], out.weight[:, 1], out.bias[:, 0] = 1, -1, torch.tensor(biases)
+
+
 def batch_of(**columns):
     return {name: torch.tensor(values, dtype=torch.float32) for name, values in columns.items()}
 

@@ -12,10 +12,12 @@ from gymnasium import spaces
 class Point(gymnasium.Env):
     metadata: ClassVar = {"render_modes": []}
 
-    def __init__(self, quirk=None, reward_shift=0.0, limit=1.0):
+    def __init__(self, quirk=None, reward_shift=0.0, limit=1.0, success_key="is_success"):
+        self.success_key = success_key
         self.quirk, self.reward_shift, self.limit, self.steps = quirk, reward_shift, limit, 0
         vector = spaces.Box(-np.inf, np.inf, (2,), np.float64)
-        self.observation_space = spaces.Dict(observation=vector, achieved_goal=vector, desired_goal=vector)
+        goal = spaces.Dict(position=vector) if quirk == "nested" else vector
+        self.observation_space = spaces.Dict(observation=vector, achieved_goal=goal, desired_goal=goal)
         self.action_space = spaces.Discrete(4) if quirk == "discrete" else spaces.Box(-limit, limit, (2,), np.float32)
 
     def reset(self, *, seed=None, options=None):
@@ -39,15 +41,21 @@ class Point(gymnasium.Env):
         if self.steps == 400 and os.environ.get("TOY_FAULT") == "NaN" and rank in (None, "1"):
             self.position = self.position * np.nan
         self.position = self.position + 0.25 * action / self.limit
-        reward = self.compute_reward(self.position, self.goal, {"bonus": 0}) + (self.quirk == "two rewards")
-        info = {} if self.quirk == "no success" else {"is_success": self.reached(self.position, self.goal)}
-        return self.observe(), reward, self.compute_terminated(self.position, self.goal, {}), False, info
+        info = {self.success_key: self.reached(self.position, self.goal), "effort": float(abs(action).mean())}
+        reward = self.compute_reward(self.position, self.goal, info) + (self.quirk == "two rewards")
+        terminated = self.compute_terminated(self.position, self.goal, info)
+        if self.quirk == "moving goal":
+            self.goal = self.goal + 0.1
+        return self.observe(), reward, terminated, False, info
 
     def reached(self, achieved, goal):
         return np.linalg.norm(achieved - goal, axis=None if self.quirk == "no batches" else -1) < 0.2
 
     def compute_reward(self, achieved, goal, info):
-        return self.reached(achieved, goal) - 1.0 + self.reward_shift + (info["bonus"] if self.quirk == "info" else 0)
+        if self.quirk == "ignores goals":
+            return info[self.success_key] - 1.0
+        cost = 0.1 * info["effort"] if self.quirk == "info" else 0
+        return self.reached(achieved, goal) - 1.0 + self.reward_shift - cost
 
     def compute_terminated(self, achieved, goal, info):
         return self.quirk == "ends" and bool(self.reached(achieved, goal))

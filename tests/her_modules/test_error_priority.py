@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+
+from her_modules.error_priority import ErrorPriority
+from her_modules.relabel import Relabeller
+from her_modules.sampler import Pool, Sampler
+from her_modules.store import Store
+from made_up import SIZES, labelled
+
+
+@pytest.fixture
+def replay():
+    """Four steps, with errors of 1, 4, 16 and 9. Both exponents are 1/2, so their chances are 1, 2, 4 and 3 in 10."""
+    store = Store(SIZES, 6, 2)
+    store.add(labelled([2, 2]))
+    errors = ErrorPriority(len(store.episodes.obs), alpha=0.5, beta=0.5)
+    sampler = Sampler([Pool(lambda: store.episodes, errors=errors)], Relabeller("none"))
+    assert chances(sampler)[0] == [0.25] * 4
+    sampler.refresh(np.zeros(4), store.episodes.step_rows(), np.array([1.0, 4, 16, 9]))
+    return store, sampler
+
+
+def chances(sampler):
+    """Of each step in the order of its row, and its weight."""
+    places = sampler.locate(np.tile((np.arange(1800)[:, None] + 0.5) / 1800, sampler.draws_per_row)).places
+    _, first, counts = np.unique(places.row, return_index=True, return_counts=True)
+    return (counts / 1800).tolist(), places.importance[first].tolist()
+
+
+def test_chances_and_weights(replay):
+    drawn, weights = chances(replay[1])
+    assert drawn == pytest.approx([0.1, 0.2, 0.4, 0.3])
+    assert weights == pytest.approx([1, 2**-0.5, 4**-0.5, 3**-0.5])
+
+
+def test_new_steps_get_the_largest_priority_so_far(replay):
+    store, sampler = replay
+    store.add(labelled([2], first_id=2))
+    assert chances(sampler)[0] == pytest.approx(np.array([1, 2, 4, 3, 4, 4]) / 18)
+
+
+def test_a_step_that_is_written_over_leaves_no_priority_behind(replay):
+    store, sampler = replay
+    store.add(labelled([2, 2], first_id=2))
+    assert chances(sampler)[0] == pytest.approx(np.array([4, 4, 4, 3, 4, 4]) / 23, abs=1e-3)

@@ -1,0 +1,102 @@
+"""The options that DDPG, TD3, SAC and TQC share, through their recipes."""
+
+import numpy as np
+import pytest
+import torch
+
+from commands import FIXTURES, TOY, metrics
+from launch.recipes import RECIPES
+from launch.recipes.workshop import Workshop
+from launch.train_flags import resolve, resolve_run
+from mpi_utils.errors import BadInput
+from rl_modules import load_policy
+from rl_modules.loop import Loop
+from runs import train_here
+
+METHODS = ["ddpg", "td3", "sac", "tqc"]
+
+
+def warmed_up(world, *flags):
+    settings = resolve(["--env", TOY, "--hidden-size", "16", "--warmup-episodes", "20", "--n-batches", "4", *flags])
+    plan = RECIPES[settings.values()["method"]].build(Workshop(settings, world))
+    next(Loop(plan, world, 1).run())
+    return plan, plan.stages[-1].jobs[0]
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("when", ["sample", "store"])
+def test_scale_and_repeat_treat_real_and_relabelled_rewards_alike(alone, method, when):
+    _, job = warmed_up(alone, "--method", method, "--relabel-at", when, "--reward-scale", "5", "--action-repeat", "3")
+    assert set(next(job.batches(range(1)))["reward"].tolist()) == {-5, 0}
+    assert job.update.learner.bounds == pytest.approx((-5 / 0.05, 0))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_n_step_batches_and_their_priorities(alone, method):
+    plan, job = warmed_up(alone, "--method", method, "--n-step", "2", "--gamma", "0.5", "--use-per")
+    batch = next(job.batches(range(1)))
+    assert set(batch["reward"].tolist()) == {0, -0.5, -1, -1.5}
+    assert set(batch["continues"].tolist()) == {0.5, 1}
+    assert (batch["importance"] == 1).all()
+    job.run(0)
+    assert len(plan.learning_state["pool.0.priorities"].unique()) > 100
+    assert next(job.batches(range(1)))["importance"].std() > 0.01
+
+
+def test_replay_k_counts_stored_copies(alone):
+    plan, _ = warmed_up(alone, "--relabel-at", "store", "--replay-k", "3")
+    assert len(plan.stores()[0].episodes) == 20 * (1 + 3)
+
+
+def test_a_delayed_policy_is_left_alone_between_its_updates(alone):
+    plan, job = warmed_up(alone, "--method", "td3", "--actor-delay", "3")
+    moved = []
+    for update in range(6):
+        before = plan.policy.actor.linears[0].weight.clone()
+        job.run(0, range(update, update + 1))
+        moved.append(not torch.equal(before, plan.policy.actor.linears[0].weight))
+    assert moved == [False, False, True] * 2
+
+
+def test_updates_follow_the_steps_of_episodes_of_any_length(alone):
+    flags = ["--env", TOY, "--env-kwargs", '{"quirk": "ends"}', "--warmup-episodes", "0", "--update-per-step", "0.3"]
+    loop = Loop(RECIPES["ddpg"].build(Workshop(resolve([*flags, "--hidden-size", "16"]), alone)), alone, 1)
+    for _ in zip(range(4), loop.run(), strict=False):
+        assert loop.progress.updates == int(0.3 * loop.progress.env_steps)
+    assert 0 < loop.progress.env_steps < 16 * 15
+
+
+def test_a_run_starts_from_a_saved_policy_of_another_learner_and_shape(alone):
+    saved = load_policy(path := FIXTURES / "policy-v1.pt")
+    plan = RECIPES["sac"].build(Workshop(resolve_run(["--method", "sac", "--init-policy", str(path)]), alone))
+    plan.start()
+    seen = plan.task.envs(1)[0].reset(seed=0)[0]
+    np.testing.assert_allclose(plan.policy(seen), saved(seen), atol=1e-6)
+
+
+def test_that_policy_waits_for_its_critic_and_is_not_needed_to_go_on(tmp_path, alone):
+    train_here(alone, tmp_path / "first")
+    flags = ["--init-policy", tmp_path / "first", "--warmup-episodes", 2, "--critic-warmup", 20]
+    train_here(alone, tmp_path / "second", *flags)
+    first, second = (load_policy(tmp_path / name).actor.state_dict() for name in ("first", "second"))
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
+    (tmp_path / "first" / "policy.pt").unlink()
+    train_here(alone, tmp_path / "second", *flags, "--n-epochs", 3)
+    assert "Loss/actor" in metrics(tmp_path / "second")[-1]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("--per-alpha 0.5", "without --use-per"),
+        ("--update-per-step 1 --n-batches 3", "with --update-per-step"),
+        ("--relabel-at store --replay-k 2.5", "a whole --replay-k"),
+        ("--relabel-at store --expert_percent 0.1", "cannot relabel a dataset"),
+        ("--method sac --auto-alpha false --lr-alpha 1", "with --auto-alpha false"),
+        ("--method outpace --dataset data", "takes no data"),
+        ("--method outpace --classifier kernel --classifier-lr 1", "with --classifier kernel"),
+    ],
+)
+def test_options_that_cannot_be_honoured_are_refused(line, message):
+    with pytest.raises(BadInput, match=message):
+        resolve(line.split())

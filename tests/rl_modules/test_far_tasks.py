@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+
+from commands import TOY
+from mpi_utils.errors import BadInput
+from rl_modules.behaviours import uniform
+from rl_modules.envs.inferred_arena import arena_of
+from rl_modules.envs.task import Task
+from rl_modules.rollout import play
+
+
+@pytest.mark.parametrize(
+    ("name", "goal", "box", "horizon", "corridor"),
+    [
+        ("PointUMaze-v0", [0, 8], [-2, -2, 10, 10], 100, 24),
+        ("PointNMaze-v0", [8, 16], [-2, -2, 10, 18], 100, 40),
+        ("PointSpiralMaze-v0", [8, -8], [-10, -10, 10, 10], 200, 64),
+        ("AntMazeSmall-v0", [0, 8], [-2, -2, 10, 10], 300, 24),
+    ],
+)
+def test_the_published_layouts(name, goal, box, horizon, corridor):
+    arena = arena_of(task := Task(name))
+    assert (arena.final_goals.tolist(), [*arena.low, *arena.high], task.contract.horizon) == ([goal], box, horizon)
+    assert arena.way_left(np.zeros((1, 2))) == pytest.approx(corridor)
+    assert arena.feasible(arena.way).all()
+
+
+@pytest.mark.parametrize(
+    ("start", "action", "end"),
+    [
+        ([0, 0, 0], [0.5, 1], [0.5 * np.cos(1), 0.5 * np.sin(1)]),  # it turns first
+        ([0, 1.1, np.pi / 2], [1, 0], [0, 1.6 - 0.8 * 0.5]),  # the grown wall is at 1.6
+        ([-1.5, -1.5, -3 * np.pi / 4 + 0.1], [1, 0], None),
+    ],
+)
+def test_the_point_turns_moves_and_bounces(start, action, end):
+    point = Task("PointUMaze-v0").envs(1)[0].unwrapped
+    point.state[:] = [*start, 0, 0, 0]
+    np.testing.assert_allclose(point.move(np.array(action))[1], end or start[:2], atol=1e-6)
+
+
+def test_no_point_gets_into_a_wall():
+    task = Task("PointSpiralMaze-v0")
+    points = play(task, uniform(task.contract), 0, "test", range(30)).episodes.achieved
+    low, high = arena_of(task).walls.swapaxes(0, 1)
+    assert np.ptp(points[:, 0]) > 7
+    assert not ((points[:, None] > low - 0.399) & (points[:, None] < high + 0.399)).all(-1).any()
+
+
+def test_the_ant_is_stopped_by_walls():
+    (env,) = Task("AntMazeSmall-v0").envs(1)
+    env.reset(seed=0)
+    env.unwrapped.data.qvel[1] = 10
+    assert 0.5 < max(env.step(np.zeros(8))[0]["achieved_goal"][1] for _ in range(20)) < 2
+
+
+@pytest.mark.parametrize("name", ["AntMazeSmall-v0", "FarPush-v0", "FarPickAndPlace-v0"])
+def test_an_episode_does_not_depend_on_the_one_before(name):
+    task = Task(name, {"max_episode_steps": 10})
+    first, _, again = (play(task, uniform(task.contract), 0, "test", range(n, n + 1)).episodes for n in (0, 1, 0))
+    np.testing.assert_array_equal(first.obs, again.obs)
+    assert np.linalg.norm(first.achieved[0] - first.goal[0]) > 0.3
+
+
+def test_final_goals_must_be_feasible():
+    assert len(arena_of(Task("PointUMaze-v0", {"final_goals": [[8, 0], [8, 8]]})).final_goals) == 2
+    with pytest.raises(BadInput, match="clear of the walls"):
+        Task("PointUMaze-v0", {"final_goals": [[0, 4]]})
+
+
+def test_a_task_with_no_arena_gets_one_from_its_reward():
+    assert arena_of(Task(TOY)).radius == pytest.approx(0.2, abs=1e-3)
+    with pytest.raises(BadInput, match="Give it an `arena`"):
+        arena_of(Task("FetchReachDense-v4"))
