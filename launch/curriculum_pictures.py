@@ -72,14 +72,14 @@ def _maps(curriculum: Curriculum) -> Figure:
 def _goals(curriculum: Curriculum) -> Figure:
     figure, (over_time, walking) = _figure(2)
     steps, goals = curriculum.timeline.snapshots()
-    dots = over_time.scatter(*goals[..., :2].reshape(-1, 2).T, c=np.repeat(steps, goals.shape[1]) / 1e3, s=9, zorder=3)
+    dots = over_time.scatter(goals[..., 0], goals[..., 1], c=np.repeat(steps, goals.shape[1]) / 1e3, s=9, zorder=3)
     figure.colorbar(dots, shrink=0.8, label="thousand steps")
     _floor(over_time, curriculum, "curriculum goals")
     walks = curriculum.segments.walk.episodes
     rows = walks.step_rows()
     rows = rows[:: len(rows) // _POINTS_SHOWN + 1]
-    walking.scatter(*walks.achieved[rows, :2].T, s=9, label="states", zorder=3)
-    walking.scatter(*walks.goal[rows, :2].T, s=14, marker="x", linewidths=0.8, label="goals", zorder=3)
+    walking.scatter(walks.achieved[rows, 0], walks.achieved[rows, 1], s=9, label="states", zorder=3)
+    walking.scatter(walks.goal[rows, 0], walks.goal[rows, 1], s=14, marker="x", linewidths=0.8, label="goals", zorder=3)
     figure.legend(fontsize=8, loc="outside lower right", ncols=2, frameon=False)
     _floor(walking, curriculum, "recent walks")
     return figure
@@ -94,9 +94,8 @@ def _episode(curriculum: Curriculum, task: Task, policy: Policy) -> Figure:
         _floor(on_floor, curriculum, "an evaluation episode")
     else:
         on_floor.plot(path)
-    ceiling, spread = curriculum.potential.ceiling.item(), curriculum.potential.spread.item()
     for label, aim in (("towards the final goal", goal), ("towards the start", path[0])):
-        over_time.plot((curriculum.potential_of(path, aim) - ceiling) / (2 * spread), label=label)
+        over_time.plot(curriculum.potential.reward(path, aim).cpu(), label=label)
     over_time.set(xlabel="step", ylabel="AIM reward")
     over_time.legend(fontsize=8)
     over_time.grid(alpha=0.3)

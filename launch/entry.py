@@ -1,5 +1,7 @@
 """What every command does first. Import nothing numeric before `run` is called."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -66,5 +68,8 @@ def child_environment(variables: dict[str, str]) -> dict[str, str]:
 
 def _before_imports() -> None:
     cap_library_threads()
+    # Full collections over torch's many objects would take a fifth of start-up, and one more comes at exit.
+    gc.set_threshold(10_000, 20, 100)
+    atexit.register(gc.freeze)
     # Importing mujoco loads the GL library that this names, and fails where there is none.
     os.environ["MUJOCO_GL"] = "disable"

@@ -75,7 +75,8 @@ class Update:
         """`weight` is this slice's share of the global batch, so the sum over learners is the global mean."""
         loss, metrics = self.learner.loss(batch) if with_actor else self.learner.loss_without_actor(batch)
         first = 0 if with_actor else self._skipped_parameters
-        gradients = torch.autograd.grad(loss, self.flat.parameters[first:], weight)
+        # Passing the weight as `grad_outputs` would import sympy.
+        gradients = torch.autograd.grad(loss * weight, self.flat.parameters[first:])
         torch._foreach_copy_(self._gradient_views[first:], gradients)
         return {name: value.detach() for name, value in metrics.items()}
 

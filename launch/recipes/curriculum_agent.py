@@ -57,14 +57,15 @@ class CurriculumAgent:
         recent_size, contract = settings[PotentialSettings].recent_size, shop.task.contract
         if recent_size < contract.horizon:
             raise BadInput(f"--recent-size {recent_size} cannot hold one episode of {contract.horizon} steps.")
-        stores, pools = zip(shop.replay(), shop.replay(recent_size), shop.replay(recent_size), strict=True)
-        self._main, self._recent, self._walks = (replace(pool, keeps_goals=True) for pool in pools)
+        replays = [shop.replay(), shop.replay(recent_size), shop.replay(recent_size)]
+        main, recent, walks = (store for store, _ in replays)
+        self._main, self._recent, self._walks = (replace(pool, keeps_goals=True) for _, pool in replays)
         paths = PathPool(
             self.chosen.pool_size, contract.horizon, contract.sizes.goal, _SHORTEST_PATH * self.arena.noise
         )
         self.curriculum = Curriculum(
             self.chosen,
-            Segments(self.arena, stores[0], stores[1], stores[2], paths, np.zeros(1, np.int64)),
+            Segments(self.arena, main, recent, walks, paths, np.zeros(1, np.int64)),
             *self._examples_and_final_goals(),
             evidence,
             self.classifier,

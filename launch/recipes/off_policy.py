@@ -97,7 +97,7 @@ def for_horizon(preset: str, horizon: int) -> Preset:
 
 def recipe(
     learner: Callable[..., Learner],
-    group: type,
+    group: type[object],
     presets: Callable[[str, str, bool], Preset],
     check: Check | None = None,
 ) -> Recipe:

@@ -61,12 +61,14 @@ FAST: Preset = {
     "update_per_step": 0.5,
     "warmup_episodes": 20,
     "episodes_per_cycle": 4,
-    "n_cycles": 5,
-    "n_epochs": 24,
+    "n_cycles": 10,
+    "n_epochs": 27,
     "curriculum_every": 4,
     "pool_size": 40,
     "curriculum_goals": 10,
-    "temporal_weight": 0.05,
+    "temporal_weight": 0.01,
+    "anchored_potential": True,
+    "step_cost": 1.0,
     "potential_lr": 1e-3,
     "potential_batch_size": 256,
     "potential_every": 400,
@@ -80,7 +82,31 @@ FAST: Preset = {
     "classifier_every": 400,
     "classifier_first_rounds": 8,
 }
-FAST_BY_TASK: dict[str, Preset] = {}
+_SLOW_TO_STEP: Preset = {"n_cycles": 40, "n_epochs": 50, "n_test_rollouts": 20, "uniform_test_rollouts": 10}
+_FAST_ARM: Preset = _SLOW_TO_STEP | {
+    "update_per_step": 0.25,
+    "recent_size": 30_000,
+    "potential_every": 1600,
+    "classifier_every": 1600,
+    "warmup_episodes": 50,
+    "gamma": 0.95,
+    "alpha": 0.03,
+    "polyak": 0.9,
+    "action_l2": 0.5,
+    "moved_weight": 21.0,
+    "symmetry": True,
+}
+FAST_BY_TASK: dict[str, Preset] = {
+    "PointUMaze-v0": {"n_cycles": 5, "n_epochs": 14},
+    "PointSpiralMaze-v0": {"gamma": 0.98, "recent_size": 20_000, "n_epochs": 49}
+    | {"potential_every": 800, "classifier_every": 800},
+    "AntMazeSmall-v0": _SLOW_TO_STEP
+    | {"gamma": 0.98, "polyak": 0.97, "update_per_step": 0.35, "noise_correlation": 0.5, "warmup_episodes": 14}
+    | {"recent_size": 50_000, "potential_every": 2400, "classifier_every": 2400, "n_test_rollouts": 10},
+    "FarPush-v0": _FAST_ARM | {"imitation": 3.0, "random_eps": 0.3, "near_goal": 0.09},
+    "FarPickAndPlace-v0": _FAST_ARM
+    | {"imitation": 1.0, "random_eps": 0.2, "near_goal": 0.12, "noise_correlation": 0.8, "moved_balanced": True},
+}
 
 
 def preset(name: str, task: str, has_data: bool) -> Preset:

@@ -52,3 +52,4 @@ SYMMETRIES = {
     ),
     "FetchSlide-v4": Symmetry((_reflection(_LEFT_RIGHT),), _ALONG_THE_TABLE),  # goals lie ahead of the arm only
 }
+SYMMETRIES |= {"FarPush-v0": SYMMETRIES["FetchPush-v4"], "FarPickAndPlace-v0": SYMMETRIES["FetchPickAndPlace-v4"]}

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from mpi_utils.group import Group
 
 _CALIBRATION_ROWS = 1024
-_DETOUR_PER_UNIT = 0.1
+_DETOUR_PER_UNIT, _OUTSIDE_COST = 0.1, 1e6
 _QUERIES_AT_ONCE = 512
 
 
@@ -121,11 +121,14 @@ class Curriculum:
         (starts, candidates), chosen, arena = self.segments.pool.paths(), self.settings, self.arena
         if not len(starts):
             return self.goals
-        candidates = arena.clip(candidates)  # a block that fell off the table is no goal
+        # A block that fell off the table is no goal. Clipped to the edge, it would pass for an unknown state.
+        outside, candidates = ~arena.reached(arena.clip(candidates), candidates), arena.clip(candidates)
         if chosen.uncertainty_weight or chosen.temporal_weight:
             uncertainty = self.uncertainty(candidates) if chosen.uncertainty_weight else np.ones(candidates.shape[:2])
             potential = self.potential_of(starts[:, None], candidates)
             costs = candidate_costs(uncertainty, potential, chosen.uncertainty_weight, chosen.temporal_weight)
         else:
             costs = rng.random(candidates.shape[:2])
-        return match(candidates, costs, self._slots_final_goals, _DETOUR_PER_UNIT / arena.unit)
+        return match(
+            candidates, costs + _OUTSIDE_COST * outside, self._slots_final_goals, _DETOUR_PER_UNIT / arena.unit
+        )

@@ -32,7 +32,8 @@ class PotentialSettings:
     potential_batch_size: int = setting(512, "rows per update", 1, 1_000_000)
     potential_updates: int = setting(10, "updates per round", 1)
     potential_every: int = setting(1000, "steps from one round to the next, rounded to whole cycles", 1)
-    anchored_potential: bool = setting(False, "subtract f(g, g), since the loss leaves an offset for each goal free")
+    anchored_potential: bool = setting(False, "use min(f(x, g) - f(g, g), 0): the loss leaves each goal's offset free")
+    step_cost: float = setting(0.0, "subtracted from the potential's reward, so that the last steps to a goal pay", 0)
     recent_size: int = setting(10_000, "steps that the recent buffer holds, and the walk's buffer", 1)
 
 
@@ -65,8 +66,13 @@ class Potential(Learner):
     def forward(self, achieved: np.ndarray | Tensor, goal: np.ndarray | Tensor) -> Tensor:
         points = torch.broadcast_tensors(*(torch.as_tensor(part).to(self.centre) for part in (achieved, goal)))
         at, aim = (part.flatten(0, -2) for part in points)
-        values = self.each(at, aim) - (self.each(aim, aim) if self.settings.anchored_potential else 0)
-        return values.mean(0).view(points[0].shape[:-1])
+        values = self.each(at, aim).mean(0)
+        if self.settings.anchored_potential:  # few paths go on past their goal, so f would keep rising there
+            values = (values - self.each(aim, aim).mean(0)).clamp(max=0)
+        return values.view(points[0].shape[:-1])
+
+    def reward(self, achieved: np.ndarray | Tensor, goal: np.ndarray | Tensor) -> Tensor:
+        return (self.forward(achieved, goal) - self.ceiling) / (2 * self.spread) - self.settings.step_cost
 
     def prepare(self, sample: Sample) -> Batch:
         rows, near_goal = sample.rows, sample.rows.goal + self._goal_noise * standard_normal(sample.noise)
@@ -95,5 +101,4 @@ class AIMReward:
     bounds = (-math.inf, math.inf)
 
     def __call__(self, rows: Transitions) -> Tensor:
-        reward: Tensor = self.potential(rows.next_achieved, rows.goal) - self.potential.ceiling
-        return reward / (2 * self.potential.spread)
+        return self.potential.reward(rows.next_achieved, rows.goal)

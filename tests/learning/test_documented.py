@@ -1,0 +1,31 @@
+"""Runs the commands of the docs' examples as they are written."""
+
+import re
+import shutil
+import subprocess
+
+from commands import ENVIRONMENT, ROOT, metrics
+
+PACKAGES = ("launch", "rl_modules", "her_modules", "mpi_utils", "offline_data")
+
+
+def run_commands(page, folder, more_flags=""):
+    for name in (*PACKAGES, "docs/examples"):
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("expert", "random"))
+    (commands,) = re.findall(r"```sh\n(.*?)\n```", (ROOT / "docs" / page).read_text(), re.S)
+    script = ["bash", "-ec", f"{commands} {more_flags}"]
+    shown = subprocess.run(script, cwd=folder, env=ENVIRONMENT, capture_output=True, text=True, timeout=200)
+    assert shown.returncode == 0, shown.stdout + shown.stderr
+    (run,) = (folder / "runs").iterdir()
+    return metrics(run)[-1], shown.stdout
+
+
+def test_your_own_task(tmp_path):
+    final, shown = run_commands("your-own-task.md", tmp_path)
+    assert final["Test/success_rate"] >= 0.9 > 0.1 > final["DoNothing/success_rate"]
+    assert "puck:Puck-v0, 100 episodes" in shown
+
+
+def test_adding_a_method(tmp_path):
+    small = "--env toy_tasks:Point-v0 --hidden-size 32 --n-epochs 1 --n-cycles 10 --video false"
+    assert run_commands("adding-a-method.md", tmp_path, small)[0]["Test/success_rate"] >= 0.8
