@@ -23,7 +23,7 @@ install: $(VENV)/.installed
 	$(if $(EXTRAS),$(call install_with,$(EXTRAS)))
 
 test: lint
-	$(RUN) pytest -n 2 --dist loadfile $(ARGS)
+	$(RUN) pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(RUN) ruff check .

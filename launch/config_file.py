@@ -11,6 +11,7 @@ import yaml
 from launch.flags import Parser, flag
 from launch.run_files import CONFIG
 from launch.settings import Layout
+from launch.small_files import read_small_file
 from mpi_utils.errors import BadInput
 
 MOST_BYTES, MOST_VALUES = 256_000, 20_000
@@ -64,13 +65,7 @@ def read_config_file(name: str, parser: Parser) -> Config:
 
 
 def _parse(path: Path) -> dict[Any, Any]:
-    try:
-        with path.open("rb") as file:
-            raw = file.read(MOST_BYTES + 1)
-    except OSError as error:
-        raise BadInput(f"cannot read the config file {path}: {error.strerror}.") from error
-    if len(raw) > MOST_BYTES:
-        raise BadInput(f"{path} is larger than {MOST_BYTES:,} bytes, so it is no config file.")
+    raw = read_small_file(path, MOST_BYTES, "config file")
     try:
         try:
             values = json.loads(raw, object_pairs_hook=_unique)  # YAML would refuse JSON that is indented by tabs
@@ -92,6 +87,7 @@ def _parse(path: Path) -> dict[Any, Any]:
 def _without_outer_tabs(raw: bytes) -> str:
     """PyYAML takes no tab at a line's end or after a key, although YAML allows them."""
     text = raw.decode(json.detect_encoding(raw))
+    text = re.sub(r"(?<=:)\xa0", " ", text)  # pasted from a web page
     return re.sub(r"^([ \w-]+:)\t+", r"\1 ", re.sub(r"[ \t]+(?=\r?$)", "", text, flags=re.M), flags=re.M)
 
 

@@ -7,22 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
+from launch.small_files import read_small_file
 from mpi_utils.errors import BadInput, one_line
 from rl_modules.envs.arena import Arena
 
 MOST_BYTES, MOST_EXAMPLES = 4_000_000, 10_000
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*")  # a spreadsheet's #DIV/0! is none
 
 
 def read_goal_examples(name: str, arena: Arena) -> np.ndarray:
     """[examples, goal]"""
     path, width = Path(name).expanduser(), len(arena.low)
-    try:
-        with path.open("rb") as file:
-            raw = file.read(MOST_BYTES + 1)
-    except OSError as error:
-        raise BadInput(f"cannot read the goal examples in {path}: {error.strerror}.") from error
-    if len(raw) > MOST_BYTES:
-        raise BadInput(f"{path} is larger than {MOST_BYTES:,} bytes. A hundred examples are enough.")
+    raw = read_small_file(path, MOST_BYTES, "file of goal examples")
     try:
         points = _array(path) if raw.startswith(b"\x93NUMPY") else _text(raw, width)
     except ValueError as error:
@@ -45,19 +41,18 @@ def _array(path: Path) -> np.ndarray:
 
 
 def _text(raw: bytes, width: int) -> np.ndarray:
-    """Commas, semicolons or blanks part the numbers. A header line, brackets and # comments are passed over."""
+    """Commas, semicolons or blanks part the numbers. Header lines, brackets and # comments are passed over."""
     rows: list[list[float]] = []
-    has_header = False
+    order = list(range(width))
     for number, line in enumerate(io.StringIO(raw.decode(json.detect_encoding(raw), "replace"), newline=None), 1):
-        if not (cells := re.findall(r"""[^\s,;"'\[\]]+""", line.partition("#")[0])):
-            continue
-        if not (rows or has_header) and not any(map(_is_number, cells)):
-            has_header = True
-        elif len(cells) == width and all(map(_is_number, cells)):
+        cells = re.findall(r"""[^\s,;"'\[\]]+""", _COMMENT.sub("", line).lower())
+        if len(cells) == width and all(map(_is_number, cells)):
             rows.append([float(cell) for cell in cells])
-        else:
-            raise ValueError(f"line {number} is not {width} numbers")
-    return np.array(rows).reshape(-1, width)
+        elif cells and (rows or any(map(_is_number, cells))):
+            raise ValueError(f"line {number} is not {width} numbers: {line.strip()[:60]!r}")
+        elif sorted(cells) == list("xyz"[:width]) and len(cells) == width:
+            order = np.argsort(cells).tolist()
+    return np.array(rows).reshape(-1, width)[:, order]
 
 
 def _is_number(cell: str) -> bool:

@@ -16,7 +16,7 @@ from mpi_utils.atomic import lock, replacing, write_json
 from mpi_utils.errors import BadInput
 
 FORMAT_VERSION = 1
-_RESULTS = (METRICS, POLICY, SUMMARY, CHECKPOINT, "curve.png", "videos")
+_RESULTS = (METRICS, POLICY, SUMMARY, CHECKPOINT, "curve.png", "videos", "pictures")
 _NAMED = {"env", "method", "seed", "preset"}  # alike whether they are given or left at their defaults
 # A checkpoint knows its data by content, so the files may move between launches.
 _PLACES = ("dataset", "data_dir")
@@ -73,9 +73,10 @@ class RunDirectory:
         config = read_config(self.path)
         if not has_results:  # a launch that got nowhere binds nothing
             return False
-        self.earlier, before = config, config["settings"]
+        # A setting that is newer than the run was, in effect, at its default.
+        self.earlier, before = config, json.loads(json.dumps(self.settings.defaults())) | config["settings"]
         now = json.loads(json.dumps(self.settings.values(with_layout=False)))
-        changed = [name for name in now if before.get(name, now[name]) != now[name] and name not in _PLACES]
+        changed = [name for name in now if before[name] != now[name] and name not in _PLACES]
         if refused := [name for name in changed if name not in BUDGETS or _size(now[name]) < _size(before[name])]:
             changes = "; ".join(f"{flag(name)} {before[name]} -> {now[name]}" for name in refused)
             raise BadInput(f"{self.path} holds a run with other settings ({changes}). Choose another --run-dir.")

@@ -159,6 +159,9 @@ class Settings:
     def __contains__(self, group: type) -> bool:
         return group in self._groups
 
+    def defaults(self) -> dict[str, Any]:
+        return {name: value for group in self._groups for name, value in asdict(group()).items()}
+
     def values(self, with_layout: bool = True) -> dict[str, Any]:
         groups = [group for group in self._groups.values() if with_layout or not isinstance(group, Layout)]
         return {name: value for group in groups for name, value in asdict(group).items()}

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -7,6 +8,7 @@ from commands import DEFAULT_MPI, MPICH, lacking
 from mpi_utils.cores import cap_library_threads
 
 cap_library_threads()
+gc.set_threshold(10_000, 20, 100)  # as the commands do
 os.environ["WANDB_ERROR_REPORTING"] = "false"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

@@ -129,6 +129,5 @@ class Curriculum:
             costs = candidate_costs(uncertainty, potential, chosen.uncertainty_weight, chosen.temporal_weight)
         else:
             costs = rng.random(candidates.shape[:2])
-        return match(
-            candidates, costs + _OUTSIDE_COST * outside, self._slots_final_goals, _DETOUR_PER_UNIT / arena.unit
-        )
+        costs = costs + _OUTSIDE_COST * outside
+        return match(candidates, costs, self._slots_final_goals, _DETOUR_PER_UNIT / arena.unit)

@@ -34,10 +34,15 @@ def test_ordinary_variations_give_the_same_points(read, points, between, line_en
     assert read(text.encode(encoding)) == read(np.array(points)) == points
 
 
+def test_columns_named_after_the_axes_may_come_in_any_order(read):
+    assert read(b"My goals\nY,X\n8,1\n") == [[1, 8]]
+
+
 @pytest.mark.parametrize(
     ("contents", "message"),
     [
         (b"1 2\n3\n", "line 2 is not 2 numbers"),
+        (b"x,y\n#DIV/0!,2\n", "line 2 is not 2 numbers: '#DIV/0!,2'"),
         (b"", "1 to 10,000 points"),
         (b"1 2\n40 2", "point 2, .* lies outside"),
         (b"nan 2", "lies outside"),

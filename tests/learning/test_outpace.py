@@ -10,7 +10,7 @@ def run(tmp_path_factory, alone):
     """The one goal example lies round the first corner. The task's own goal is never trained on."""
     folder = tmp_path_factory.mktemp("outpace")
     (folder / "goals.csv").write_text("x,y\n8,7\n")
-    flags = "--method outpace --env PointUMaze-v0 --hidden-size 64 --n-epochs 2 --n-cycles 9 --n-test-rollouts 10"
+    flags = "--method outpace --env PointUMaze-v0 --hidden-size 64 --n-epochs 1 --n-cycles 18 --n-test-rollouts 10"
     files = ["--goal-examples", str(folder / "goals.csv"), "--run-dir", str(folder / "run")]
     train.main(alone, [*flags.split(), "--video", "false", "--device", "cpu", *files])
     return folder / "run"

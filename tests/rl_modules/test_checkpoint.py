@@ -109,8 +109,16 @@ def test_diverged_weights_are_not_saved(tmp_path, alone):
     assert not (tmp_path / "checkpoint").exists()
 
 
-def test_a_run_stored_in_format_1_goes_on_from_where_it_was(tmp_path, alone, monkeypatch):
+def test_a_setting_that_is_newer_than_a_run_cannot_change_it(tmp_path, alone):
     run = shutil.copytree(FIXTURES / "run-v1", tmp_path / "run")
+    command = json.loads((run / "config.json").read_text())["command"]
+    with pytest.raises(BadInput, match="--n-step 1 -> 3"):
+        train.main(alone, [*command, "--run-dir", str(run), "--n-epochs", "3", "--n-step", "3"])
+
+
+@pytest.mark.parametrize("name", ["run-v1", "run-v1-sac", "run-v1-outpace"])
+def test_a_run_stored_in_format_1_goes_on_from_where_it_was(tmp_path, alone, monkeypatch, name):
+    run = shutil.copytree(FIXTURES / name, tmp_path / "run")
     stored, rows = newest_state(run)[0], metrics(run)
     command = json.loads((run / "config.json").read_text())["command"]
     monkeypatch.setitem(ddpg.FAST, "gamma", 0.5)  # as a later release might
