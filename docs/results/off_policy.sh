@@ -7,7 +7,9 @@ for method in sac td3 tqc; do
   for seed in 1 2 3; do
     timed "off-policy/$method-reach/$seed" 2 --method "$method" --seed "$seed" --video false
   done
-  timed "off-policy/$method-push/1" 2 --method "$method" --env FetchPush --seed 1 "${solve[@]}"
+  for seed in 1 2; do
+    timed "off-policy/$method-push/$seed" 2 --method "$method" --env FetchPush --seed "$seed" "${solve[@]}"
+  done
 done
 timed off-policy/sac-pick/1 2 --method sac --env FetchPick --seed 1 "${solve[@]}"
 maze=(--method sac --env PointMaze_UMaze-v3 --seed 1 "${solve[@]}")
@@ -15,4 +17,4 @@ timed off-policy/sac-maze-continuing/1 2 "${maze[@]}"
 timed off-policy/sac-maze-ending/1 2 "${maze[@]}" --env-kwargs '{"continuing_task": false}'
 
 side_by_side <<<"python -m launch.train --method sac --env FetchPush --seed 1 --replay-strategy none --video false \
-  --run-dir runs/off-policy/sac-push-without-relabelling/1"
+  --n-epochs 50 --run-dir runs/off-policy/sac-push-without-relabelling/1"

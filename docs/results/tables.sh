@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Rewrites the tables and plots beside this script from the runs of online.sh and offline.sh.
+# Rewrites the tables and plots beside this script from the runs of the other scripts.
 source "$(dirname "$0")/common.sh"
 here=$(dirname "$0")
 scratch=$(mktemp -d)
 
-for folder in online experts offline longer noisy decay; do
+for folder in online off-policy experts offline longer noisy decay; do
   python "$here/tabulate.py" "runs/$folder" >"$here/$folder.csv"
 done
 python -m launch.report runs/online/p* --out "$scratch"
@@ -13,4 +13,9 @@ python -m launch.report runs/fine-tuning runs/online/pick/1 --out "$scratch"
 mv "$scratch/curves.png" "$here/fine-tuning.png"
 python -m launch.report runs/decay --metric Test/discounted_return --out "$scratch"
 mv "$scratch/curves.png" "$here/decay.png"
+python "$here/tabulate.py" runs/outpace Test/uniform_success_rate Curriculum/{distance,corridor_left} >"$here/outpace.csv"
+cp runs/outpace/spiral/1/pictures/curriculum.png "$here/outpace-curriculum.png"
+for picture in maps goals episode; do
+  cp "runs/outpace/n/3/pictures/$picture.png" "$here/outpace-$picture.png"
+done
 rm -r "$scratch"

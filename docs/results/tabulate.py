@@ -1,4 +1,4 @@
-"""Prints a CSV line for each run below a folder, with its scores after every epoch: tabulate.py runs/online"""
+"""Prints a CSV line for each run below a folder, with its scores after every epoch: tabulate.py FOLDER [METRIC...]"""
 
 import csv
 import sys
@@ -7,9 +7,11 @@ from pathlib import Path
 from launch.run_files import find_runs, read_metrics
 
 folder, table = Path(sys.argv[1]), csv.writer(sys.stdout, lineterminator="\n")
-table.writerow(["run", "process_seconds", "env_steps", "updates", "success_by_epoch", "discounted_return_by_epoch"])
+curves = {"success": "Test/success_rate", "discounted_return": "Test/discounted_return"}
+curves |= {key.partition("/")[2]: key for key in sys.argv[2:]}
+table.writerow(["run", "process_seconds", "env_steps", "updates", *(f"{name}_by_epoch" for name in curves)])
 for run in find_runs([folder]):
     rows, timing = read_metrics(run), run / "process_seconds"
     seconds = timing.read_text().strip() if timing.exists() else ""
-    curves = [" ".join(f"{row[f'Test/{name}']:.2f}" for row in rows) for name in ("success_rate", "discounted_return")]
-    table.writerow([run.relative_to(folder), seconds, rows[-1]["env_steps"], rows[-1]["updates"], *curves])
+    scores = [" ".join(f"{row[key]:.2f}" for row in rows if key in row) for key in curves.values()]
+    table.writerow([run.relative_to(folder), seconds, rows[-1]["env_steps"], rows[-1]["updates"], *scores])

@@ -23,7 +23,7 @@ def row_weights(sample: Sample, settings: OffPolicySettings, best_reward: float)
     weights = {} if sample.importance is None else {"importance": sample.importance}
     if settings.imitation:
         # Rows already at their goal are left out: where the object never moved, they would teach random actions.
-        on_the_way = (sample.reward < best_reward) & ~sample.terminated
+        on_the_way = (sample.reward < best_reward) & sample.terminated.logical_not()
         weights["imitated"] = ((sample.rows.goal_offset > 0) & on_the_way).float()
     return weights
 
