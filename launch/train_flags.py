@@ -89,9 +89,8 @@ def _read(arguments: Sequence[str]) -> tuple[dict[str, Any], dict[str, Any], dic
     file = typed.pop("config", None)
     config = Config({}, {}) if file is None else read_config_file(file, parser)
     (given, notes), (written, file_notes) = legacy_flags.translate(typed), legacy_flags.translate(config.typed)
-    # Importing a module runs code, which only the user may ask for.
-    if "env" not in given and ":" in (env := (config.recorded | written).get("env", "")):
-        raise BadInput(f"{file} is for '{env}', which imports a module. If you trust it, pass that as --env.")
+    if "env" not in given:
+        catalog.refuse_import(file, (config.recorded | written).get("env", ""))
     overruled = {name for rivals in _RIVALS if not given.keys().isdisjoint(rivals) for name in rivals}
     written = {name: value for name, value in written.items() if name not in overruled}
     return config.typed | typed, written | given, config.recorded, list(dict.fromkeys(file_notes + notes))

@@ -93,7 +93,8 @@ class Job:
         located = self.sampler.locate(draws[:, :for_sampler])
         note(located)
         window = [self.sampler.gather(located, ahead) for ahead in range(self.n_step.steps)]
-        ends = [self._ends(rows, bool(located.places.episode_terminated.any())) for rows in window]
+        any_terminated = bool(located.places.episode_terminated.any())
+        ends = [self._ends(rows, any_terminated) for rows in window]
         steps_left = torch.from_numpy(located.places.steps_left).to(device)
         rows, reward, terminated, discount = over_window(window, ends, steps_left, self.reward, self.n_step.gamma)
         resting_reward = None

@@ -64,24 +64,34 @@ def recorded_task(
     recorded = record.get("env") or ""
     if env is None and not recorded:
         raise BadInput(f"{file} does not say which task it is for. Name it with --env.")
-    if env is None and ":" in recorded:  # importing a module runs code, which only the user may ask for
-        raise BadInput(f"{file} is for '{recorded}', which imports a module. If you trust it, pass that as --env.")
+    if env is None:
+        refuse_import(file, recorded)
     env_id = resolve(env or recorded)
     if kwargs is None:
         kwargs = record.get("env_kwargs", {}) if env_id == recorded else {}
     return env_id, kwargs
 
 
+def refuse_import(file: str, recorded: str) -> None:
+    """Importing a module runs code, which only the user may ask for."""
+    if ":" in recorded:
+        raise BadInput(f"{file} is for '{recorded}', which imports a module. If you trust it, pass that as --env.")
+
+
 def with_noise(kwargs: dict[str, Any] | None, noise: float | None) -> dict[str, Any]:
     """Environment arguments with this action noise. None keeps theirs."""
-    others = {name: value for name, value in (kwargs or {}).items() if noise is None or name != NOISE}
-    return others | ({NOISE: noise} if noise else {})
+    return _with_argument(kwargs, NOISE, noise, neutral=0)
 
 
 def with_repeat(kwargs: dict[str, Any] | None, repeat: int | None) -> dict[str, Any]:
     """Environment arguments with this action repeat. None keeps theirs."""
-    others = {name: value for name, value in (kwargs or {}).items() if repeat is None or name != REPEAT}
-    return others | ({REPEAT: repeat} if repeat and repeat > 1 else {})
+    return _with_argument(kwargs, REPEAT, repeat, neutral=1)
+
+
+def _with_argument(kwargs: dict[str, Any] | None, name: str, value: float | None, neutral: float) -> dict[str, Any]:
+    """The neutral value is left out, so that the task is recorded as the plain one."""
+    others = {key: theirs for key, theirs in (kwargs or {}).items() if value is None or key != name}
+    return others if value in (None, neutral) else others | {name: value}
 
 
 def action_repeat(kwargs: dict[str, Any]) -> int:
