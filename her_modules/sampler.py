@@ -5,7 +5,7 @@ batch, and a cycle's batches be sampled in one go. The host works out row number
 and mirrored on the learner's device.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +38,11 @@ class Transitions(NamedTuple):
     goal_offset: Tensor  # steps from `next_achieved` to a relabelled goal; 0 if not relabelled
     own_goal: Tensor = torch.empty(0)  # the original goal
     info: Tensor = torch.empty(0)  # what the step's reward read besides the goals
+    in_future: Tensor = torch.empty(0)  # whether the goal is one that this step or a later one achieved
+
+
+# Keeps a part of each sampled goal, given one uniform draw per row.
+Narrow = Callable[[Transitions, Tensor], Transitions]
 
 
 class Located(NamedTuple):
@@ -45,7 +50,7 @@ class Located(NamedTuple):
 
     pool: np.ndarray
     places: Places
-    symmetry_draws: np.ndarray
+    symmetry_draws: np.ndarray  # and last, that of any narrowing
 
 
 class Sampler:
@@ -56,16 +61,17 @@ class Sampler:
         symmetry: Symmetry | None = None,
         device: torch.device | str = "cpu",
         info_width: int = 0,
+        narrow: Narrow | None = None,
     ) -> None:
         self.pools, self.relabeller, self.symmetry = pools, relabeller, symmetry or Symmetry()
         self.is_prioritised = any(pool.errors for pool in pools)
-        self._device, self._info_width = torch.device(device), info_width
+        self._device, self._info_width, self._narrow = torch.device(device), info_width, narrow
         self._locators: dict[Pool, Locator] = {}
         self._residents: dict[Pool, Resident] = {}
 
     @property
     def draws_per_row(self) -> int:
-        return 1 + DRAWS + len(self.symmetry)
+        return 1 + DRAWS + len(self.symmetry) + bool(self._narrow)
 
     def sample(self, draws: np.ndarray) -> Transitions:
         """`draws` is [rows, draws_per_row], uniform on [0, 1)."""
@@ -96,8 +102,8 @@ class Sampler:
         if len(parts) > 1:
             order = self._tensor(_original_order(chosen))
             rows = Transitions(*(torch.cat(column)[order] for column in zip(*parts, strict=True)))
-        self._vary(rows, symmetry_draws)
-        return rows
+        self._vary(rows, symmetry_draws[: len(self.symmetry)])
+        return self._narrow(rows, self._tensor(symmetry_draws[-1])) if self._narrow else rows
 
     def refresh(self, pools: np.ndarray, rows: np.ndarray, errors: np.ndarray) -> None:
         """Sets the priorities of located steps from the sizes of their TD errors."""
@@ -146,6 +152,7 @@ class Sampler:
             other_goal=take("achieved", other_row),
             terminated=self._tensor(places.episode_terminated & (places.steps_left <= ahead + 1)),
             goal_offset=self._tensor(np.where(swapped, 0, places.goal_offset)),
+            in_future=self._tensor(places.relabelled & ~swapped & (places.goal_offset >= 0)),
             own_goal=take("goal", row),
             info=goal.new_full((len(row), self._info_width), np.nan) if episodes.info is None else take("info", row),
         )

@@ -73,3 +73,5 @@ def _before_imports() -> None:
     atexit.register(gc.freeze)
     # Importing mujoco loads the GL library that this names, and fails where there is none.
     os.environ["MUJOCO_GL"] = "disable"
+    if _CHOSEN_GL:
+        os.environ["MPI_GCRL_GL"] = _CHOSEN_GL

@@ -2,11 +2,13 @@
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from launch import entry
 from launch.flags import Parser, json_object, number
+from mpi_utils.errors import BadInput
 
 if TYPE_CHECKING:
     from mpi_utils.world import World
@@ -24,6 +26,7 @@ def parser() -> Parser:
     )
     parser.add_switch("--video", "write videos/evaluate.png beside the policy")
     parser.add_argument("--video-episodes", type=number(int, 1, 20), help="episodes to record (default 2)")
+    parser.add_switch("--cycling", "false keeps a SMORL policy on the first object; by default it serves each in turn")
     parser.add_switch("--json", "print one JSON object")
     return parser
 
@@ -37,6 +40,12 @@ def main(world: "World", arguments: list[str]) -> None:
     from rl_modules.evaluation import beside_doing_nothing, evaluate
 
     policy, task = policy_and_task(flags.policy, flags.env, flags.env_kwargs, flags.env_noise, warn=world.is_root)
+    if flags.cycling is not None and policy.sub_goals is None:
+        raise BadInput(f"--cycling has no meaning for {flags.policy}, which serves a whole goal at once.")
+    if flags.cycling is False:
+        if flags.video or flags.video_episodes:
+            raise BadInput("a video always shows cycling. Leave out --cycling false or --video.")
+        policy.sub_goals = policy.sub_goals and replace(policy.sub_goals, steps_each=task.time_limit)
     scores = evaluate(task, greedy(policy), world, flags.episodes, flags.seed)
     do_nothing = evaluate(task, idle(task.contract), world, flags.episodes, flags.seed)
     if not world.is_root:

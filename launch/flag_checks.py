@@ -5,9 +5,10 @@ from dataclasses import fields
 from typing import Any
 
 from launch.flags import flag
-from launch.settings import Budget, Collection, Data, Experiment, OffPolicy, Relabelling, Rewarding, Settings
+from launch.settings import Budget, Collection, Data, Experiment, OffPolicy, Pixels, Relabelling, Rewarding, Settings
 from mpi_utils.errors import BadInput
 from rl_modules.envs import catalog
+from rl_modules.networks.entity_network import EntitySettings
 from rl_modules.rewards.discriminator import DiscriminatorSettings
 
 _MOST_COPIES = 100
@@ -16,7 +17,7 @@ _MOST_COPIES = 100
 def refuse_idle_flags(settings: Settings, given: dict[str, Any]) -> None:
     if given.get("relabel_percent") and settings[Relabelling].replay_strategy == "none":
         raise BadInput("--replay-strategy none relabels nothing, so it cannot honour a share of relabelled rows.")
-    if given.get("symmetry") and not catalog.symmetry(settings[Experiment].env):
+    if given.get("symmetry") and not catalog.has_symmetry(settings[Experiment].env):
         raise BadInput(f"--symmetry cannot be honoured: {settings[Experiment].env} declares none.")
     if "stop_at_success" in given and not settings[Budget].eval:
         raise BadInput("--stop-at-success needs evaluations, which --eval false turns off.")
@@ -30,6 +31,8 @@ def refuse_idle_flags(settings: Settings, given: dict[str, Any]) -> None:
             refuse_any(given, ("threshold",), f"with --reward-type {reward_type}")
         if reward_type != "disc":
             refuse_any(given, [field.name for field in fields(DiscriminatorSettings)], "without --reward-type disc")
+    if EntitySettings in settings:
+        _check_entities(settings, given)
     if OffPolicy in settings:
         _check_off_policy(settings, given)
     if Collection in settings and Data not in settings and "update_per_step" in given:
@@ -42,6 +45,27 @@ def refuse_any(given: dict[str, Any], names: Sequence[str], when: str) -> None:
     for name in names:
         if name in given:
             raise BadInput(f"{flag(name)} has no meaning {when}.")
+
+
+def _check_entities(settings: Settings, given: dict[str, Any]) -> None:
+    chosen, encoder = settings[EntitySettings], settings[Pixels].encoder
+    switched_on = {name: value for name, value in given.items() if value}
+    if chosen.network == "mlp":
+        refuse_any(given, ("token_size", "attention_heads", "matching_init"), "with --network mlp")
+    if chosen.network != "eit":
+        refuse_any(given, ("block_layers", "block_size", "norm_gains"), f"with --network {chosen.network}")
+    if chosen.network != "mlp" or encoder:
+        refuse_any(switched_on, ("relative_goal", "achieved_input"), "where the networks read entities")
+    if chosen.network == "smorl" and settings[Experiment].method != "smorl":
+        raise BadInput("--network smorl reads one entity of the goal, so it needs the goals of --method smorl.")
+    if chosen.token_size % chosen.attention_heads:
+        raise BadInput(f"--attention-heads {chosen.attention_heads} does not divide --token-size {chosen.token_size}.")
+    if not encoder:
+        refuse_any(given, ("particles",), "without --encoder")
+        return
+    refuse_any(switched_on, ("symmetry",), "with --encoder")
+    if Data in settings and not settings[Data].dataset:
+        raise BadInput("the default data is not from pixels. With --encoder, give a --dataset of a policy that has it.")
 
 
 def _check_off_policy(settings: Settings, given: dict[str, Any]) -> None:

@@ -39,7 +39,7 @@ def main(world: "World", arguments: list[str]) -> None:
     from launch.generation import Generator, built_in_behaviour, default_folder
     from launch.saved_policy import policy_and_task
     from offline_data import formats
-    from rl_modules.behaviours import exploring
+    from rl_modules.behaviours import exploring, led_through
     from rl_modules.envs.catalog import with_noise
     from rl_modules.envs.task import Task
 
@@ -55,7 +55,7 @@ def main(world: "World", arguments: list[str]) -> None:
         if flags.policy.isalpha() and not Path(flags.policy).exists():
             raise unknown_name("policy", flags.policy, _BUILT_IN)
         policy, task = policy_and_task(flags.policy, flags.env, flags.env_kwargs, flags.env_noise, warn=world.is_root)
-        behaviour = exploring(policy, task.contract, flags.action_noise, 0)
+        behaviour = led_through(policy, exploring(policy, task.contract, flags.action_noise, 0))
         # By its weights, not its path: the file may be moved, or replaced by a later epoch's.
         weights = b"".join(tensor.numpy().tobytes() for tensor in policy.state_dict().values())
         origin["policy"] = f"{policy.origin.get('method', 'trained')}-{hashlib.sha256(weights).hexdigest()[:12]}"

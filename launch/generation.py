@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from launch.console import Console, is_terminal
 from launch.provenance import versions
+from launch.run_directory import file_name
 from mpi_utils.atomic import Taken, writing
 from mpi_utils.errors import BadInput, Paused
 from mpi_utils.pause import Pause
@@ -31,6 +32,10 @@ _SECONDS_BETWEEN_LINES = 15
 def default_folder(data_dir: Path, kind: str, task: Task) -> Path:
     noise = task.kwargs.get(catalog.NOISE)
     name = task.name.replace("/", "_").replace(":", "_")
+    if task.table:  # its arguments change the size of an observation
+        name += "".join(
+            f"-{key}{file_name(str(at))}" for key, at in sorted(task.kwargs.items()) if key != catalog.NOISE
+        )
     return data_dir / kind / (f"{name}-noise{float(noise)}" if noise else name)
 
 
@@ -70,7 +75,7 @@ class Generator:
             turn = missing[at : at + world.size]
             own = [play(task, behaviour, origin["seed"], purpose, blocks[block]) for block in turn[world.rank :][:1]]
             played = dict(zip(turn, chain(*world.gather_all(own)), strict=True))
-            world.on_root(partial(_save, parts, played))
+            world.on_root(partial(_save, task, parts, played))
             added = sum(len(blocks[block]) for block in turn)
             console.advance(added)
             done += added
@@ -96,10 +101,10 @@ class Generator:
                 raise Paused(f"by {cause} while waiting for {out}. The same command continues.")
 
 
-def _save(parts: Parts, played: dict[int, Played]) -> None:
+def _save(task: Task, parts: Parts, played: dict[int, Played]) -> None:
     with writing(parts.folder):
         for block, outcome in played.items():
-            parts.save(block, outcome.episodes, episode_scores(outcome))
+            parts.save(block, outcome.episodes, episode_scores(outcome, task))
 
 
 def _assemble(parts: Parts, blocks: int) -> None:

@@ -18,8 +18,8 @@ from mpi_utils.errors import BadInput
 FORMAT_VERSION = 1
 _RESULTS = (METRICS, POLICY, SUMMARY, CHECKPOINT, "curve.png", "videos", "pictures")
 _NAMED = {"env", "method", "seed", "preset"}  # alike whether they are given or left at their defaults
-# A checkpoint knows its data by content, so the files may move between launches.
-_PLACES = ("dataset", "data_dir")
+# A checkpoint knows its data and its encoder by content, so the files may move between launches.
+_PLACES = ("dataset", "data_dir", "encoder")
 
 
 def run_path(settings: Settings) -> Path:

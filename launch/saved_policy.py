@@ -9,6 +9,7 @@ from launch.settings import OffPolicy, Settings
 from mpi_utils.errors import BadInput
 from rl_modules.envs import catalog
 from rl_modules.envs.task import Task
+from rl_modules.networks.mlp import MLP
 from rl_modules.policy import Policy, load_policy
 
 _CRITIC_WARMUP = 1000
@@ -20,9 +21,10 @@ def policy_and_task(
     """Without `env`, the task is the one that the policy was trained on."""
     policy = load_policy(path)
     env_id, kwargs = catalog.recorded_task(path, policy.origin, env, env_kwargs)
-    task = Task(env_id, catalog.with_noise(kwargs, env_noise))
-    if task.contract.sizes != policy.inputs.sizes:
-        raise BadInput(f"{path} has {policy.inputs.sizes}, but {task.id} has {task.contract.sizes}.")
+    task = Task(env_id, catalog.with_noise(kwargs, env_noise), policy.encoder)
+    if not policy.fits(task.contract.sizes) or policy.entities not in (None, task.entities):
+        padding = " An MLP takes another count only if both tasks have the same `slots`." if task.table else ""
+        raise BadInput(f"{path} has {policy.inputs.sizes}, but {task.id} has {task.contract.sizes}.{padding}")
     policy.take_bounds_if_unknown(task.contract.action_low, task.contract.action_high)
     if warn and (warning := simulator_warning(path, policy.origin.get("versions", {}))):
         print(warning, file=sys.stderr, flush=True)
@@ -35,6 +37,9 @@ def starting_preset(settings: Settings) -> dict[str, Any]:
     if path is None:
         return {}
     policy = load_policy(path)
-    hidden = policy.actor.widths[1:-1]
-    shape = {"hidden_size": hidden[0], "hidden_layers": len(hidden)}
+    if isinstance(policy.actor, MLP):
+        hidden = policy.actor.widths[1:-1]
+        shape = {"network": "mlp", "hidden_size": hidden[0], "hidden_layers": len(hidden)}
+    else:
+        shape = asdict(policy.actor.shape.settings) | asdict(policy.actor.shape.layers)
     return asdict(policy.inputs.settings) | shape | {"critic_warmup": _CRITIC_WARMUP}

@@ -102,6 +102,12 @@ class OffPolicy:
 
 
 @dataclass(frozen=True)
+class Pixels:
+    encoder: str | None = setting(None, "learn from camera images, through this encoder of launch.pretrain")
+    particles: int | None = setting(None, "keep this many of a view's particles, the most visible", 1)
+
+
+@dataclass(frozen=True)
 class Averaging:
     policy_polyak: float = setting(
         0.0, "act with an average of the policy that keeps this share per update", 0, 0.99999

@@ -22,11 +22,13 @@ from launch.settings import (
     Experiment,
     FineTuning,
     Layout,
+    Pixels,
     Relabelling,
     Settings,
 )
 from mpi_utils.errors import BadInput, unknown_name
 from rl_modules.envs import catalog
+from rl_modules.networks.entity_network import EntitySettings
 from rl_modules.networks.inputs import InputSettings
 from rl_modules.networks.mlp import NetworkSettings
 
@@ -104,7 +106,7 @@ def _preset(recipe: Recipe, chosen: dict[str, Any], offline: bool) -> dict[str, 
 
 
 def _groups(recipe: Recipe, online: bool, offline: bool) -> list[type]:
-    groups = [*_SHARED_GROUPS, *recipe.groups]
+    groups = [*_SHARED_GROUPS, *recipe.groups, *((EntitySettings, Pixels) if recipe.takes_entities else ())]
     if online:
         groups.append(Collection)
     if offline:

@@ -12,7 +12,15 @@ Controller = Callable[..., np.ndarray]
 
 
 def greedy(controller: Controller) -> Behaviour:
-    return lambda observation, rngs: controller(observation)
+    return led_through(controller, lambda observation, rngs: controller(observation))
+
+
+def led_through(controller: Controller, behaviour: Behaviour) -> Behaviour:
+    """Where the controller serves one entity at a time, the behaviour is shown each of the goal's in turn."""
+    if not (sub_goals := getattr(controller, "sub_goals", None)):
+        return behaviour
+    cycle = sub_goals.cycling()
+    return lambda observation, rngs: behaviour(observation | {"desired_goal": cycle(observation, rngs)}, rngs)
 
 
 def idle(contract: Contract) -> Behaviour:
@@ -45,10 +53,12 @@ def exploring(
     random_share: float,
     correlation: float = 0.0,
     stochastic: bool = False,
+    fade: Callable[[], float] = lambda: 1.0,
 ) -> Behaviour:
     """A uniform action with probability `random_share`, else Gaussian noise in units of half the action range.
 
     A stochastic controller samples its action with the same draw, so `correlation` holds for it too.
+    `fade` gives the present factor of both `noise` and `random_share`.
     """
     low, high = contract.action_low, contract.action_high
     deviation, at_random = noise * (high - low) / 2, uniform(contract)
@@ -59,9 +69,9 @@ def exploring(
         fresh = {rng: rng.standard_normal(len(low)) for rng in rngs}
         kept, renewed = correlation, (1 - correlation**2) ** 0.5
         latest = {rng: kept * latest[rng] + renewed * new if rng in latest else new for rng, new in fresh.items()}
-        draws = np.array(list(latest.values()))
-        noisy = (controller(observation, draws) if stochastic else controller(observation)) + deviation * draws
-        replaced = np.array([[rng.random() < random_share] for rng in rngs])
+        draws, left = np.array(list(latest.values())), fade()
+        noisy = (controller(observation, draws) if stochastic else controller(observation)) + left * deviation * draws
+        replaced = np.array([[rng.random() < left * random_share] for rng in rngs])
         return np.where(replaced, at_random(observation, rngs), np.clip(noisy, low, high))
 
     return act

@@ -34,8 +34,8 @@ class Checkpoints:
         plan = self._loop.plan
         if saved.record["data_checksum"] != plan.data_checksum:
             raise BadInput(
-                f"the data, or its shares, differ from what {self._folder.parent} was trained on. "
-                "Give the same data, or choose another --run-dir."
+                f"the data, its shares or the encoder differ from what {self._folder.parent} was trained on. "
+                "Give the same, or choose another --run-dir."
             )
         self._world.together(partial(self._restore_tensors, saved))
         stores = plan.stores()  # none on ranks that only collect

@@ -21,23 +21,24 @@ def evaluation_episodes(task: Task, behaviour: Behaviour, indices: range, seed: 
 
 def evaluate(task: Task, behaviour: Behaviour, group: "Group", episodes: int, seed: int = 0) -> dict[str, float]:
     played = evaluation_episodes(task, behaviour, group.share(range(episodes)), seed)
-    own = episode_scores(played) | {"episode_length": played.env_steps}
+    own = episode_scores(played, task) | {"episode_length": played.env_steps}
     everyone = group.gather_all(own)
     return {f"Test/{name}": float(np.concatenate([scores[name] for scores in everyone]).mean()) for name in own}
 
 
-def episode_scores(played: Played) -> dict[str, np.ndarray]:
+def episode_scores(played: Played, task: Task | None = None) -> dict[str, np.ndarray]:
     """Returns count the steps spent at the goal: the sparse reward plus one, on Fetch and Hand."""
     episodes, success = played.episodes, played.success
     last = episodes.starts + episodes.lengths
+    achieved, goal = episodes.achieved[last], episodes.goal[last - 1]
     return {
         "success_rate": success[np.arange(len(episodes)), played.env_steps - 1],
         "any_step_success_rate": success.any(1),
         "discounted_return": (success * SCORING_DISCOUNT ** np.arange(success.shape[1])).sum(1),
         "undiscounted_return": success.sum(1),
         "env_return": played.env_return,
-        "final_distance": np.linalg.norm(episodes.achieved[last] - episodes.goal[last - 1], axis=1).astype(np.float64),
-    }
+        "final_distance": np.linalg.norm(achieved - goal, axis=1).astype(np.float64),
+    } | (task.goal_scores(achieved, goal) if task else {})
 
 
 def beside_doing_nothing(scores: dict[str, float], do_nothing: dict[str, float]) -> dict[str, float]:

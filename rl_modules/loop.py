@@ -81,6 +81,8 @@ class Loop:
             source.store.add(episodes)
         if source.keeper:
             source.keeper.keep(episodes, indices.start)
+        if source.watcher:
+            source.watcher(episodes)
         progress.episodes += len(episodes)
         progress.env_steps += int(played.env_steps.sum())
 

@@ -34,6 +34,7 @@ class Source:
     store: Store | None  # None on ranks that only collect, or with a keeper
     keeper: Keeper | None = None
     proposer: Proposer | None = None
+    watcher: Callable[[Episodes], None] | None = None  # is shown each cycle's episodes, on every rank
 
     @property
     def stores(self) -> Sequence[Store]:

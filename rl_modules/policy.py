@@ -1,7 +1,6 @@
 """A trained policy, and its self-contained file. Needs no MPI, GPU or environment."""
 
 import os
-import warnings
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -13,25 +12,34 @@ from numpy.typing import ArrayLike
 from torch import nn
 
 from her_modules.episodes import Sizes
-from mpi_utils.atomic import replacing
 from mpi_utils.errors import BadInput
 from rl_modules import her_model
+from rl_modules.entities import Entities
+from rl_modules.goals.sub_goals import SubGoals
+from rl_modules.networks import factory
+from rl_modules.networks.entity_inputs import EntityInputs
 from rl_modules.networks.gaussian import mean_and_log_deviation
 from rl_modules.networks.inputs import Inputs, InputSettings
 from rl_modules.networks.mlp import MLP
+from rl_modules.perception.encoder import Encoder
+from rl_modules.tensor_files import TensorFormat, assembling
 
-FORMAT, FORMAT_VERSION = "mpi-gcrl-policy", 2
-# Version 2 added stochastic actors and the achieved goal as an input. A version 1 file is a valid version 2 one.
-_READABLE = (1, 2)
+FORMAT, FORMAT_VERSION = "mpi-gcrl-policy", 3
+# Version 2 added stochastic actors and the achieved goal as an input; version 3 entities, sub-goals and an encoder.
+_FILES = TensorFormat(FORMAT, FORMAT_VERSION, "policy")
 
 
 class Policy(nn.Module):
     """Maps a goal environment's observation dict, or a batch of them, to deterministic numpy actions."""
 
-    def __init__(self, inputs: Inputs, actor: MLP, origin: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self, inputs: Inputs, actor: factory.Actor, origin: dict[str, Any] | None = None, encoder: Encoder | None = None
+    ) -> None:
         super().__init__()
         self.inputs, self.actor = inputs, actor
         self.origin = origin or {}  # the task, method and package versions it was trained with
+        self.encoder = encoder  # of a policy that was trained from pixels
+        self.sub_goals: SubGoals | None = None  # of one that serves one entity at a time
 
     @torch.inference_mode()
     def forward(self, observation: Mapping[str, ArrayLike], noise: np.ndarray | None = None) -> np.ndarray:
@@ -42,7 +50,7 @@ class Policy(nn.Module):
             if key not in observation:
                 raise BadInput(f"the observation has no '{key}'.")
             part = np.array(observation[key], np.float32)
-            if part.shape[-1:] != (width,):
+            if part.shape[-1:] != (width,) and not self._fits_other_count(observation):
                 raise BadInput(f"'{key}' has shape {part.shape}, but this policy reads {width} values.")
             parts.append(torch.from_numpy(part).to(device))
         outputs = self.actor(self.inputs(*parts))
@@ -53,7 +61,22 @@ class Policy(nn.Module):
 
     @property
     def is_stochastic(self) -> bool:
-        return self.actor.widths[-1] > self.inputs.sizes.action
+        outputs = self.actor.widths[-1] if isinstance(self.actor, MLP) else self.actor.shape.outputs
+        return outputs > self.inputs.sizes.action
+
+    @property
+    def entities(self) -> Entities | None:
+        return self.inputs.entities if isinstance(self.inputs, EntityInputs) else None
+
+    def fits(self, sizes: Sizes) -> bool:
+        """A network over entities takes any number of them."""
+        if self.entities is None or isinstance(self.actor, MLP):
+            return sizes == self.inputs.sizes
+        return sizes.action == self.inputs.sizes.action and self.entities.fits(sizes.obs, sizes.goal)
+
+    def _fits_other_count(self, observation: Mapping[str, ArrayLike]) -> bool:
+        obs, goal = (np.shape(observation.get(key, ()))[-1:] for key in ("observation", "desired_goal"))
+        return bool(obs and goal and self.entities) and self.fits(Sizes(obs[0], goal[0], self.inputs.sizes.action))
 
     def take_bounds_if_unknown(self, low: np.ndarray, high: np.ndarray) -> None:
         """A file from another trainer may not record its task's action bounds."""
@@ -63,17 +86,17 @@ class Policy(nn.Module):
 
     def save(self, path: Path) -> None:
         contents = {
-            "format": FORMAT,
-            "format_version": FORMAT_VERSION,
             "origin": self.origin,
             "sizes": asdict(self.inputs.sizes),
             "inputs": asdict(self.inputs.settings),
-            "actor": {"kind": "mlp", "widths": self.actor.widths},
+            "actor": factory.describe(self.actor),
+            "entities": self.entities and asdict(self.entities),
+            "sub_goals": self.sub_goals and [self.sub_goals.reached_within, self.sub_goals.steps_each],
+            "encoder": self.encoder and self.encoder.contents(),
             # Cloned: a view would take the whole flat buffer, critics included, into the file.
             "state": {name: tensor.cpu().clone() for name, tensor in self.state_dict().items()},
         }
-        with replacing(path) as file:
-            torch.save(contents, file)
+        _FILES.write(path, contents)
 
 
 def load_policy(path: str | os.PathLike[str]) -> Policy:
@@ -86,26 +109,25 @@ def load_policy(path: str | os.PathLike[str]) -> Policy:
         file /= "model.pt" if (file / "model.pt").exists() and not (file / "policy.pt").exists() else "policy.pt"
     if not file.is_file():
         raise BadInput(f"there is no policy at {file}.")
-    try:
-        with warnings.catch_warnings(action="ignore"), her_model.reading_arrays():
-            contents = torch.load(file, map_location="cpu", weights_only=True)
-    except Exception as error:  # a damaged file can raise nearly anything
-        raise BadInput(f"{file} is damaged or is not a policy ({type(error).__name__}).") from error
+    with her_model.reading_arrays():
+        contents = _FILES.load(file)
     if not her_model.is_her_model(contents):
-        if not isinstance(contents, dict) or contents.get("format") != FORMAT:
-            raise BadInput(f"{file} is not a policy saved by mpi-gcrl or by hindsight-experience-replay.")
-        if (version := contents.get("format_version")) not in _READABLE:
-            raise BadInput(
-                f"{file} has format version {version}; this release reads up to {FORMAT_VERSION}. Upgrade mpi-gcrl."
-            )
-    try:
-        contents = contents if isinstance(contents, dict) else her_model.as_policy_contents(contents)
-        sizes = Sizes(**contents["sizes"])
-        bounds = np.zeros((2, sizes.action), np.float32)
-        with torch.random.fork_rng(devices=[]):  # opening a file should not move the caller's random stream
-            actor = MLP(contents["actor"]["widths"])
-        policy = Policy(Inputs(sizes, InputSettings(**contents["inputs"]), *bounds), actor, contents["origin"])
-        policy.load_state_dict(contents["state"])
-    except (KeyError, TypeError, ValueError, AttributeError, RuntimeError) as error:
-        raise BadInput(f"{file} is damaged: its parts do not fit together ({type(error).__name__}).") from error
+        _FILES.check(file, contents, "mpi-gcrl or by hindsight-experience-replay")
+    # Opening a file should not move the caller's random stream.
+    with assembling(file), torch.random.fork_rng(devices=[]):
+        policy = _from_contents(contents if isinstance(contents, dict) else her_model.as_policy_contents(contents))
     return policy.requires_grad_(False)
+
+
+def _from_contents(contents: dict[str, Any]) -> Policy:
+    sizes, settings = Sizes(**contents["sizes"]), InputSettings(**contents["inputs"])
+    low, high = np.zeros((2, sizes.action), np.float32)
+    entities = Entities(**contents["entities"]) if contents.get("entities") else None
+    inputs = EntityInputs(sizes, settings, low, high, entities) if entities else Inputs(sizes, settings, low, high)
+    encoder = Encoder.from_contents(contents["encoder"]) if contents.get("encoder") else None
+    policy = Policy(inputs, factory.from_description(contents["actor"]), contents["origin"], encoder)
+    if entities and contents.get("sub_goals"):
+        distance, steps = contents["sub_goals"]
+        policy.sub_goals = SubGoals(entities, distance, steps, encoder.matcher if encoder else None)
+    policy.load_state_dict(contents["state"])
+    return policy

@@ -9,14 +9,15 @@ import numpy as np
 from her_modules.episodes import COLUMNS, OBSERVATION_KEYS, Episodes
 from mpi_utils.errors import Failure
 from mpi_utils.streams import stream
+from rl_modules.envs.batch import Observation, Step
 from rl_modules.envs.task import Task
 
-Observation = dict[str, np.ndarray]
 # Actions [envs, action] for a batch of observations. Row i may draw from generator i only.
 Behaviour = Callable[[Observation, Sequence[np.random.Generator]], np.ndarray]
 
 # More environments at once save little policy time and cost a model each.
 MAX_ENVS = 10
+_MOST_IN_A_BATCH = 50
 
 
 class Proposer(Protocol):
@@ -51,7 +52,8 @@ def play(
     task: Task, behaviour: Behaviour, seed: int, purpose: str, indices: range, proposer: Proposer | None = None
 ) -> Played:
     """Episode i draws its start, its goal and its exploration from (seed, purpose, i) alone."""
-    groups = [indices[at : at + MAX_ENVS] for at in range(0, len(indices), MAX_ENVS)] or [indices]
+    most = _MOST_IN_A_BATCH if task.steps_in_batches else MAX_ENVS
+    groups = [indices[at : at + most] for at in range(0, len(indices), most)] or [indices]
     streams = ([stream(seed, purpose, index) for index in group] for group in groups)
     return Played.join([_Together(task, rngs, proposer).play(behaviour) for rngs in streams])
 
@@ -60,7 +62,7 @@ class _Together:
     """Episodes that advance in step with each other."""
 
     def __init__(self, task: Task, rngs: list[np.random.Generator], proposer: Proposer | None) -> None:
-        self.task, self.rngs, self.proposer, self.envs = task, rngs, proposer, task.envs(len(rngs))
+        self.task, self.rngs, self.proposer, self.batch = task, rngs, proposer, task.batch(len(rngs))
         contract, count = task.contract, len(rngs)
         widths = {name: contract.sizes.of(name) for name in COLUMNS} | {"info": contract.info.width}
         shape = (count, contract.horizon + 1)
@@ -70,8 +72,8 @@ class _Together:
 
     def play(self, behaviour: Behaviour) -> Played:
         columns, horizon = self.columns, self.task.contract.horizon
-        for episode, (env, rng) in enumerate(zip(self.envs, self.rngs, strict=True)):
-            self._record(episode, 0, env.reset(seed=int(rng.integers(2**63)))[0])
+        for episode, observation in enumerate(self.batch.reset([int(rng.integers(2**63)) for rng in self.rngs])):
+            self._record(episode, 0, observation)
         running = list(range(len(self.rngs)))
         for step in range(horizon):
             if not running:
@@ -81,27 +83,38 @@ class _Together:
             if self.proposer:
                 columns["goal"][running, step] = seen["desired_goal"] = self.proposer(seen, step, rngs)
             columns["action"][running, step] = behaviour(seen, rngs)
-            running = [episode for episode in running if self._act(episode, step)]
+            running = self._act(running, step)
         flat = {name: column.reshape(-1, column.shape[2]) for name, column in columns.items()}
         starts = np.arange(len(self.rngs)) * (horizon + 1)
         episodes = Episodes(**flat, starts=starts, lengths=self.lengths, terminated=self.terminated, dropped=0)
         return Played(episodes, self.success, self.env_return, self.env_steps - self.lengths)
 
-    def _act(self, episode: int, step: int) -> bool:
-        """Whether the episode goes on."""
-        contract, columns = self.task.contract, self.columns
+    def _act(self, running: list[int], step: int) -> list[int]:
+        """The episodes that go on."""
+        latest: dict[int, Step] = {}
         for _ in range(self.task.repeat):
-            # A copy, since an environment may change its argument.
-            action = columns["action"][episode, step].copy()
-            observation, reward, terminated, truncated, info = self.envs[episode].step(action)
-            if contract.success_key not in info:
-                raise Failure(f"a step of '{self.task.id}' gave no info['{contract.success_key}']. Every step must.")
-            succeeded = self.success[episode, self.env_steps[episode]] = info[contract.success_key]
-            self.env_return[episode] += float(reward)
-            self.env_steps[episode] += 1
-            self.terminated[episode] = terminated and not (self.proposer and succeeded)
-            if over := truncated or self.terminated[episode]:
-                break
+            if running:
+                # Indexing by a list makes a copy, which an environment is free to change.
+                latest.update(
+                    zip(running, self.batch.step(running, self.columns["action"][running, step]), strict=True)
+                )
+                running = [episode for episode in running if self._goes_on(episode, latest[episode])]
+        for episode, outcome in latest.items():
+            self._end_step(episode, step, outcome)
+        return running
+
+    def _goes_on(self, episode: int, outcome: Step) -> bool:
+        (_, reward, terminated, truncated, info), key = outcome, self.task.contract.success_key
+        if key not in info:
+            raise Failure(f"a step of '{self.task.id}' gave no info['{key}']. Every step must.")
+        succeeded = self.success[episode, self.env_steps[episode]] = info[key]
+        self.env_return[episode] += float(reward)
+        self.env_steps[episode] += 1
+        self.terminated[episode] = terminated and not (self.proposer and succeeded)
+        return not (truncated or self.terminated[episode])
+
+    def _end_step(self, episode: int, step: int, outcome: Step) -> None:
+        (observation, reward, _, _, info), contract, columns = outcome, self.task.contract, self.columns
         self.lengths[episode] += 1
         self._record(episode, step + 1, observation)
         if "info" in columns:
@@ -111,7 +124,6 @@ class _Together:
             goals[1] = goals[0]
         elif goals[0].tobytes() != goals[1].tobytes():
             self._settle_goal(episode, step, float(reward))
-        return not over
 
     def _settle_goal(self, episode: int, step: int, reward: float) -> None:
         """The goal moved. A step keeps the one that it was rewarded under, which mazes show one step late."""

@@ -9,12 +9,14 @@ from torch import nn
 from torch.optim.adam import adam
 
 from mpi_utils import flat
-from rl_modules.learners.base import Batch, Learner, Metrics
-from rl_modules.networks.mlp import MLP
+from rl_modules.learners.base import Batch, Metrics, Trainable
+from rl_modules.networks.factory import Actor
 from rl_modules.settings import setting
 
 if TYPE_CHECKING:
     from mpi_utils.group import Group
+
+_BETA2 = 0.999
 
 
 @dataclass(frozen=True)
@@ -28,14 +30,14 @@ class Average:
     """A copy that follows a trained network after every update, keeping `polyak` of itself."""
 
     network: nn.Module
-    copy: MLP
+    copy: Actor
     polyak: float
 
 
 class Update:
     """Owns a learner's flat parameters and optimiser state, which are the same on every learner rank."""
 
-    def __init__(self, learner: Learner, learners: "Group", average: Average | None = None) -> None:
+    def __init__(self, learner: Trainable, learners: "Group", average: Average | None = None) -> None:
         self.learner, self.learners = learner, learners
         rates = learner.learning_rates()
         self.flat = flat.FlatParameters(list(rates))
@@ -80,7 +82,7 @@ class Update:
         torch._foreach_copy_(self._gradient_views[first:], gradients)
         return {name: value.detach() for name, value in metrics.items()}
 
-    def descend(self, with_actor: bool = True) -> None:
+    def descend(self, with_actor: bool = True, rate_factor: float = 1.0) -> None:
         """A delayed actor is skipped, since a zero gradient would still move it through Adam's momentum."""
         groups = self._adam_groups[0 if with_actor else len(self.learner.delayed()) :]
         # The functional form: the optimiser class imports torch's compiler, which takes over a second.
@@ -88,11 +90,21 @@ class Update:
             adam(
                 values, gradient, first, second, [], [steps],
                 fused=True, capturable=True, amsgrad=False, maximize=False,
-                lr=rate, beta1=0.9, beta2=0.999, eps=self.learner.adam_eps, weight_decay=0,
+                lr=rate * rate_factor, beta1=0.9, beta2=_BETA2, eps=self.learner.adam_eps, weight_decay=0,
             )  # fmt: skip
         if self._average:
             copy, trained, polyak = self._average
             copy.lerp_(trained, 1 - polyak)
+
+    def norms(self) -> list[dict[str, float]]:
+        """Of each network. The gradient's is the root mean square over Adam's memory, about 1000 updates."""
+        return [
+            {
+                "weight": float(values.norm()),
+                "gradient": float(second.sum() / (1 - _BETA2 ** steps.clamp(min=1))) ** 0.5,
+            }
+            for ((values,), _, _, (second,)), steps, _ in self._adam_groups
+        ]
 
     def move_targets(self, polyak: float) -> None:
         for target, trained in self._trailing:

@@ -1,11 +1,13 @@
 """Starts a new run from a saved policy."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 
 from mpi_utils.errors import BadInput
 from mpi_utils.normalizer import Normalizer
+from rl_modules.networks.factory import Actor
 from rl_modules.networks.inputs import Inputs
 from rl_modules.networks.mlp import MLP
 from rl_modules.policy import Policy
@@ -16,23 +18,29 @@ _FIRST_LOG_DEVIATION = -1.5
 
 
 @torch.no_grad()
-def adopt_policy(saved: Policy, path: str, inputs: Inputs, normalizer: Normalizer, actors: Sequence[MLP]) -> None:
-    """A deterministic policy may start a stochastic one, and the reverse."""
-    if saved.inputs.sizes != inputs.sizes:
+def adopt_policy(saved: Policy, path: str, inputs: Inputs, normalizer: Normalizer, actors: Sequence[Actor]) -> None:
+    """A deterministic MLP may start a stochastic one, and the reverse. An entity policy may meet more objects."""
+    if not saved.fits(inputs.sizes):
         raise BadInput(f"{path} has {saved.inputs.sizes}, but the task has {inputs.sizes}.")
-    if saved.inputs.widths != inputs.widths or saved.actor.widths[:-1] != actors[0].widths[:-1]:
-        raise BadInput(
-            f"{path} reads {', '.join(saved.inputs.widths)} with layers of {saved.actor.widths[1:-1]}, and this run "
-            f"{', '.join(inputs.widths)} with {actors[0].widths[1:-1]}. Leave out the flags that set these."
-        )
-    for name in inputs.widths:
-        mean, deviation = (saved.inputs.get_buffer(f"standardise.{name}.{part}") for part in ("mean", "deviation"))
-        normalizer.assume(name, mean.numpy(), deviation.numpy(), _ROWS_BEHIND_STATISTICS)
+    if (theirs := _make_up(saved.inputs, saved.actor)) != (own := _make_up(inputs, actors[0])):
+        raise BadInput(f"{path} reads {theirs}, and this run {own}. Leave out the flags that set these.")
+    for name, width in inputs.widths.items():
+        if saved.inputs.widths[name] == width:
+            mean, deviation = (saved.inputs.get_buffer(f"standardise.{name}.{part}") for part in ("mean", "deviation"))
+            normalizer.assume(name, mean.numpy(), deviation.numpy(), _ROWS_BEHIND_STATISTICS)
     inputs.adopt(normalizer)
     for actor in actors:
         weight, bias = list(actor.parameters())[-2:]
         weight.zero_()
         bias.fill_(_FIRST_LOG_DEVIATION)
-        for own, theirs in zip(actor.parameters(), saved.actor.parameters(), strict=True):
-            rows = min(len(own), len(theirs))
-            own[:rows] = theirs[:rows]
+        for mine, learned in zip(actor.parameters(), saved.actor.parameters(), strict=True):
+            rows = min(len(mine), len(learned))
+            mine[:rows] = learned[:rows]
+
+
+def _make_up(inputs: Inputs, actor: Actor) -> str:
+    if isinstance(actor, MLP):
+        return f"{', '.join(inputs.widths)} with layers of {actor.widths[1:-1]}"
+    shape = actor.shape
+    layers = shape.layers.widths(0, shape.outputs)[1:]
+    return f"{shape.entities} with {replace(shape.settings, matching_init=0)} and layers of {layers}"

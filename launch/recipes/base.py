@@ -22,3 +22,4 @@ class Recipe:
     for_horizon: Callable[[str, int], Preset] | None = None  # (preset, actions per episode) -> further ones, online
     check: Check | None = None
     takes_data: bool = True
+    takes_entities: bool = False  # whether it builds its networks with `Workshop.networks`

@@ -10,7 +10,6 @@ from launch.recipes.replay_agent import VALUE_GROUPS, ReplayAgent
 from launch.recipes.workshop import Workshop
 from launch.settings import OffPolicy
 from rl_modules.learners.base import Learner
-from rl_modules.networks.mlp import NetworkSettings
 from rl_modules.plan import Plan
 
 FAST: Preset = {
@@ -104,9 +103,8 @@ def recipe(
     """For a learner built from the inputs, the network settings, its own settings and the reward's bounds."""
 
     def build(shop: Workshop) -> Plan:
-        networks, settings = shop.settings[NetworkSettings], shop.settings[group]
+        networks, settings = shop.networks, shop.settings[group]
         return ReplayAgent(shop, lambda reward: learner(shop.inputs, networks, settings, reward.bounds)).plan()
 
-    return Recipe(
-        (group, OffPolicy, *VALUE_GROUPS), presets, build, explores=True, for_horizon=for_horizon, check=check
-    )
+    groups = (group, OffPolicy, *VALUE_GROUPS)
+    return Recipe(groups, presets, build, explores=True, for_horizon=for_horizon, check=check, takes_entities=True)

@@ -1,6 +1,7 @@
 """GoFAR and the offline methods that it is compared with."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from launch.recipes.base import Preset, Recipe
@@ -12,7 +13,6 @@ from rl_modules.learners.gciql import GCIQL, GCIQLSettings
 from rl_modules.learners.gcsl import GCSL, GCSLSettings
 from rl_modules.learners.gofar import GoFAR, GoFARSettings
 from rl_modules.learners.wgcsl import WGCSL, WGCSLSettings
-from rl_modules.networks.mlp import NetworkSettings
 from rl_modules.plan import Plan
 from rl_modules.rewards.base import Reward
 
@@ -54,7 +54,7 @@ def presets(
 def _builder(learner: Callable[..., Learner], group: type, clips_returns: bool = False) -> Callable[[Workshop], Plan]:
     def build(shop: Workshop) -> Plan:
         def make_agent(reward: Reward) -> Learner:
-            arguments: list[Any] = [shop.inputs, shop.settings[NetworkSettings], shop.settings[group]]
+            arguments: list[Any] = [shop.inputs, shop.networks, shop.settings[group]]
             return learner(*arguments, reward.bounds) if clips_returns else learner(*arguments)
 
         return ReplayAgent(shop, make_agent).plan()
@@ -87,19 +87,21 @@ _OGBENCH = {
     "other_goal_percent": 0.3,
 }
 
+_recipe = partial(Recipe, takes_entities=True)
+
 RECIPES = {
-    "gofar": Recipe(
+    "gofar": _recipe(
         (GoFARSettings, *VALUE_GROUPS),
         presets(_GOFAR, _FAST_GOFAR, _GOFAR_BY_TASK),
         _builder(GoFAR, GoFARSettings),
     ),
-    "gcsl": Recipe(
+    "gcsl": _recipe(
         (GCSLSettings,), presets({"relabel_percent": 1.0}, {"relabel_percent": 1.0}), _builder(GCSL, GCSLSettings)
     ),
-    "gcbc": Recipe(
+    "gcbc": _recipe(
         (GCSLSettings,), presets({"relabel_percent": 0.0}, {"relabel_percent": 0.0}), _builder(GCSL, GCSLSettings)
     ),
-    "wgcsl": Recipe(
+    "wgcsl": _recipe(
         (WGCSLSettings, *VALUE_GROUPS),
         presets(
             {"relabel_percent": 1.0, "lr_actor": 5e-4, "lr_critic": 5e-4},
@@ -108,12 +110,12 @@ RECIPES = {
         ),
         _builder(WGCSL, WGCSLSettings, clips_returns=True),
     ),
-    "actionablemodel": Recipe(
+    "actionablemodel": _recipe(
         (ActionableSettings, *VALUE_GROUPS),
         presets(_CHAINING, _CHAINING | {"negative_actions": 3}),
         _builder(Actionable, ActionableSettings, clips_returns=True),
     ),
-    "gciql": Recipe(
+    "gciql": _recipe(
         (GCIQLSettings, *VALUE_GROUPS), presets(_OGBENCH, {"relabel_percent": 0.5}), _builder(GCIQL, GCIQLSettings)
     ),
 }

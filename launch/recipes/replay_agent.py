@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from her_modules.sampler import Pool
+from her_modules.sampler import Pool, Sampler
 from launch.recipes.workshop import Workshop, scaled
 from launch.settings import Budget, Collection, Data, FineTuning, OffPolicy, Relabelling, Rewarding
+from mpi_utils.errors import BadInput
 from rl_modules.job import Job
 from rl_modules.keepers import WithCopies
 from rl_modules.learners.base import Learner
-from rl_modules.networks.mlp import MLP
+from rl_modules.networks.factory import Actor
 from rl_modules.plan import Plan, Source, Stage
 from rl_modules.policy import load_policy
 from rl_modules.rewards.base import Reward
@@ -24,10 +25,11 @@ VALUE_GROUPS = (Rewarding, DiscriminatorSettings, TargetSettings)
 
 
 class ReplayAgent:
-    def __init__(self, shop: Workshop, make_agent: Callable[[Reward], Learner]) -> None:
+    def __init__(self, shop: Workshop, make_agent: Callable[[Reward], Learner], reward: Reward | None = None) -> None:
+        """Without a `reward`, it is the one that the settings name."""
         self.shop, self.budget = shop, shop.settings[Budget]
         self.options = shop.settings.or_default(OffPolicy)
-        reward, discriminator = _reward(shop)
+        reward, discriminator = (reward, None) if reward else _reward(shop)
         self.reward = reward if self.options.reward_scale == 1 else Scaled(reward, self.options.reward_scale)
         self.agent = agent = shop.synchronised(make_agent(self.reward))
         self.policy, average = shop.policy(agent)
@@ -51,8 +53,13 @@ class ReplayAgent:
     def _adopt_policy(self) -> None:
         path, agent = str(self.options.init_policy), self.agent
         targets = [target for network, target in agent.targets() if network is agent.actor]
-        actors = [actor for actor in (agent.actor, self.policy.actor, *targets) if isinstance(actor, MLP)]
-        adopt_policy(load_policy(path), path, self.shop.inputs, self.shop.normalizer, actors)
+        actors = [actor for actor in (agent.actor, self.policy.actor, *targets) if isinstance(actor, Actor)]
+        saved = load_policy(path)
+        if len({policy.encoder and policy.encoder.checksum() for policy in (saved, self.policy)}) > 1:
+            raise BadInput(
+                f"{path} does not see as this run does. Give the --encoder that it was trained with, or none."
+            )
+        adopt_policy(saved, path, self.shop.inputs, self.shop.normalizer, actors)
 
     def _online(self, data: Sequence[Pool], offline_share: float) -> list[Stage]:
         shop, collection = self.shop, self.shop.settings[Collection]
@@ -66,8 +73,11 @@ class ReplayAgent:
         online = self._stage("online", self.budget.n_epochs, pools, source)
         return [*shop.warm_up(source, at_random=not self.options.init_policy), online]
 
+    def _sampler(self, pools: Sequence[Pool]) -> Sampler:
+        return self.shop.sampler(pools)
+
     def _stage(self, name: str, epochs: int, pools: Sequence[Pool], source: Source | None = None) -> Stage:
-        shop, budget, sampler = self.shop, self.budget, self.shop.sampler(pools)
+        shop, budget, sampler = self.shop, self.budget, self._sampler(pools)
         jobs = []
         if self._discriminator_update:
             steps = shop.settings[DiscriminatorSettings].disc_iter

@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
@@ -13,10 +13,11 @@ from her_modules.episodes import COLUMNS
 from her_modules.error_priority import ErrorPriority
 from her_modules.priority import MovementPriority
 from her_modules.relabel import Relabeller
-from her_modules.sampler import Pool, Sampler
+from her_modules.sampler import Narrow, Pool, Sampler
 from her_modules.store import Store
 from launch.console import Console
-from launch.settings import Averaging, Budget, Collection, Experiment, Layout, OffPolicy, Relabelling, Settings
+from launch.recipes.inputs import inputs_and_networks
+from launch.settings import Averaging, Budget, Collection, Experiment, Layout, OffPolicy, Pixels, Relabelling, Settings
 from launch.training_data import load_training_data
 from mpi_utils.devices import choose_device
 from mpi_utils.errors import BadInput
@@ -29,8 +30,8 @@ from rl_modules.envs import catalog
 from rl_modules.envs.task import Task
 from rl_modules.job import Job
 from rl_modules.learners.base import Learner, target_of
-from rl_modules.networks.inputs import Inputs, InputSettings
 from rl_modules.outcomes import Endings, NStep
+from rl_modules.perception.encoder import load_encoder
 from rl_modules.plan import Plan, Source, Stage
 from rl_modules.policy import Policy
 from rl_modules.rewards.base import Reward
@@ -59,12 +60,10 @@ class Workshop:
         if self.learners and self.device.type == "cuda":
             torch.cuda.set_device(self.device)
         kwargs = catalog.with_noise(experiment.env_kwargs, experiment.env_noise)
-        self.task = Task(experiment.env, catalog.with_repeat(kwargs, experiment.action_repeat))
-        contract = self.task.contract
-        read = (
-            replace(settings[InputSettings], achieved_input=False) if contract.goal_columns else settings[InputSettings]
-        )
-        self.inputs = Inputs(contract.sizes, read, contract.action_low, contract.action_high)
+        pixels = settings.or_default(Pixels)
+        encoder = load_encoder(pixels.encoder, pixels.particles) if pixels.encoder else None
+        self.task = Task(experiment.env, catalog.with_repeat(kwargs, experiment.action_repeat), encoder)
+        self.inputs, self.networks = inputs_and_networks(settings, self.task)
         self.normalizer = Normalizer(self.inputs.widths)
         self.data_lines: dict[str, str] = {}  # for the banner
         self.data_checksum = 0
@@ -77,12 +76,12 @@ class Workshop:
         broadcast_module_(self.world, learner)
         return learner.to(self.device) if self.learners else learner
 
-    def sampler(self, pools: Sequence[Pool]) -> Sampler:
+    def sampler(self, pools: Sequence[Pool], narrow: Narrow | None = None) -> Sampler:
         chosen = self.settings[Relabelling]
         share = 0 if self.settings.or_default(OffPolicy).relabel_at == "store" else chosen.relabel_percent
         relabeller = Relabeller(chosen.replay_strategy, share, chosen.other_goal_percent)
         symmetry = self.task.symmetry if chosen.symmetry else None
-        return Sampler(pools, relabeller, symmetry, self.device, self.task.contract.info.width)
+        return Sampler(pools, relabeller, symmetry, self.device, self.task.contract.info.width, narrow)
 
     def prioritised(self, pool: Pool) -> Pool:
         """The pool with priorities by TD error, if those are asked for."""
@@ -133,13 +132,13 @@ class Workshop:
         """What acts for the agent: its actor, or a running average of it."""
         polyak = self.settings[Averaging].policy_polyak
         average = Average(agent.actor, target_of(agent.actor), polyak) if polyak else None
-        return Policy(self.inputs, average.copy if average else agent.actor), average
+        return Policy(self.inputs, average.copy if average else agent.actor, encoder=self.task.encoder), average
 
-    def exploration(self, policy: Policy) -> Behaviour:
+    def exploration(self, policy: Policy, fade: Callable[[], float] = lambda: 1.0) -> Behaviour:
         chosen = self.settings[Collection]
         controller = behaviours.aiming_near(policy, chosen.near_goal) if chosen.near_goal else policy
         noise = (chosen.exploration_noise, chosen.random_eps, chosen.noise_correlation)
-        return behaviours.exploring(controller, self.task.contract, *noise, policy.is_stochastic)
+        return behaviours.exploring(controller, self.task.contract, *noise, policy.is_stochastic, fade)
 
     def warm_up(self, source: Source, at_random: bool = True) -> list[Stage]:
         """The stage that fills the source's stores before the first update, if there is one."""
@@ -161,7 +160,8 @@ class Workshop:
 
     def plan(self, policy: Policy, stages: Sequence[Stage]) -> Plan:
         all_learn = len(self.learner_ranks) == self.world.size
-        parts = (self.task, policy, self.normalizer, stages, self.seed, all_learn, self.data_checksum)
+        checksum = self.data_checksum + (self.task.encoder.checksum() if self.task.encoder else 0)
+        parts = (self.task, policy, self.normalizer, stages, self.seed, all_learn, checksum)
         return Plan(*parts, learning_state=self.learning_state)
 
 

@@ -12,9 +12,10 @@ from gymnasium.envs.registration import EnvSpec, parse_env_id
 
 from her_modules.symmetry import Symmetry
 from mpi_utils.errors import BadInput, one_line, unknown_name
-from rl_modules.envs import own_tasks  # noqa: F401
 from rl_modules.envs.fetch_symmetry import SYMMETRIES
 from rl_modules.envs.noisy import NoisyActions
+from rl_modules.envs.own_tasks import with_time_limit
+from rl_modules.envs.tabletop.scenes import SCENES
 
 with contextlib.redirect_stderr(io.StringIO()):  # it prints a notice about Adroit on every rank
     import gymnasium_robotics  # noqa: F401
@@ -103,7 +104,8 @@ def action_repeat(kwargs: dict[str, Any]) -> int:
 
 def horizon(name: str, kwargs: dict[str, Any]) -> int | None:
     """Actions in an episode, as far as can be told without building the task."""
-    limit = kwargs.get("max_episode_steps") or _spec(resolve(name)).max_episode_steps
+    env_id = resolve(name)
+    limit = with_time_limit(env_id, kwargs).get("max_episode_steps") or _spec(env_id).max_episode_steps
     return -(-limit // action_repeat(kwargs)) if isinstance(limit, int) and limit > 0 else None
 
 
@@ -116,6 +118,11 @@ def symmetry(name: str) -> Symmetry:
     return SYMMETRIES.get(SHORT_NAMES.get(name, name), Symmetry())
 
 
+def has_symmetry(name: str) -> bool:
+    """A table's depends on its number of objects, so the task builds it."""
+    return bool(symmetry(name)) or (name in SCENES and SCENES[name].is_symmetric)
+
+
 def make(env_id: str, kwargs: dict[str, Any]) -> gymnasium.Env:
     kwargs = {name: value for name, value in kwargs.items() if name != REPEAT}
     noise = kwargs.pop(NOISE, 0)
@@ -123,7 +130,7 @@ def make(env_id: str, kwargs: dict[str, Any]) -> gymnasium.Env:
         raise BadInput(f"{NOISE} must be a number of at least 0, not {noise!r}.")
     try:
         with _own_temporary_folder() if ".envs.maze." in str(_spec(env_id).entry_point) else contextlib.nullcontext():
-            env = gymnasium.make(env_id, **{"disable_env_checker": True, **kwargs})
+            env = gymnasium.make(env_id, **{"disable_env_checker": True, **with_time_limit(env_id, kwargs)})
     except (TypeError, ValueError, AssertionError, gymnasium.error.Error) as error:
         raise BadInput(f"cannot build '{env_id}' with arguments {kwargs} ({one_line(error)}).") from error
     cache_joint_lookups(env)

@@ -30,23 +30,24 @@ def gl_works() -> bool:
 def record(request: dict[str, Any]) -> None:
     import numpngw
 
+    from rl_modules.behaviours import greedy
     from rl_modules.envs.task import Task
     from rl_modules.evaluation import episode_scores, evaluation_episodes
     from rl_modules.policy import load_policy
     from rl_modules.rollout import Played
 
     policy = load_policy(request["policy"])
-    task = Task(request["env"], request["kwargs"] | {"render_mode": "rgb_array"})
+    task = Task(request["env"], request["kwargs"] | {"render_mode": "rgb_array"}, policy.encoder)
     policy.take_bounds_if_unknown(task.contract.action_low, task.contract.action_high)
     (env,) = task.envs(1)
     _make_cheap(env.unwrapped)
     stride = -(-task.contract.horizon // _MOST_FRAMES_EACH)
     frames: list[Any] = []
+    behaviour = greedy(policy)
 
     def act_on_camera(observation: dict[str, np.ndarray], rngs: Sequence[np.random.Generator]) -> np.ndarray:
         frames.append(None if len(frames) % stride else np.ascontiguousarray(env.render()))
-        action: np.ndarray = policy(observation)
-        return action
+        return behaviour(observation, rngs)
 
     try:
         numbers = range(request.get("episodes", EPISODES))

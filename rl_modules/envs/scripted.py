@@ -1,10 +1,12 @@
-"""Scripted experts for the Fetch tasks. They keep no memory, so a policy can copy them from single steps."""
+"""Scripted experts for the Fetch and table tasks. They keep no memory, so a policy can copy them from single steps."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-Observation = dict[str, np.ndarray]
+from rl_modules.envs.batch import Observation
+from rl_modules.envs.tabletop.pusher import Pusher
+from rl_modules.envs.tabletop.scenes import SCENES
 
 _GAIN = 20.0  # action per metre; an action of 1 moves the gripper's target by 5 cm
 _OPEN, _CLOSE = 1.0, -1.0
@@ -61,3 +63,4 @@ def _action(move: np.ndarray, fingers: np.ndarray | float) -> np.ndarray:
 
 
 EXPERTS: dict[str, Callable[[Observation], np.ndarray]] = {"FetchReach": reach, "FetchPush": push, "FetchPick": pick}
+EXPERTS |= {name: Pusher(scene) for name, scene in SCENES.items()}

@@ -1,13 +1,21 @@
 """A goal environment behind the one interface that the trainer uses."""
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gymnasium
 import numpy as np
 
+from mpi_utils.errors import BadInput
+from rl_modules.entities import Entities
 from rl_modules.envs import catalog
+from rl_modules.envs.batch import Batch, OneByOne
 from rl_modules.envs.probe import probe
+from rl_modules.envs.tabletop.env import Tabletop
+from rl_modules.envs.tabletop.mirrors import table_symmetry
+
+if TYPE_CHECKING:
+    from rl_modules.perception.encoder import Encoder
 
 
 class Task:
@@ -16,22 +24,43 @@ class Task:
     `info` is [rows, width] in the contract's layout. It may be left out where the reward reads none.
     """
 
-    def __init__(self, name: str, kwargs: dict[str, Any] | None = None) -> None:
+    def __init__(self, name: str, kwargs: dict[str, Any] | None = None, encoder: "Encoder | None" = None) -> None:
         self.id = catalog.resolve(name)
         self.name = catalog.short_name(self.id)
-        self.kwargs = kwargs or {}
+        self.kwargs, self.encoder = kwargs or {}, encoder
         self.symmetry = catalog.symmetry(self.id)
         self.repeat = catalog.action_repeat(self.kwargs)
         self._pool: list[gymnasium.Env] = []
         self._env = self.envs(1)[0]
+        self.table = self._env.unwrapped if isinstance(self._env.unwrapped, Tabletop) else None
+        if self.table and self.table.scene.is_symmetric and not encoder:
+            rows = self.table.rows
+            self.symmetry = table_symmetry(rows.slots + 1, rows.slots, rows.layout.features)
+        self.entities: Entities | None = getattr(self._env.unwrapped, "entities", None)
+        # Noise and video go through a wrapper or an environment of each episode's own.
+        self.steps_in_batches = bool(self.table) and not {catalog.NOISE, "render_mode"} & self.kwargs.keys()
         contract = probe(self._env, self.id)
         self.time_limit = contract.horizon  # in the environment's steps
         self.contract = replace(contract, horizon=-(-contract.horizon // self.repeat))
 
     def envs(self, count: int) -> list[gymnasium.Env]:
         while len(self._pool) < count:
-            self._pool.append(catalog.make(self.id, self.kwargs))
+            env = catalog.make(self.id, self.kwargs)
+            if self.encoder:
+                if not isinstance(env.unwrapped, Tabletop):
+                    raise BadInput(f"'{self.id}' has no cameras for an encoder. The table tasks do: docs/ecrl.md.")
+                env.unwrapped.see_through(self.encoder)
+            self._pool.append(env)
         return self._pool[:count]
+
+    def batch(self, count: int) -> Batch:
+        if self.table and self.steps_in_batches and count:
+            return self.table.batch(self.time_limit)
+        return OneByOne(self.envs(count))
+
+    def goal_scores(self, achieved: np.ndarray, goal: np.ndarray) -> dict[str, np.ndarray]:
+        """The task's own metrics [rows] for the last steps of episodes, if it has any."""
+        return self.table.rows.scores(achieved, goal) if self.table else {}
 
     def reward(self, achieved: np.ndarray, goal: np.ndarray, info: np.ndarray | None = None) -> np.ndarray:
         """Rewards [rows] for the goals achieved after each action."""

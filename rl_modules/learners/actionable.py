@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from rl_modules.learners.base import ActorCritic, ActorCriticSettings, Batch, Metrics, Sample, q_value
+from rl_modules.networks.factory import Networks
 from rl_modules.networks.inputs import Inputs
-from rl_modules.networks.mlp import NetworkSettings
 from rl_modules.settings import setting
 
 
@@ -27,7 +27,7 @@ class Actionable(ActorCritic):
     def __init__(
         self,
         inputs: Inputs,
-        networks: NetworkSettings,
+        networks: Networks,
         settings: ActionableSettings,
         reward_bounds: tuple[float, float],
     ) -> None:

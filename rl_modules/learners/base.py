@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from her_modules.sampler import Transitions
+from rl_modules.networks.factory import Actor, Networks
 from rl_modules.networks.inputs import Inputs
-from rl_modules.networks.mlp import MLP, NetworkSettings
 from rl_modules.settings import setting
 
 Batch = dict[str, Tensor]
@@ -34,7 +34,7 @@ class Sample:
     delay_discount: Tensor | float = 1.0  # [rows] gamma^(h - 1), where `rows` and `reward` span h steps
 
 
-class Learner(nn.Module):
+class Trainable(nn.Module):
     """`prepare` and `loss` touch only tensors and draw no randomness of their own.
 
     Each treats rows independently, and the loss is a mean over rows, so slices of a batch add up to the whole.
@@ -44,11 +44,6 @@ class Learner(nn.Module):
     reads_resting_reward = False
     adam_eps = 1e-8
     actor_delay = 1  # the updates in between use `loss_without_actor`
-    actor: MLP  # of learners that act; tanh of its first outputs is the action
-
-    def __init__(self, inputs: Inputs) -> None:
-        super().__init__()
-        self.inputs = inputs
 
     def learning_rates(self) -> dict[nn.Module, float]:
         """The trained networks."""
@@ -56,7 +51,7 @@ class Learner(nn.Module):
 
     def delayed(self) -> Sequence[nn.Module]:
         """The networks that `loss_without_actor` leaves out. They come first in `learning_rates`."""
-        return [self.actor]
+        return []
 
     def targets(self) -> Sequence[tuple[nn.Module, nn.Module]]:
         """Pairs of a trained network and the target that trails it."""
@@ -64,14 +59,7 @@ class Learner(nn.Module):
 
     def prepare(self, sample: Sample) -> Batch:
         """The work that needs no trained weights, done for a whole cycle's rows at once."""
-        rows = sample.rows
-        return {
-            "state": self.inputs(rows.obs, rows.achieved, rows.goal),
-            "next_state": self.inputs(rows.next_obs, rows.next_achieved, rows.next_goal),
-            "action": self.inputs.unit_action(rows.action),
-            "reward": sample.reward,
-            "continues": (1 - sample.terminated.float()) * sample.delay_discount,
-        }
+        raise NotImplementedError
 
     def loss(self, batch: Batch) -> tuple[Tensor, Metrics]:
         raise NotImplementedError
@@ -82,6 +70,29 @@ class Learner(nn.Module):
     def checks(self, batch: Batch) -> Metrics:
         """Metrics that cost a pass of their own, so they are taken once a cycle."""
         return {}
+
+
+class Learner(Trainable):
+    """One that reads a task's transitions."""
+
+    actor: Actor  # of learners that act; tanh of its first outputs is the action
+
+    def __init__(self, inputs: Inputs) -> None:
+        super().__init__()
+        self.inputs = inputs
+
+    def delayed(self) -> Sequence[nn.Module]:
+        return [self.actor]
+
+    def prepare(self, sample: Sample) -> Batch:
+        rows = sample.rows
+        return {
+            "state": self.inputs(rows.obs, rows.achieved, rows.goal),
+            "next_state": self.inputs(rows.next_obs, rows.next_achieved, rows.next_goal),
+            "action": self.inputs.unit_action(rows.action),
+            "reward": sample.reward,
+            "continues": (1 - sample.terminated.float()) * sample.delay_discount,
+        }
 
 
 def target_of(network: Network) -> Network:
@@ -114,7 +125,7 @@ class ActorCritic(Learner):
     def __init__(
         self,
         inputs: Inputs,
-        networks: NetworkSettings,
+        networks: Networks,
         settings: ActorCriticSettings,
         reward_bounds: tuple[float, float],
     ) -> None:

@@ -8,8 +8,8 @@ from torch.nn import functional
 
 from rl_modules.learners.base import ActorCriticSettings, Batch, Learner, Metrics, q_value, target_of
 from rl_modules.learners.statistic import Statistic
+from rl_modules.networks.factory import Networks
 from rl_modules.networks.inputs import Inputs
-from rl_modules.networks.mlp import NetworkSettings
 from rl_modules.settings import setting
 
 
@@ -26,7 +26,7 @@ class Twins(nn.ModuleList):
 
 
 class GCIQL(Learner):
-    def __init__(self, inputs: Inputs, networks: NetworkSettings, settings: GCIQLSettings) -> None:
+    def __init__(self, inputs: Inputs, networks: Networks, settings: GCIQLSettings) -> None:
         super().__init__(inputs)
         self.settings = settings
         self.actor = networks.actor(inputs.width, inputs.sizes.action)
@@ -36,7 +36,7 @@ class GCIQL(Learner):
         self.log_q_size = Statistic()
 
     def learning_rates(self) -> dict[nn.Module, float]:
-        critics = dict.fromkeys((self.value, self.critics), self.settings.lr_critic)
+        critics: dict[nn.Module, float] = dict.fromkeys((self.value, self.critics), self.settings.lr_critic)
         return {self.actor: self.settings.lr_actor, **critics, self.log_q_size: Statistic.RATE}
 
     def targets(self) -> list[tuple[nn.Module, nn.Module]]:

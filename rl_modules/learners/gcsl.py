@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from torch import Tensor, nn
 
 from rl_modules.learners.base import Batch, Learner, Metrics, regression_loss
+from rl_modules.networks.factory import Networks
 from rl_modules.networks.inputs import Inputs
-from rl_modules.networks.mlp import NetworkSettings
 from rl_modules.settings import setting
 
 
@@ -16,7 +16,7 @@ class GCSLSettings:
 
 
 class GCSL(Learner):
-    def __init__(self, inputs: Inputs, networks: NetworkSettings, settings: GCSLSettings) -> None:
+    def __init__(self, inputs: Inputs, networks: Networks, settings: GCSLSettings) -> None:
         super().__init__(inputs)
         self.settings = settings
         self.actor = networks.actor(inputs.width, inputs.sizes.action)

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from rl_modules.learners.base import ActorCriticSettings, Batch, Learner, Metrics, Sample, regression_loss, target_of
+from rl_modules.networks.factory import Networks
 from rl_modules.networks.inputs import Inputs
-from rl_modules.networks.mlp import NetworkSettings
 from rl_modules.settings import setting
 
 _LARGEST_KL_WEIGHT = 10.0
@@ -24,7 +24,7 @@ class GoFARSettings(ActorCriticSettings):
 
 
 class GoFAR(Learner):
-    def __init__(self, inputs: Inputs, networks: NetworkSettings, settings: GoFARSettings) -> None:
+    def __init__(self, inputs: Inputs, networks: Networks, settings: GoFARSettings) -> None:
         super().__init__(inputs)
         self.settings = settings
         self.actor = networks.actor(inputs.width, inputs.sizes.action)

@@ -8,10 +8,9 @@ from torch import Tensor, nn
 
 from rl_modules.learners.base import Batch, Learner, Metrics, Sample, return_bounds, target_of
 from rl_modules.learners.off_policy import DelayedSettings, critic_outcome, regularised, row_weights
-from rl_modules.networks.ensemble import Critics
+from rl_modules.networks.factory import Networks, critics
 from rl_modules.networks.gaussian import mean_and_log_deviation, squashed, standard_normal
 from rl_modules.networks.inputs import Inputs
-from rl_modules.networks.mlp import NetworkSettings
 from rl_modules.settings import setting
 
 
@@ -38,7 +37,7 @@ class SAC(Learner):
     def __init__(
         self,
         inputs: Inputs,
-        networks: NetworkSettings,
+        networks: Networks,
         settings: SACSettings,
         reward_bounds: tuple[float, float],
         critic_outputs: int = 1,
@@ -49,7 +48,7 @@ class SAC(Learner):
         self.bounds, self.best_reward = return_bounds(reward_bounds, settings.gamma), reward_bounds[1]
         self.actor = networks.actor(inputs.width, 2 * actions)
         self.temperature = Temperature(settings.alpha or (1.0 if settings.auto_alpha else 0.2))
-        self.critics = Critics(networks, inputs.width + actions, critic_outputs, settings.n_critics)
+        self.critics = critics(networks, inputs.width + actions, critic_outputs, settings.n_critics)
         self.target_critics = target_of(self.critics)
 
     def learning_rates(self) -> dict[nn.Module, float]:

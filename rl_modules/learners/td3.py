@@ -6,10 +6,9 @@ from torch import Tensor, nn
 
 from rl_modules.learners.base import Batch, Learner, Metrics, Sample, return_bounds, target_of
 from rl_modules.learners.off_policy import DelayedSettings, critic_outcome, regularised, row_weights
-from rl_modules.networks.ensemble import Critics
+from rl_modules.networks.factory import Networks, critics
 from rl_modules.networks.gaussian import standard_normal
 from rl_modules.networks.inputs import Inputs
-from rl_modules.networks.mlp import NetworkSettings
 from rl_modules.settings import setting
 
 
@@ -21,13 +20,13 @@ class TD3Settings(DelayedSettings):
 
 class TD3(Learner):
     def __init__(
-        self, inputs: Inputs, networks: NetworkSettings, settings: TD3Settings, reward_bounds: tuple[float, float]
+        self, inputs: Inputs, networks: Networks, settings: TD3Settings, reward_bounds: tuple[float, float]
     ) -> None:
         super().__init__(inputs)
         self.settings, self.actor_delay, self.noise_width = settings, settings.actor_delay, inputs.sizes.action
         self.bounds, self.best_reward = return_bounds(reward_bounds, settings.gamma), reward_bounds[1]
         self.actor = networks.actor(inputs.width, inputs.sizes.action)
-        self.critics = Critics(networks, inputs.width + inputs.sizes.action)
+        self.critics = critics(networks, inputs.width + inputs.sizes.action)
         self.target_actor, self.target_critics = target_of(self.actor), target_of(self.critics)
 
     def learning_rates(self) -> dict[nn.Module, float]:
@@ -41,10 +40,16 @@ class TD3(Learner):
         smoothing = (self.settings.target_noise * standard_normal(sample.noise)).clamp(-limit, limit)
         return super().prepare(sample) | row_weights(sample, self.settings, self.best_reward) | {"smoothing": smoothing}
 
-    def backup(self, batch: Batch) -> Tensor:
+    def next_q(self, batch: Batch) -> Tensor:
         next_action = (self.target_actor(batch["next_state"]).tanh() + batch["smoothing"]).clamp(-1, 1)
-        next_q = self.target_critics(batch["next_state"], next_action).amin((0, 2))
+        next_q: Tensor = self.target_critics(batch["next_state"], next_action)
+        return next_q.amin((0, 2))
+
+    def discounted(self, batch: Batch, next_q: Tensor) -> Tensor:
         return batch["reward"].addcmul(batch["continues"], next_q, value=self.settings.gamma).clamp(*self.bounds)
+
+    def backup(self, batch: Batch) -> Tensor:
+        return self.discounted(batch, self.next_q(batch))
 
     def loss_without_actor(self, batch: Batch) -> tuple[Tensor, Metrics]:
         errors = self.critics(batch["state"], batch["action"]).squeeze(-1) - self.backup(batch)

@@ -8,8 +8,8 @@ from torch.nn import functional
 
 from mpi_utils.errors import BadInput
 from rl_modules.learners.sac import SAC, SACSettings
+from rl_modules.networks.factory import Networks
 from rl_modules.networks.inputs import Inputs
-from rl_modules.networks.mlp import NetworkSettings
 from rl_modules.settings import setting
 
 
@@ -23,7 +23,7 @@ class TQC(SAC):
     levels: Tensor
 
     def __init__(
-        self, inputs: Inputs, networks: NetworkSettings, settings: TQCSettings, reward_bounds: tuple[float, float]
+        self, inputs: Inputs, networks: Networks, settings: TQCSettings, reward_bounds: tuple[float, float]
     ) -> None:
         count = settings.n_quantiles
         if settings.dropped_quantiles >= count:

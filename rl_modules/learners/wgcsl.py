@@ -8,8 +8,8 @@ from torch.nn import functional
 
 from rl_modules.learners.base import ActorCritic, ActorCriticSettings, Batch, Metrics, Sample, q_value, regression_loss
 from rl_modules.learners.statistic import Statistic
+from rl_modules.networks.factory import Networks
 from rl_modules.networks.inputs import Inputs
-from rl_modules.networks.mlp import NetworkSettings
 from rl_modules.settings import setting
 
 _LARGEST_WEIGHT, _BELOW_BEST_WEIGHT = 10.0, 0.05
@@ -27,7 +27,7 @@ class WGCSL(ActorCritic):
     settings: WGCSLSettings
 
     def __init__(
-        self, inputs: Inputs, networks: NetworkSettings, settings: WGCSLSettings, reward_bounds: tuple[float, float]
+        self, inputs: Inputs, networks: Networks, settings: WGCSLSettings, reward_bounds: tuple[float, float]
     ) -> None:
         super().__init__(inputs, networks, settings, reward_bounds)
         self.threshold = Statistic()

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from rl_modules.networks.mlp import ACTIVATIONS, MLP, NetworkSettings
+from rl_modules.networks.stacked import affine
 
 
 class _Layer(nn.Module):
@@ -35,11 +36,5 @@ class Critics(nn.Module):
             if index:
                 x = self._activate(functional.layer_norm(x, x.shape[-1:]) if self._layer_norm else x)
             weight, bias = (layer.weight.detach(), layer.bias.detach()) if frozen else (layer.weight, layer.bias)
-            x = _affine(x, weight[:count], bias[:count]) if count else _affine(x, weight, bias)
+            x = affine(x, weight[:count], bias[:count]) if count else affine(x, weight, bias)
         return x
-
-
-def _affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    if weight.shape[-1] == 1:  # a batched product with one column is five times slower than this
-        return (x * weight.mT).sum(-1, keepdim=True) + bias
-    return torch.baddbmm(bias, x, weight)

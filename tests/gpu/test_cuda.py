@@ -5,15 +5,16 @@ import torch
 
 from commands import FIXTURES, launch, metrics
 from launch.recipes import RECIPES
-from runs import TINY, TINY_BY_METHOD, assert_identical, assert_same_experiment, train_here
+from runs import ENCODER, FLAT_FROM_DATA, TINY, TINY_BY_METHOD, assert_identical, assert_same_experiment, train_here
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 DATA = ["--env", "FetchReach", "--dataset", FIXTURES / "dataset-v1"]
 CASES = {
-    method: ["--method", method, *(DATA if recipe.takes_data else []), *TINY_BY_METHOD.get(method, [])]
-    for method, recipe in RECIPES.items()
+    method: ["--method", method, *(DATA if method in FLAT_FROM_DATA else []), *TINY_BY_METHOD.get(method, [])]
+    for method in RECIPES
 } | {"online": ["--buffer-size", "150"], "prioritised": ["--method", "sac", "--use-per", "--n-step", "3"]}
+CASES["pixels"] = [*CASES["ecrl"], "--encoder", ENCODER, "--chamfer", "density-aware"]
 VISIBLE = {"CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES", "0")}
 
 

@@ -8,9 +8,18 @@ from commands import TOY, metrics, python
 from launch import dataset, generate
 from launch.recipes import RECIPES
 from mpi_utils.errors import Paused
-from runs import TINY, TINY_BY_METHOD, assert_identical, assert_same_experiment, train_here
+from runs import (
+    ENCODER,
+    FLAT_FROM_DATA,
+    TABLE,
+    TINY,
+    TINY_BY_METHOD,
+    assert_identical,
+    assert_same_experiment,
+    train_here,
+)
 
-OFFLINE = {method: ["--method", method] for method, recipe in RECIPES.items() if recipe.takes_data} | {
+OFFLINE = {method: ["--method", method] for method in FLAT_FROM_DATA} | {
     "gofar-kl": ["--method", "gofar", "--f", "kl", "--reward_type", "square"],
     "wgcsl-best": ["--method", "wgcsl", "--baw-delta", "20"],
     "fine-tuning": ["--method", "ddpg", "--reward_type", "disc", "--online", "true"],
@@ -26,8 +35,9 @@ ONLINE = {
     "prioritised": ["--method", "sac", *_ROUGH, "--use-per", "--n-step", "3", "--reward-scale", "2"],
     "stored-copies": ["--method", "tqc", *_ROUGH, "--relabel-at", "store", "--action-repeat", "2", "--use-per"],
     "reward-reads-info": ["--method", "td3", *_ROUGH, "--env-kwargs", '{"quirk": "info"}'],
+    "pixels": ["--method", "smorl", *TINY_BY_METHOD["smorl"], "--encoder", str(ENCODER), "--episodes-per-cycle", "3"],
 }
-CASES = [*OFFLINE, *ONLINE]
+CASES = [*OFFLINE, *ONLINE, "entities-from-data"]
 AFTER_ONE_CYCLE = ["--max-minutes", "0.001"]
 
 
@@ -42,6 +52,8 @@ def flags(folder, alone):
     dataset.main(alone, ["convert", f"{folder}/native", f"{folder}/data.pkl", "--to", "gofar"])
     data = ["--dataset", f"{folder}/native:1", f"{folder}/data.pkl:2"]
     cases = {name: [*own, *data] for name, own in OFFLINE.items()} | ONLINE
+    generate.main(alone, [*TABLE[:4], "--policy", "scripted", "--episodes", "5", "--out", f"{folder}/table"])
+    cases["entities-from-data"] = [*TABLE, "--method", "gofar", "--network", "eit", "--dataset", f"{folder}/table"]
     cases = {name: [*TINY, *own, "--policy-polyak", "0.5"] for name, own in cases.items()}
     for name, own in cases.items():
         train_here(alone, folder / "unbroken" / name, *own)

@@ -16,6 +16,7 @@ from rl_modules.capture import Captured, captured_or_eager
 from rl_modules.outcomes import Endings
 from rl_modules.rewards.task import TaskReward
 from rl_modules.rollout import play
+from runs import ENCODER, FLAT_FROM_DATA, TABLE
 
 
 def jobs_on(device, world, method):
@@ -25,7 +26,7 @@ def jobs_on(device, world, method):
     return RECIPES[method].build(shop).stages[0].jobs
 
 
-@pytest.mark.parametrize("method", [method for method, recipe in RECIPES.items() if recipe.takes_data])
+@pytest.mark.parametrize("method", FLAT_FROM_DATA)
 def test_no_sample_or_update_reads_a_value_on_the_host(alone, monkeypatch, method):
     # The one exception: an environment's own reward function, which runs once for many batches.
     monkeypatch.setattr(TaskReward, "__call__", lambda self, rows: rows.goal[:, 0])
@@ -44,6 +45,16 @@ def test_no_update_of_a_curriculum_reads_a_value_on_the_host(alone, monkeypatch)
     assert len(stage.jobs) == 3
     for job in stage.jobs:
         assert all(tensor.is_meta for tensor in job.step(next(job.batches(range(1)))).values())
+
+
+@pytest.mark.parametrize("flags", [["--method", "ecrl", "--chamfer", "density-aware"], ["--method", "smorl"]])
+def test_no_update_from_particles_reads_a_value_on_the_host(alone, flags):
+    shop = Workshop(resolve([*flags, *TABLE, "--encoder", str(ENCODER), "--device", "cpu"]), alone)
+    shop.device = torch.device("meta")
+    stage = RECIPES[flags[1]].build(shop).stages[-1]
+    stage.source.store.add(play(shop.task, idle(shop.task.contract), 0, "test", range(1)).episodes)
+    (job,) = stage.jobs
+    assert all(tensor.is_meta for tensor in job.step(next(job.batches(range(1)))).values())
 
 
 def test_symmetries_apply_on_the_device(push):

@@ -13,11 +13,11 @@ SAVED = FIXTURES / "policy-v1.pt"
 RECORDED = json.loads((FIXTURES / "policy-v1.json").read_text())
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_a_policy_of_each_version_acts_as_it_did_when_saved(version):
-    path = FIXTURES / f"policy-v{version}.pt"
+@pytest.mark.parametrize("name", ["v1", "v2", "v3", "v3-pixels"])
+def test_a_policy_of_each_version_acts_as_it_did_when_saved(name):
+    path = FIXTURES / f"policy-{name}.pt"
     policy, recorded = load_policy(path), json.loads(path.with_suffix(".json").read_text())
-    assert torch.load(path, weights_only=True)["format_version"] == version
+    assert torch.load(path, weights_only=True)["format_version"] == int(name[1])
     np.testing.assert_allclose(policy(recorded["observation"]), recorded["action"], atol=1e-5)
     single = policy({key: rows[1] for key, rows in recorded["observation"].items()})
     assert single.shape == (len(recorded["action"][1]),)

@@ -6,17 +6,30 @@ import numpy as np
 import pytest
 import torch
 
-from commands import SHORT, TOY, metrics
+from commands import FIXTURES, SHORT, TOY, metrics
 from launch import train
+from launch.recipes import RECIPES
 
 TINY = ["--env", TOY, *SHORT, "--hidden-size", "16", "--batch-size", "32", "--device", "cpu"]
-# What shrinks the parts that only one method has.
+DOTS, ENCODER = "toy_tasks:Dots-v0", FIXTURES / "encoder-v1.pt"
+TABLE = [
+    "--env",
+    "PushCubes-v0",
+    "--env-kwargs",
+    '{"n_objects": [1, 2], "max_episode_steps": 6}',
+    "--pictures",
+    "false",
+]
+# What shrinks the parts that only one method has, and gives it a task that it can learn.
 TINY_BY_METHOD = {
     "outpace": [
         *("--pictures", "false", "--classifier-first-rounds", "1", "--classifier-updates", "2"),
         *("--classifier-every", "60", "--potential-every", "60", "--potential-updates", "2", "--recent-size", "150"),
-    ]
+    ],
+    "ecrl": [*TABLE, "--warmup-episodes", "5", "--noise-decay-start", "0", "--noise-decay-end", "30"],
+    "smorl": [*TABLE, "--warmup-episodes", "5", "--sub-goal-steps", "2"],
 }
+FLAT_FROM_DATA = [method for method, recipe in RECIPES.items() if recipe.takes_data and method not in TINY_BY_METHOD]
 
 
 def train_here(world, run, *flags):

@@ -8,6 +8,8 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from rl_modules.entities import Entities
+
 
 class Point(gymnasium.Env):
     metadata: ClassVar = {"render_modes": []}
@@ -63,3 +65,44 @@ class Point(gymnasium.Env):
 
 gymnasium.register("Point-v0", Point, max_episode_steps=15)
 gymnasium.register("EndlessPoint-v0", Point)
+
+
+class Dots(gymnasium.Env):
+    """Two dots, each moved by its own half of the action. Only its colour tells which row is which."""
+
+    metadata: ClassVar = {"render_modes": []}
+    entities = Entities(features=4)  # x, y, colour, presence
+
+    def __init__(self):
+        rows = spaces.Box(-np.inf, np.inf, (8,), np.float64)
+        self.observation_space = spaces.Dict(observation=rows, achieved_goal=rows, desired_goal=rows)
+        self.action_space = spaces.Box(-1, 1, (4,), np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.colours, self.order = (self.np_random.permutation(2) for _ in range(2))
+        self.places, self.goals = self.np_random.uniform(-1, 1, (2, 2, 2))
+        return self.observe(), {}
+
+    def observe(self):
+        now, wanted = (np.column_stack([at, self.colours, np.ones(2)]) for at in (self.places, self.goals))
+        return {"observation": now[self.order].ravel(), "achieved_goal": now.ravel(), "desired_goal": wanted.ravel()}
+
+    def step(self, action):
+        self.places = (self.places + 0.3 * action.reshape(2, 2)[self.colours]).clip(-1, 1)
+        seen, reached = self.observe(), np.linalg.norm(self.places - self.goals, axis=1).max() < 0.3
+        return (
+            seen,
+            self.compute_reward(seen["achieved_goal"], seen["desired_goal"], {}),
+            False,
+            False,
+            {"success": reached},
+        )
+
+    def compute_reward(self, achieved, goal, info):
+        achieved, goal = (rows.reshape(*rows.shape[:-1], 2, 4) for rows in (achieved, goal))
+        distances = np.linalg.norm((achieved - goal)[..., :2], axis=-1).clip(max=3)
+        return -(distances * goal[..., 3]).sum(-1) / goal[..., 3].sum(-1) / 3
+
+
+gymnasium.register("Dots-v0", Dots, max_episode_steps=15)

@@ -1,0 +1,43 @@
+"""Pretrain an image encoder on frames of random play. The same command continues an interrupted job."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from launch import entry
+from launch.flags import Parser, choice, json_object, number
+
+if TYPE_CHECKING:
+    from mpi_utils.world import World
+
+
+def parser() -> Parser:
+    parser = Parser("pretrain", __doc__)
+    parser.add_argument("--env", default="PushCubes-v0", help="a table task (default PushCubes-v0)")
+    parser.add_argument(
+        "--env-kwargs", type=json_object, metavar="JSON", help="by default, up to 3 objects in random colours"
+    )
+    kinds, sizes = ("dlp", "slots", "vae"), ("compact", "reference")
+    parser.add_argument("--kind", type=choice("kind", kinds), default="dlp", metavar="|".join(kinds))
+    parser.add_argument("--size", type=choice("size", sizes), default="compact", metavar="|".join(sizes))
+    parser.add_argument("--views", type=number(int, 1, 2), default=1, help="1: from the top; 2: from the front too")
+    parser.add_argument("--frames", type=number(int, 100, 1_000_000), help="to train on; by default the size's")
+    parser.add_argument("--updates", type=number(int, 1), help="by default the size's")
+    parser.add_argument("--batch-size", type=number(int, 1, 4096), help="over all ranks; by default the size's")
+    parser.add_argument("--appearance-kl", type=number(float, 0), help="price of detail in a particle's appearance")
+    parser.add_argument("--seed", type=number(int, 0, 2**32 - 1), default=0)
+    parser.add_argument("--out", type=Path, help="by default encoders/<env>-<kind>-<size>")
+    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or the number of a GPU")
+    parser.add_argument("--max-minutes", type=number(float, 1e-3), help="pause before this many minutes are up")
+    return parser
+
+
+def main(world: "World", arguments: list[str]) -> None:
+    flags = parser().parse(arguments)
+
+    from launch.pretraining.job import Pretraining
+
+    Pretraining(flags, world).run()
+
+
+if __name__ == "__main__":
+    entry.run(main, pauses=True)

@@ -1,0 +1,95 @@
+"""What the networks over sets of entities share: their settings, and how they are called."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from rl_modules.entities import Entities, present
+from rl_modules.networks import stacked
+from rl_modules.networks.mlp import NetworkSettings
+from rl_modules.settings import setting
+
+
+@dataclass(frozen=True)
+class EntitySettings:
+    network: str = setting(
+        "mlp",
+        "a flat MLP, the Entity Interaction Transformer, or SMORL's attention for one goal entity",
+        choices=("mlp", "eit", "smorl"),
+    )
+    token_size: int = setting(32, "width of an entity's token", 1, 1024)
+    attention_heads: int = setting(2, "heads of each attention layer", 1, 1024)
+    block_layers: int = setting(2, "layers of a transformer block's feed-forward part", 1, 16)
+    block_size: int = setting(64, "units in its hidden layers", 1, 8192)
+    norm_gains: bool = setting(False, "the transformer's LayerNorms learn a gain and a bias")
+    matching_init: float = setting(1.0, "how strongly entities attend to goals like them before any training", 0, 100)
+
+
+@dataclass(frozen=True)
+class Shape:
+    """All that decides a network's parameters. A policy file holds it as plain values."""
+
+    entities: Entities
+    settings: EntitySettings
+    layers: NetworkSettings
+    outputs: int
+    actions: int = 0  # that it reads besides the state
+    members: int = 1
+    layer_norm: bool = False
+
+    def head(self, inputs: int) -> stacked.Perceptron:
+        return stacked.Perceptron(self.members, self.layers.widths(inputs, self.outputs), self.layer_norm)
+
+    def action_embedding(self) -> stacked.Perceptron | None:
+        widths = [self.actions, self.layers.hidden_size, self.settings.token_size]
+        return stacked.Perceptron(self.members, widths) if self.actions else None
+
+
+class Set(NamedTuple):
+    features: Tensor  # [views, entities, samples, features]
+    present: Tensor  # [views, entities, samples]
+
+
+class EntityNetwork(nn.Module):
+    """Stands in for an MLP on the state and any action. A subclass gives `read`."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.shape = shape
+
+    def forward(self, x: Tensor, frozen: bool = False) -> Tensor:
+        rows, width = x.reshape(-1, x.shape[-1]), x.shape[-1] - self.shape.actions
+        return self.members(rows[:, :width], rows[:, width:], frozen).view(*x.shape[:-1], self.shape.outputs)
+
+    def members(self, state: Tensor, action: Tensor, frozen: bool = False, count: int | None = None) -> Tensor:
+        entities = self.shape.entities
+        obs_width = (state.shape[1] + entities.views * entities.agents * entities.features) // 2
+        parts = (entities.rows(part).permute(1, 2, 0, 3) for part in (state[:, :obs_width], state[:, obs_width:]))
+        seen, wanted = (Set(rows[..., :-1], present(rows)) for rows in parts)
+        return self.read(seen, wanted, action, stacked.use(frozen, count))
+
+    def read(self, seen: Set, wanted: Set, action: Tensor, use: stacked.Use) -> Tensor:
+        """[members, samples, outputs]"""
+        raise NotImplementedError
+
+
+class EntityCritics(nn.Module):
+    """Stands in for `Critics`."""
+
+    def __init__(self, network: EntityNetwork) -> None:
+        super().__init__()
+        self.network, self.count = network, network.shape.members
+
+    def forward(self, state: Tensor, action: Tensor, frozen: bool = False, count: int | None = None) -> Tensor:
+        return self.network.members(state, action, frozen, count)
+
+
+@torch.no_grad()
+def start_matching(attention: stacked.Attention, strength: float) -> None:
+    """With equal query and key weights, a token's score is highest for tokens that resemble it."""
+    if strength:
+        for weight in attention.query:
+            nn.init.orthogonal_(weight, strength**0.5)
+        attention.key.copy_(attention.query)

@@ -1,0 +1,1 @@
+"""Encoders from images to entities, and their pretraining losses."""
