@@ -1,6 +1,7 @@
 """The replay store: a ring of whole episodes."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -42,6 +43,12 @@ class Store:
         self.episodes = Episodes(
             **self._columns, starts=starts, lengths=lengths, terminated=terminated, dropped=dropped
         )
+
+    def keep_only(self, which: np.ndarray) -> None:
+        """Drops all other episodes. The kept ones are added anew, so whatever copies new episodes follows."""
+        kept = Episodes.join([self.episodes.select(np.sort(which))])
+        self.episodes, self._next_row = replace(self.episodes.select(slice(0)), dropped=self.added), 0
+        self.add(kept)
 
     @property
     def added(self) -> int:

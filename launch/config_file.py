@@ -111,7 +111,7 @@ def _count(value: Any, allowed: int) -> int:
 
 
 def _arguments(key: str, value: Any) -> list[str]:
-    if isinstance(value, list) and key != "--dataset":
+    if isinstance(value, list) and key not in ("--dataset", "--steps-per-skill"):
         raise ValueError(f"'{key.removeprefix('--')}' takes one value, not a list. launch.sweep runs several")
     items = [] if value is None else value if isinstance(value, list) else [value]
     try:

@@ -27,6 +27,10 @@ def parser() -> Parser:
         "--action-noise", type=number(float, 0), default=0.0, help="noise on the policy's actions, recorded"
     )
     parser.add_argument("--env-noise", type=number(float, 0), help="noise that the environment adds, not recorded")
+    parser.add_argument(
+        "--skill", type=number(int, 0), help="one skill of a DISk run; by default each episode draws one"
+    )
+    parser.add_argument("--switch-every", type=number(int, 1), metavar="STEPS", help="draw another skill this often")
     parser.add_argument("--max-minutes", type=number(float, 1e-3), help="pause before this many minutes are up")
     return parser
 
@@ -37,13 +41,15 @@ def main(world: "World", arguments: list[str]) -> None:
     from launch.console import Console
     from launch.dataset_summary import summary_line
     from launch.generation import Generator, built_in_behaviour, default_folder
-    from launch.saved_policy import policy_and_task
+    from launch.saved_policy import chosen_skills, policy_and_task
     from offline_data import formats
     from rl_modules.behaviours import exploring, led_through
     from rl_modules.envs.catalog import with_noise
     from rl_modules.envs.task import Task
+    from rl_modules.skills.rollouts import at_random
 
     origin: dict[str, Any] = {"policy": flags.policy, "seed": flags.seed, "action_noise": flags.action_noise}
+    skills = {}
     if flags.policy in _BUILT_IN:
         if flags.env is None:
             raise BadInput(f"--policy {flags.policy} needs --env.")
@@ -56,13 +62,22 @@ def main(world: "World", arguments: list[str]) -> None:
             raise unknown_name("policy", flags.policy, _BUILT_IN)
         policy, task = policy_and_task(flags.policy, flags.env, flags.env_kwargs, flags.env_noise, warn=world.is_root)
         behaviour = led_through(policy, exploring(policy, task.contract, flags.action_noise, 0))
+        if skills := chosen_skills(flags.policy, policy, flags.skill):
+            each = [exploring(skill, task.contract, flags.action_noise, 0) for skill in skills.values()]
+            behaviour = at_random(each, flags.switch_every or task.time_limit)
+            origin |= {"skills": list(skills), "switch_every": flags.switch_every}
         # By its weights, not its path: the file may be moved, or replaced by a later epoch's.
         weights = b"".join(tensor.numpy().tobytes() for tensor in policy.state_dict().values())
         origin["policy"] = f"{policy.origin.get('method', 'trained')}-{hashlib.sha256(weights).hexdigest()[:12]}"
 
+    if (flags.skill is not None and not skills) or (flags.switch_every and len(skills) < 2):
+        raise BadInput("--skill needs the policy of a DISk run, and --switch-every several of its skills.")
+
     kind = "random" if flags.policy == "random" else "expert"
     out, console = (flags.out or default_folder(Path("offline_data"), kind, task)).expanduser(), Console(world.is_root)
-    Generator(task, world, console, Pause(world, flags.max_minutes)).generate(behaviour, origin, flags.episodes, out)
+    Generator(task, world, console, Pause(world, flags.max_minutes), ends_as_goals=bool(skills)).generate(
+        behaviour, origin, flags.episodes, out
+    )
     if world.is_root:
         dataset = formats.read(out)
         console.say(summary_line(dataset, dataset.episodes, task))

@@ -1,12 +1,13 @@
 """Rolls out a dataset, shared over ranks."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from her_modules.episodes import Episodes
 from launch.console import Console, is_terminal
 from launch.provenance import versions
 from launch.run_directory import file_name
@@ -53,6 +54,7 @@ class Generator:
     world: "World"
     console: Console
     pause: Pause
+    ends_as_goals: bool = False  # for a policy that had no goal: each episode is labelled with where it ended
 
     def generate(self, behaviour: Behaviour, origin: dict[str, Any], episodes: int, out: Path) -> None:
         """`origin` names the policy, its action noise and the seed. Continues where an interrupted call stopped."""
@@ -74,6 +76,8 @@ class Generator:
         for at in range(0, len(missing), world.size):
             turn = missing[at : at + world.size]
             own = [play(task, behaviour, origin["seed"], purpose, blocks[block]) for block in turn[world.rank :][:1]]
+            if self.ends_as_goals:
+                own = [replace(some, episodes=_labelled_by_their_ends(some.episodes)) for some in own]
             played = dict(zip(turn, chain(*world.gather_all(own)), strict=True))
             world.on_root(partial(_save, task, parts, played))
             added = sum(len(blocks[block]) for block in turn)
@@ -99,6 +103,11 @@ class Generator:
                     self.console.say(f"waiting for the process that is generating {out}")
             if cause := self.pause.cause():
                 raise Paused(f"by {cause} while waiting for {out}. The same command continues.")
+
+
+def _labelled_by_their_ends(episodes: Episodes) -> Episodes:
+    ends = episodes.achieved[episodes.starts + episodes.lengths]
+    return replace(Episodes.join([episodes]), goal=ends.repeat(episodes.lengths + 1, 0))
 
 
 def _save(task: Task, parts: Parts, played: dict[int, Played]) -> None:

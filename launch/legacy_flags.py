@@ -1,4 +1,4 @@
-"""Flags of hindsight-experience-replay and GoFAR that go by another name here."""
+"""Flags of hindsight-experience-replay, GoFAR and DISk that go by another name here."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ class Alias:
     options: dict[str, Any]
     translate: Callable[[Any], Any] = lambda value: value
     note: str = ""
+    method: str | None = None  # the only one that it makes sense for
 
 
 _SWITCH = {"type": boolean, "nargs": "?", "const": True, "metavar": "BOOL"}
@@ -39,6 +40,9 @@ ALIASES = {
         "relabelled rows per original one, or stored copies per episode: the same as --relabel-percent k/(k+1)",
         {"type": number(float, 0), "metavar": "K"},
         lambda k: k / (k + 1),
+    ),
+    "skills": Alias(
+        "n_epochs", "skills that DISk learns, one to an epoch", {"type": number(int, 1), "metavar": "N"}, method="disk"
     ),
     "use_PER": Alias("use_per", "the same as --use-per", _SWITCH),
     "num_rollouts_per_mpi": Alias(

@@ -7,7 +7,7 @@ from typing import Any
 from mpi_utils.atomic import replacing
 
 
-def plot_curve(history: Sequence[dict[str, Any]], title: str, path: Path) -> None:
+def plot_curve(history: Sequence[dict[str, Any]], title: str, path: Path, score: str = "success_rate") -> None:
     from matplotlib.figure import Figure  # slow to import, and only rank 0 needs it
 
     work = "env_steps" if history[-1]["env_steps"] else "updates"
@@ -15,14 +15,14 @@ def plot_curve(history: Sequence[dict[str, Any]], title: str, path: Path) -> Non
     figure.suptitle(title, parse_math=False)
     left, right = figure.subplots(1, 2, sharey=True)
     for axes, key in ((left, work), (right, "wall_seconds")):
-        axes.plot(
-            [row[key] for row in history], [row["Test/success_rate"] for row in history], "o-", ms=3, label="policy"
-        )
-        axes.axhline(history[0]["DoNothing/success_rate"], color="grey", linestyle="--", label="doing nothing")
-        axes.set(xlabel=key.replace("_", " "), xlim=(0, None), ylim=(-0.03, 1.03))
+        axes.plot([row[key] for row in history], [row[f"Test/{score}"] for row in history], "o-", ms=3, label="policy")
+        if score == "success_rate":
+            axes.axhline(history[0]["DoNothing/success_rate"], color="grey", linestyle="--", label="doing nothing")
+            axes.set_ylim(-0.03, 1.03)
+        axes.set(xlabel=key.replace("_", " "), xlim=(0, None))
         axes.locator_params(axis="x", nbins=5)
         axes.grid(alpha=0.3)
-    left.set_ylabel("success rate")
+    left.set_ylabel(score.replace("_", " "))
     left.legend()
     with replacing(path) as file:
         figure.savefig(file, format="png")

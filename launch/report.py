@@ -17,7 +17,7 @@ def main(arguments: list[str]) -> None:
     parser = Parser("report", __doc__)
     parser.add_argument("runs", nargs="+", type=Path, metavar="RUN_DIR", help="run directories, or folders of them")
     parser.add_argument("--out", type=Path, default=Path("report"), help="gets table.md, table.csv and curves.png")
-    parser.add_argument("--metric", default="Test/success_rate", help="what the curves show")
+    parser.add_argument("--metric", help="what the curves show; by default success, or the separation of skills")
     flags = parser.parse(arguments)
 
     from launch.reports import curves, table
@@ -27,6 +27,9 @@ def main(arguments: list[str]) -> None:
     runs = [run for run in found if run.rows]
     if not runs:
         raise BadInput("none of these runs has been evaluated yet.")
+    if len({run.has_skills for run in runs}) > 1:
+        raise BadInput("runs with skills and runs with goals have no score in common. Report them apart.")
+    flags.metric = flags.metric or ("Test/skill_separation" if runs[0].has_skills else "Test/success_rate")
     if flags.metric not in (logged := set.intersection(*(set(row) for run in runs for row in run.rows))):
         raise unknown_name("metric", flags.metric, logged)
     groups = grouped(runs)

@@ -23,6 +23,7 @@ class Outputs:
     def __init__(self, settings: Settings, plan: Plan, directory: RunDirectory, console: Console) -> None:
         self._layout, self._plan, self._directory, self._console = settings[Layout], plan, directory, console
         self._title = f"{plan.task.name}, {settings[Experiment].method}"
+        self._headline, self._words = f"Test/{plan.headline}", plan.headline.removesuffix("_rate").replace("_", " ")
         self._last_plot = self._last_drawing = time.perf_counter()
         self._wandb: WandbChild | None = None
         self._board: TensorBoard | None = None
@@ -47,8 +48,7 @@ class Outputs:
         self._directory.append_metrics(row)
         self._console.say(
             f"epoch {row['epoch']:>3}  steps {row['env_steps']:>9,}  updates {row['updates']:>7,}  "
-            f"success {row['Test/success_rate']:.2f} (doing nothing {row['DoNothing/success_rate']:.2f})  "
-            f"return {row['Test/discounted_return']:4.1f}  {row['wall_seconds']:.0f} s"
+            f"{self._scores(row)}  {row['wall_seconds']:.0f} s"
         )
         if self._board:
             self._board.log(row)
@@ -59,22 +59,33 @@ class Outputs:
 
     def finish(self, history: History, seconds_by_rank: list[dict[str, float]], hurried: bool) -> None:
         self._console.end_bar()
-        path, best = self._directory.path, max(history, key=lambda row: row["Test/success_rate"])
+        path, best = self._directory.path, max(history, key=lambda row: row[self._headline])
         with writing(path):
             self._plot(history)
             self._draw()
             self._directory.finish({"final": history[-1], "best": best, "seconds_by_rank": seconds_by_rank})
         if self._layout.video and hurried:
             self._console.say("no video: time is up; launch.evaluate --video makes one")
+        elif self._layout.video and self._plan.policy.skills is not None:
+            for line in video.record_skills(path / POLICY, self._plan.policy, self._plan.task, path / "videos"):
+                self._console.say(line)
         elif self._layout.video:
             self._console.say(video.record(path / POLICY, self._plan.task, path / "videos" / "final.png"))
-        self._console.say(f"finished with success {history[-1]['Test/success_rate']:.2f}: {path / POLICY}")
+        self._console.say(f"finished with {self._words} {history[-1][self._headline]:.2f}: {path / POLICY}")
 
     def close(self) -> None:
         self._console.end_bar()
         for tracker in (self._board, self._wandb):
             if tracker:
                 tracker.close()
+
+    def _scores(self, row: dict[str, Any]) -> str:
+        text = f"{self._words} {row[self._headline]:.2f}"
+        if "DoNothing/success_rate" not in row:
+            return text
+        return (
+            f"{text} (doing nothing {row['DoNothing/success_rate']:.2f})  return {row['Test/discounted_return']:4.1f}"
+        )
 
     def _draw(self) -> None:
         if self._plan.draw and self._layout.pictures:
@@ -83,5 +94,5 @@ class Outputs:
         self._last_drawing = time.perf_counter()
 
     def _plot(self, history: History) -> None:
-        plot_curve(history, self._title, self._directory.path / "curve.png")
+        plot_curve(history, self._title, self._directory.path / "curve.png", self._plan.headline)
         self._last_plot = time.perf_counter()

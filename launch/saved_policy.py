@@ -21,7 +21,12 @@ def policy_and_task(
     """Without `env`, the task is the one that the policy was trained on."""
     policy = load_policy(path)
     env_id, kwargs = catalog.recorded_task(path, policy.origin, env, env_kwargs)
+    if policy.skills is not None:  # its task has arguments that the user never typed
+        same = env_id == policy.origin.get("env")
+        kwargs = (policy.origin.get("env_kwargs", {}) if same else {catalog.PROJECTED: True}) | kwargs
     task = Task(env_id, catalog.with_noise(kwargs, env_noise), policy.encoder)
+    if world := present_world(policy, task):
+        task = Task(env_id, task.kwargs | world)
     if not policy.fits(task.contract.sizes) or policy.entities not in (None, task.entities):
         padding = " An MLP takes another count only if both tasks have the same `slots`." if task.table else ""
         raise BadInput(f"{path} has {policy.inputs.sizes}, but {task.id} has {task.contract.sizes}.{padding}")
@@ -29,6 +34,22 @@ def policy_and_task(
     if warn and (warning := simulator_warning(path, policy.origin.get("versions", {}))):
         print(warning, file=sys.stderr, flush=True)
     return policy, task
+
+
+def present_world(policy: Policy, task: Task) -> dict[str, int]:
+    """The argument that puts a changing task where the latest skill learned, unless it is there anyway."""
+    if policy.skills is None or (world := int(policy.skills.world)) >= task.worlds - 1:
+        return {}
+    return {"world": world}
+
+
+def chosen_skills(path: str, policy: Policy, skill: int | None) -> dict[int, Policy]:
+    """By number. Empty for a policy with goals."""
+    if skill is not None:
+        return {skill: policy.skill(skill)}
+    if policy.skills is not None and not len(policy.skills):
+        raise BadInput(f"{path} has not finished its first skill.")
+    return dict(enumerate(policy.each_skill()))
 
 
 def starting_preset(settings: Settings) -> dict[str, Any]:

@@ -34,7 +34,12 @@ from rl_modules.networks.mlp import NetworkSettings
 
 _DATA_FLAGS = {"dataset", "expert_percent", "random_percent"}
 # A flag that sets one of these overrules all that a config file says of them.
-_RIVALS = (tuple(_DATA_FLAGS), ("run_dir", "save_dir"), ("n_batches", "update_per_step"))
+_RIVALS = (
+    tuple(_DATA_FLAGS),
+    ("run_dir", "save_dir"),
+    ("n_batches", "update_per_step"),
+    ("n_cycles", "steps_per_skill"),
+)
 _SHARED_GROUPS = (Experiment, Layout, Budget, Relabelling, NetworkSettings, InputSettings, Averaging)
 
 
@@ -55,6 +60,9 @@ def resolve(arguments: Sequence[str], preset: dict[str, Any] | None = None) -> S
 
     groups = _groups(recipe, online, offline)
     honoured = {field.name for group in groups for field in fields(group)}
+    for alias in typed.keys() & legacy_flags.ALIASES.keys():
+        if legacy_flags.ALIASES[alias].method not in (None, method):
+            raise BadInput(f"{flag(alias)} has no meaning for --method {method}.")
     for name in given:
         if name not in honoured:
             spelt = next((alias for alias in typed if legacy_flags.stands_for(alias) == name), name)
@@ -67,6 +75,8 @@ def resolve(arguments: Sequence[str], preset: dict[str, Any] | None = None) -> S
         if "relabel_percent" in given:
             raise BadInput("--relabel true contradicts a relabelled share of 0. Give one of them.")
         given["relabel_percent"] = values["relabel_percent"] = 0.5
+    if recipe.implied:
+        values |= recipe.implied(values, given)
     values["dataset"] = tuple(values.get("dataset", ()))
     settings = Settings([_build(group, values) for group in groups], notes, recorded | given, preset)
     refuse_idle_flags(settings, given)

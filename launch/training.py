@@ -84,7 +84,7 @@ class Training:
                 self.console.say(warning)
         self._write(partial(self.outputs.begin, self.history))
         self.pause.start_timing(saved["evaluation_seconds"] if saved else 0.0)
-        if not saved:
+        if not saved and not self.plan.score:
             with self.loop.phase("evaluate"):
                 self._do_nothing = evaluate(task, idle(task.contract), world, self.budget.n_test_rollouts)
             self.pause.lap()
@@ -97,7 +97,7 @@ class Training:
         self.console.start_bar(self.plan.cycles, "cycle", loop.progress.cycles)
         for scores in loop.run():
             self.console.advance()
-            scored = scores is not None and "Test/success_rate" in scores
+            scored = scores is not None and f"Test/{self.plan.headline}" in scores
             if scores and scored:
                 self.history.append(self._row(scores))
             cause = None if self._is_done() else self.pause.cause()

@@ -4,18 +4,41 @@ import json
 import os
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from launch.entry import GL_BACKENDS, NO_GL_ADVICE
+from launch.saved_policy import present_world
 from rl_modules.envs.recorder import EPISODES, NO_GL
 from rl_modules.envs.task import Task
+from rl_modules.policy import Policy
 
 _TIMEOUT_SECONDS = 300
 
 
-def record(policy_file: Path, task: Task, out: Path, seed: int = 0, episodes: int = EPISODES) -> str:
+def record_skills(
+    policy_file: Path,
+    policy: Policy,
+    task: Task,
+    folder: Path,
+    seed: int = 0,
+    episodes: int = 1,
+    only: int | None = None,
+) -> Iterator[str]:
+    """A video of each skill, in the world of the latest. It gives up at the first that fails."""
+    assert policy.skills is not None
+    shown = Task(task.id, present_world(policy, task) | task.kwargs)
+    for skill in range(len(policy.skills)) if only is None else [only]:
+        yield (line := record(policy_file, shown, folder / f"skill-{skill}.png", seed, episodes, skill))
+        if line.startswith("no video"):
+            return
+
+
+def record(
+    policy_file: Path, task: Task, out: Path, seed: int = 0, episodes: int = EPISODES, skill: int | None = None
+) -> str:
     """Returns one line for the user: where the video is, or what to do to get one."""
-    files = {"policy": str(policy_file), "out": str(out)}
+    files = {"policy": str(policy_file), "out": str(out), "skill": skill}
     request = json.dumps(files | {"env": task.id, "kwargs": task.kwargs, "seed": seed, "episodes": episodes})
     for backend in GL_BACKENDS:
         try:

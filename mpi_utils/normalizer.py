@@ -39,6 +39,10 @@ class Normalizer:
         span = self._spans[name]
         self.count[span], self.mean[span], self.squared_deviations[span] = count, mean, count * np.square(deviation)
 
+    def forget(self) -> None:
+        for array in self.arrays().values():
+            array[:] = 0
+
     def arrays(self) -> dict[str, np.ndarray]:
         return {"count": self.count, "mean": self.mean, "squared_deviations": self.squared_deviations}
 

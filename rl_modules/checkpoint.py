@@ -90,6 +90,8 @@ class Checkpoints:
 
     def _restore_tensors(self, saved: Saved) -> None:
         for name, tensor in self._tensors().items():
+            if name in self._loop.plan.grows and name in saved.arrays:
+                tensor = tensor[: len(saved.arrays[name])]
             if name not in saved.arrays or saved.arrays[name].shape != tensor.shape:
                 raise BadInput(f"the checkpoint in {self._folder} does not fit this run's networks ({name}).")
             tensor.copy_(torch.from_numpy(saved.arrays[name]))

@@ -46,8 +46,12 @@ class Loop:
         for stage in self.plan.stages:
             for cycle in range(self.progress.cycles - before + 1, stage.cycles + 1):
                 steps_before = self.progress.env_steps
-                if stage.source:
-                    with self.phase("collect"):
+                with self.phase("collect"):
+                    if stage.before_cycle:
+                        stage.before_cycle(cycle)
+                    if stage.source and not stage.source.due:
+                        self._collect(stage.source)
+                    while stage.source and stage.source.due and stage.source.due():
                         self._collect(stage.source)
                 with self.phase("learn"):
                     if stage.updates_per_cycle or stage.prepares:
@@ -108,5 +112,8 @@ class Loop:
             guards.require_equal_replicas(self.plan, self.world)
             if not (self.test_every_epoch or last):
                 return losses
-            scores = evaluate(self.plan.task, greedy(self.plan.policy), self.world, self.test_episodes)
+            plan = self.plan
+            scores = (
+                plan.score() if plan.score else evaluate(plan.task, greedy(plan.policy), self.world, self.test_episodes)
+            )
             return scores | (self.plan.report() if self.plan.report else {}) | losses

@@ -35,6 +35,7 @@ class Source:
     keeper: Keeper | None = None
     proposer: Proposer | None = None
     watcher: Callable[[Episodes], None] | None = None  # is shown each cycle's episodes, on every rank
+    due: Callable[[], bool] | None = None  # if set, a cycle collects for as long as this holds, and not just once
 
     @property
     def stores(self) -> Sequence[Store]:
@@ -54,6 +55,7 @@ class Stage:
     updates_per_step: float | None = None  # if set, the agent's updates follow the steps collected instead
     prepares: bool = False  # its jobs run although the agent has no updates
     after_cycle: Callable[[int], None] | None = None  # called on every rank, with the run's count of cycles
+    before_cycle: Callable[[int], None] | None = None  # the same, with the cycle's number in its stage, from 1
 
     @property
     def cycles(self) -> int:
@@ -81,6 +83,9 @@ class Plan:
     start: Callable[[], None] | None = None  # what a new run does first, and a resumed one does not
     report: Callable[[], dict[str, float]] | None = None  # more metrics for each evaluation; a collective
     draw: Callable[[Path], None] | None = None  # writes pictures into a folder, on rank 0 alone
+    score: Callable[[], dict[str, float]] | None = None  # evaluates a method without goals; a collective
+    headline: str = "success_rate"  # the score that logs, curves and the best epoch go by
+    grows: Sequence[str] = ()  # tensors that have more rows under a larger budget
 
     @property
     def cycles(self) -> int:

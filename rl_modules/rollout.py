@@ -10,6 +10,7 @@ from her_modules.episodes import COLUMNS, OBSERVATION_KEYS, Episodes
 from mpi_utils.errors import Failure
 from mpi_utils.streams import stream
 from rl_modules.envs.batch import Observation, Step
+from rl_modules.envs.projected import OWN_REWARD
 from rl_modules.envs.task import Task
 
 # Actions [envs, action] for a batch of observations. Row i may draw from generator i only.
@@ -108,7 +109,7 @@ class _Together:
         if key not in info:
             raise Failure(f"a step of '{self.task.id}' gave no info['{key}']. Every step must.")
         succeeded = self.success[episode, self.env_steps[episode]] = info[key]
-        self.env_return[episode] += float(reward)
+        self.env_return[episode] += float(info.get(OWN_REWARD, reward))
         self.env_steps[episode] += 1
         self.terminated[episode] = terminated and not (self.proposer and succeeded)
         return not (truncated or self.terminated[episode])

@@ -96,6 +96,11 @@ class Update:
             copy, trained, polyak = self._average
             copy.lerp_(trained, 1 - polyak)
 
+    def forget(self) -> None:
+        """Makes the optimiser as new."""
+        for tensor in (self.first_moment, self.second_moment, *self._adam_steps):
+            tensor.zero_()
+
     def norms(self) -> list[dict[str, float]]:
         """Of each network. The gradient's is the root mean square over Adam's memory, about 1000 updates."""
         return [

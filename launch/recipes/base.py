@@ -23,3 +23,4 @@ class Recipe:
     check: Check | None = None
     takes_data: bool = True
     takes_entities: bool = False  # whether it builds its networks with `Workshop.networks`
+    implied: Callable[[Preset, Preset], Preset] | None = None  # (all values, the given ones) -> what follows from them

@@ -30,6 +30,7 @@ from rl_modules.envs import catalog
 from rl_modules.envs.task import Task
 from rl_modules.job import Job
 from rl_modules.learners.base import Learner, target_of
+from rl_modules.networks.inputs import Inputs
 from rl_modules.outcomes import Endings, NStep
 from rl_modules.perception.encoder import load_encoder
 from rl_modules.plan import Plan, Source, Stage
@@ -71,6 +72,10 @@ class Workshop:
         self._prioritised_pools = 0
         torch.set_num_threads(world.threads)
         torch.manual_seed(stream(self.seed, "weights").integers(2**63))
+
+    def read_with(self, inputs: Inputs) -> None:
+        """For a method whose networks read something other than a state and a goal."""
+        self.inputs, self.normalizer = inputs, Normalizer(inputs.widths)
 
     def synchronised(self, learner: SomeLearner) -> SomeLearner:
         broadcast_module_(self.world, learner)

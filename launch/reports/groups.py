@@ -10,6 +10,7 @@ from launch.settings import BUDGETS, Layout
 from mpi_utils.errors import BadInput
 
 SCORES = ("Test/success_rate", "Test/discounted_return", "DoNothing/success_rate")
+SKILL_SCORES = ("Test/skill_separation", "Test/hausdorff_distance", "Test/normalised_variance")
 COUNTS = ("env_steps", "updates", "wall_seconds")
 _NOT_THE_EXPERIMENT = {"seed", *Layout.__dataclass_fields__}
 
@@ -20,6 +21,10 @@ class Run:
     settings: dict[str, Any]
     rows: list[dict[str, Any]]
     finished: bool
+
+    @property
+    def has_skills(self) -> bool:
+        return SKILL_SCORES[0] in self.rows[-1]
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,7 @@ def read_run(path: Path) -> Run:
         if name not in run.settings:
             raise BadInput(f"the settings of {path} have no '{name}'.")
     for number, row in enumerate(run.rows, 1):
-        for name in SCORES + COUNTS:
+        for name in (SKILL_SCORES if SKILL_SCORES[0] in row else SCORES) + COUNTS:
             if not isinstance(row.get(name), int | float):
                 raise BadInput(f"row {number} of the metrics of {path} has no number '{name}'.")
     return run

@@ -15,6 +15,7 @@ from mpi_utils.errors import BadInput, one_line, unknown_name
 from rl_modules.envs.fetch_symmetry import SYMMETRIES
 from rl_modules.envs.noisy import NoisyActions
 from rl_modules.envs.own_tasks import with_time_limit
+from rl_modules.envs.projected import Projected, is_projectable
 from rl_modules.envs.tabletop.scenes import SCENES
 
 with contextlib.redirect_stderr(io.StringIO()):  # it prints a notice about Adroit on every rank
@@ -23,7 +24,7 @@ with contextlib.redirect_stderr(io.StringIO()):  # it prints a notice about Adro
     from rl_modules.envs.joint_cache import cache_joint_lookups
 
 # The environment arguments that are ours. As arguments they are recorded wherever the task is.
-NOISE, REPEAT = "executed_action_noise", "steps_per_action"
+NOISE, REPEAT, PROJECTED = "executed_action_noise", "steps_per_action", "projected"
 MOST_REPEATS = 1000
 
 SHORT_NAMES = {
@@ -125,12 +126,16 @@ def has_symmetry(name: str) -> bool:
 
 def make(env_id: str, kwargs: dict[str, Any]) -> gymnasium.Env:
     kwargs = {name: value for name, value in kwargs.items() if name != REPEAT}
-    noise = kwargs.pop(NOISE, 0)
+    noise, projected = kwargs.pop(NOISE, 0), kwargs.pop(PROJECTED, False)
+    if not isinstance(projected, bool):
+        raise BadInput(f"{PROJECTED} must be true or false, not {projected!r}.")
     if not isinstance(noise, int | float) or not noise >= 0:
         raise BadInput(f"{NOISE} must be a number of at least 0, not {noise!r}.")
     try:
         with _own_temporary_folder() if ".envs.maze." in str(_spec(env_id).entry_point) else contextlib.nullcontext():
             env = gymnasium.make(env_id, **{"disable_env_checker": True, **with_time_limit(env_id, kwargs)})
+        if (projected or hasattr(env.unwrapped, "projection")) and is_projectable(env):
+            env = Projected(env, env_id)
     except (TypeError, ValueError, AssertionError, gymnasium.error.Error) as error:
         raise BadInput(f"cannot build '{env_id}' with arguments {kwargs} ({one_line(error)}).") from error
     cache_joint_lookups(env)

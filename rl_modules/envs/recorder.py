@@ -36,7 +36,7 @@ def record(request: dict[str, Any]) -> None:
     from rl_modules.policy import load_policy
     from rl_modules.rollout import Played
 
-    policy = load_policy(request["policy"])
+    policy = load_policy(request["policy"], request.get("skill"))
     task = Task(request["env"], request["kwargs"] | {"render_mode": "rgb_array"}, policy.encoder)
     policy.take_bounds_if_unknown(task.contract.action_low, task.contract.action_high)
     (env,) = task.envs(1)

@@ -31,7 +31,10 @@ class Task:
         self.symmetry = catalog.symmetry(self.id)
         self.repeat = catalog.action_repeat(self.kwargs)
         self._pool: list[gymnasium.Env] = []
+        self._world: int | None = None
         self._env = self.envs(1)[0]
+        # A task whose arguments name a world stays in it.
+        self.worlds: int = 1 if "world" in self.kwargs else getattr(self._env.unwrapped, "worlds", 1)
         self.table = self._env.unwrapped if isinstance(self._env.unwrapped, Tabletop) else None
         if self.table and self.table.scene.is_symmetric and not encoder:
             rows = self.table.rows
@@ -51,7 +54,14 @@ class Task:
                     raise BadInput(f"'{self.id}' has no cameras for an encoder. The table tasks do: docs/ecrl.md.")
                 env.unwrapped.see_through(self.encoder)
             self._pool.append(env)
+        if self._world is not None:
+            for env in self._pool:
+                env.set_wrapper_attr("world", self._world)
         return self._pool[:count]
+
+    def enter(self, world: int) -> None:
+        """Later episodes are in this world, if the task changes at all."""
+        self._world = world if self.worlds > 1 else None
 
     def batch(self, count: int) -> Batch:
         if self.table and self.steps_in_batches and count:

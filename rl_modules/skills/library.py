@@ -1,0 +1,35 @@
+"""The skills that a run has frozen, each with its own normalizer."""
+
+import torch
+from torch import Tensor, nn
+
+
+class Library(nn.Module):
+    """Row i of `weights` is all that skill i's policy holds. They are buffers, so nothing trains them."""
+
+    weights: Tensor
+    count: Tensor
+    world: Tensor  # that the latest skill learned in
+
+    def __init__(self, capacity: int, width: int, test_steps: int) -> None:
+        super().__init__()
+        self.test_steps = test_steps
+        self.register_buffer("weights", torch.zeros(capacity, width))
+        self.register_buffer("count", torch.zeros((), dtype=torch.int64))
+        self.register_buffer("world", torch.zeros((), dtype=torch.int64))
+
+    def __len__(self) -> int:
+        return int(self.count)
+
+    def freeze(self, *parts: nn.Module) -> None:
+        self.weights[len(self)] = torch.cat([tensor.flatten().cpu() for tensor in tensors_of(*parts)])
+        self.count += 1
+
+    def thaw(self, skill: int, *parts: nn.Module) -> None:
+        tensors = tensors_of(*parts)
+        for tensor, values in zip(tensors, self.weights[skill].split([t.numel() for t in tensors]), strict=True):
+            tensor.copy_(values.view_as(tensor))
+
+
+def tensors_of(*parts: nn.Module) -> list[Tensor]:
+    return [tensor for part in parts for tensor in part.state_dict().values()]
