@@ -14,7 +14,7 @@ from rl_modules.envs.task import Task
 from rl_modules.learners.base import ERRORS, Batch, Metrics, Sample
 from rl_modules.outcomes import Endings, NStep, over_window
 from rl_modules.rewards.base import Reward
-from rl_modules.update import Step, TargetSettings, Update
+from rl_modules.update import Step, TargetSettings, Update, flushing_denormals
 
 # Batches are sampled together, up to this many rows: more fall out of the cache.
 _ROWS_AT_ONCE = 8192
@@ -54,15 +54,13 @@ class Job:
             return {}
         metrics, errors = Metrics(), []
         drawn: list[Located] = []
-        # Adam's moments for dead units decay into denormals, which are many times slower to compute with.
-        torch.set_flush_denormal(True)
         for number, batch in zip(updates, self.batches(updates, drawn.append), strict=True):
-            metrics |= self._take_step(number, batch)
+            with flushing_denormals():
+                metrics |= self._take_step(number, batch)
             if ERRORS in metrics:
                 errors.append(metrics.pop(ERRORS).clone())  # a captured graph writes over its outputs
         if self.targets.target_step == "cycle":
             self.update.move_targets(self.targets.polyak)
-        torch.set_flush_denormal(False)
         if errors:
             self._refresh_priorities(drawn, torch.stack(errors))
         with torch.no_grad():

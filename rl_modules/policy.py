@@ -16,7 +16,6 @@ from her_modules.episodes import Sizes
 from mpi_utils.errors import BadInput
 from rl_modules import her_model
 from rl_modules.entities import Entities
-from rl_modules.goals.sub_goals import SubGoals
 from rl_modules.networks import factory
 from rl_modules.networks.entity_inputs import EntityInputs
 from rl_modules.networks.gaussian import mean_and_log_deviation
@@ -25,6 +24,7 @@ from rl_modules.networks.mlp import MLP
 from rl_modules.networks.observation_inputs import ObservationInputs
 from rl_modules.perception.encoder import Encoder
 from rl_modules.skills.library import Library
+from rl_modules.sub_goals import SubGoals
 from rl_modules.tensor_files import TensorFormat, assembling
 
 FORMAT, FORMAT_VERSION = "mpi-gcrl-policy", 3

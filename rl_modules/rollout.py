@@ -109,7 +109,7 @@ class _Together:
         if key not in info:
             raise Failure(f"a step of '{self.task.id}' gave no info['{key}']. Every step must.")
         succeeded = self.success[episode, self.env_steps[episode]] = info[key]
-        self.env_return[episode] += float(info.get(OWN_REWARD, reward))
+        self.env_return[episode] += info.get(OWN_REWARD, float(reward))
         self.env_steps[episode] += 1
         self.terminated[episode] = terminated and not (self.proposer and succeeded)
         return not (truncated or self.terminated[episode])

@@ -1,5 +1,7 @@
 """One update: gradients of a slice, one allreduce, Adam. And the targets that trail it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -17,6 +19,19 @@ if TYPE_CHECKING:
     from mpi_utils.group import Group
 
 _BETA2 = 0.999
+
+
+@contextmanager
+def flushing_denormals() -> Iterator[None]:
+    """Adam's moments for dead units decay into denormals, which are many times slower to compute with.
+
+    Keep other code out of the block: scipy's KDTree, for one, crashes in this mode.
+    """
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from launch.recipes import RECIPES
 from launch.recipes.workshop import Workshop
 from launch.settings import Budget, Experiment
 from launch.train_flags import resolve
+from mpi_utils.errors import BadInput
 from rl_modules.loop import PHASES, Loop
 
 if TYPE_CHECKING:
@@ -20,6 +21,8 @@ def measure(world: "World", experiment: list[str], solved_at: float) -> dict[str
     began = time.perf_counter()
     settings = resolve(experiment)
     plan = RECIPES[settings[Experiment].method].build(Workshop(settings, world))
+    if plan.score:
+        raise BadInput(f"--method {settings[Experiment].method} has no task to solve. Leave out --solve.")
     loop = Loop(plan, world, settings[Budget].n_test_rollouts)
     for scores in filter(None, loop.run()):
         if (success := scores["Test/success_rate"]) >= solved_at:

@@ -27,7 +27,7 @@ from rl_modules.envs.tabletop.frames import FRAMES_PER_EPISODE, Frames, random_e
 from rl_modules.envs.tabletop.scenes import SCENES
 from rl_modules.envs.task import Task
 from rl_modules.perception.encoder import KINDS, Encoder, as_tensor
-from rl_modules.update import Step, TargetSettings, Update
+from rl_modules.update import Step, TargetSettings, Update, flushing_denormals
 
 if TYPE_CHECKING:
     from mpi_utils.world import World
@@ -75,6 +75,8 @@ class Pretraining:
         episodes, parts = range(math.ceil(count / FRAMES_PER_EPISODE)), []
         self.world.waiting.phase = "collect"
         for at in episodes[::_EPISODES_PER_CHECK]:
+            if at and (cause := self.pause.cause()):
+                raise Paused(f"by {cause} while collecting frames. The same command continues.")
             numbers = self.world.share(episodes[at : at + _EPISODES_PER_CHECK])
             own = [random_episode(self.table, self.seed, purpose, number) for number in numbers]
             parts += [part for of_rank in self.world.gather_all(own) for part in of_rank]
@@ -109,17 +111,16 @@ class Pretraining:
     def _learn(self, update: Update, frames: Frames, numbers: range) -> dict[str, float]:
         size, model, own = self.size, self.encoder.model, update.learners.share(range(self.size.batch_size))
         step = Step(update, update.gradient.new_tensor(len(own) / size.batch_size), TargetSettings())
-        torch.set_flush_denormal(True)
         for number in numbers:
             rng, progress = stream(self.seed, "encoder", number), number / size.updates
             chosen = rng.integers(size.frames, size=size.batch_size)[own]
             noise = rng.random((size.batch_size, len(self.encoder.views), model.noise_width), np.float32)[own]
             batch = {"images": as_tensor(self.viewer.images(frames.select(chosen))), "noise": torch.from_numpy(noise)}
             batch["progress"] = torch.tensor(progress)
-            metrics = step.first_half({name: tensor.to(self.device) for name, tensor in batch.items()})
-            step.allreduce()
-            update.descend(rate_factor=min(50 * (number + 1) / size.updates, 1, 2 * (1 - progress)))
-        torch.set_flush_denormal(False)
+            with flushing_denormals():
+                metrics = step.first_half({name: tensor.to(self.device) for name, tensor in batch.items()})
+                step.allreduce()
+                update.descend(rate_factor=min(50 * (number + 1) / size.updates, 1, 2 * (1 - progress)))
         means = (torch.stack(list(metrics.values())) * step.weight).cpu().double().numpy()
         update.learners.sum_(means)
         return dict(zip(metrics, means.tolist(), strict=True))

@@ -74,6 +74,26 @@ _BY_TASK: dict[str, Preset] = {
     "Hopper-v5": {"first_bonus": 10.0},
     "Swimmer-v5": {"first_penalty": 1000.0},
 }
+# The first skill is soon done: standing still is as steady as any motion.
+_FAST_ANT: Preset = {
+    "steps_per_skill": ("10000", "200000"),
+    "update_per_step": 0.25,
+    "batch_size": 128,
+    "gamma": 0.98,
+    "alpha": 0.03,
+    "action_l2": 1.0,
+    "consistency_weight": 0.5,  # at 2 the later skills stand still too
+}
+_FAST_BY_TASK: dict[str, Preset] = {
+    **dict.fromkeys(("Ant-v5", "AntBlocks-v0", "AntBrokenLeg-v0"), _FAST_ANT),
+    "Swimmer-v5": {
+        "action_repeat": 4,
+        "update_per_step": 0.125,
+        "batch_size": 128,
+        "first_penalty": 250.0,
+        "steps_per_skill": ("20000", "150000"),
+    },
+}
 _PUBLISHED: dict[str, Preset] = {
     "Ant-v5": {"steps_per_skill": ("500000", "500000", "1000000"), "buffer_size": 2_000_000},
     "AntBlocks-v0": {
@@ -98,7 +118,7 @@ _OF_GOALS = (
 
 def _preset(name: str, task: str, has_data: bool) -> Preset:
     own = _BY_TASK.get(task, {})
-    return FAST | own if name == "fast" else REFERENCE | own | _PUBLISHED.get(task, {})
+    return FAST | own | _FAST_BY_TASK.get(task, {}) if name == "fast" else REFERENCE | own | _PUBLISHED.get(task, {})
 
 
 def _implied(values: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
@@ -127,6 +147,8 @@ def _budgets(steps_per_skill: tuple[str, ...]) -> list[int]:
 def _check(settings: Settings, given: dict[str, Any]) -> None:
     sac.check(settings, given)
     refuse_any(given, _OF_GOALS, "for --method disk, which has no goals")
+    if not settings[Budget].eval:
+        raise BadInput("--eval false cannot be honoured: DISk evaluates once for each skill.")
     skills = settings[Budget].n_epochs
     if skills > _MOST_SKILLS:
         raise BadInput(f"a run holds at most {_MOST_SKILLS} skills.")

@@ -13,7 +13,6 @@ from launch.recipes.replay_agent import ReplayAgent
 from launch.recipes.workshop import Workshop
 from launch.settings import Collection
 from mpi_utils.errors import BadInput
-from rl_modules.goals.sub_goals import SubGoals
 from rl_modules.interactions import Interactions
 from rl_modules.learners.ecrl import ECRL, ECRLSettings
 from rl_modules.networks.entity_inputs import EntityInputs
@@ -22,6 +21,7 @@ from rl_modules.rewards.base import Reward
 from rl_modules.rewards.chamfer import ChamferReward
 from rl_modules.rewards.task import TaskReward
 from rl_modules.settings import setting
+from rl_modules.sub_goals import SubGoals
 
 
 @dataclass(frozen=True)

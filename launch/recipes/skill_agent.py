@@ -85,13 +85,17 @@ class SkillAgent:
 
     def _stages(self, skill: int) -> list[Stage]:
         shop, budget, collection = self.shop, self.shop.settings[Budget], self.collection
-        each, horizon = collection.episodes_per_cycle, shop.task.contract.horizon
+        each, horizon = collection.episodes_per_cycle, shop.task.time_limit
         budgets = self.chosen.budgets or [budget.n_cycles * each * horizon]
         steps = budgets[min(skill, len(budgets) - 1)]
         cycles = math.ceil(steps / (each * horizon))
         store = self.store if shop.learners else None
         source = Source(shop.exploration(self.policy), each, store, watcher=self._watch, due=self._is_due)
-        at_random = replace(source, behaviour=behaviours.uniform(shop.task.contract))
+        at_random = replace(
+            source,
+            behaviour=behaviours.uniform(shop.task.contract),
+            episodes_per_cycle=min(each, collection.warmup_episodes),
+        )
         return [
             Stage(f"warm-up {skill}", 1, 1, at_random, before_cycle=lambda cycle: self._begin(skill)),
             Stage(
@@ -120,7 +124,7 @@ class SkillAgent:
         self.policy.actor.load_state_dict(self.agent.actor.state_dict())
         shop.normalizer.forget()
         self._steps.zero_()
-        self._steps_due = self.collection.warmup_episodes * shop.task.contract.horizon
+        self._steps_due = self.collection.warmup_episodes * shop.task.time_limit
         if self._update:
             self._update.forget()
             held = len(self.store.episodes)
@@ -133,7 +137,9 @@ class SkillAgent:
         self.reward.begin_cycle(cycle / cycles, stream(shop.seed, f"reference {skill}", cycle))
         if cycle == 1:
             if skill == 1 and shop.learners:
-                self.reward.scale_diversity_to(features_of(self.store.episodes)[-int(self._steps) :])
+                self.reward.scale_diversity_to(
+                    features_of(self.store.episodes)[-int(self._steps) // shop.task.repeat :]
+                )
             self._steps.zero_()
         self._steps_due, self._ends_skill = steps * cycle / cycles, cycle == cycles
 
@@ -142,7 +148,7 @@ class SkillAgent:
         return int(self._steps) < self._steps_due
 
     def _watch(self, episodes: Episodes) -> None:
-        self._steps += episodes.steps
+        self._steps += int((episodes.lengths * self.shop.task.repeat).clip(max=self.shop.task.time_limit).sum())
         self.reward.remember(features_of(episodes))
 
     def _after_cycle(self, cycles: int) -> None:

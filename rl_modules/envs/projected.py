@@ -67,7 +67,7 @@ class Projected(gymnasium.Wrapper):
         observation, own_reward, terminated, truncated, _ = self.env.step(action)
         seen = self._observation(observation)
         reward = float(self.compute_reward(seen["achieved_goal"], self._goal, {}))
-        return seen, reward, terminated, truncated, {"is_success": reward == 0, OWN_REWARD: own_reward}
+        return seen, reward, terminated, truncated, {"is_success": reward == 0, OWN_REWARD: float(own_reward)}
 
     def compute_reward(self, achieved_goal: np.ndarray, desired_goal: np.ndarray, info: Any) -> np.ndarray:
         reward: np.ndarray = (np.linalg.norm(achieved_goal - desired_goal, axis=-1) < self._projection.radius) - 1.0

@@ -34,9 +34,10 @@ def at_random(behaviours: Sequence[Behaviour], steps_each: int) -> Behaviour:
         nonlocal latest
         before = ((rng, *latest.get(rng, (0, 0))) for rng in rngs)
         latest = {rng: (n + 1, own if n % steps_each else int(rng.integers(len(behaviours)))) for rng, n, own in before}
-        chosen, actions = np.array([own for _, own in latest.values()]), {}
+        chosen = np.array([own for _, own in latest.values()])
+        actions: dict[int, np.ndarray] = {}
         for own in np.unique(chosen):
-            rows = np.flatnonzero(chosen == own)
+            rows = np.flatnonzero(chosen == own).tolist()
             some = behaviours[own]({key: part[rows] for key, part in observation.items()}, [rngs[row] for row in rows])
             actions.update(zip(rows, some, strict=True))
         return np.array([actions[row] for row in range(len(rngs))])

@@ -34,7 +34,7 @@ def skill_scores(played: Played, numbers: Sequence[int]) -> dict[str, float]:
         "env_return": returns.mean(),
         "episode_length": played.env_steps.mean(),
     }
-    each = {}
+    each: dict[str, float] = {}
     for number, distance, env_return, end in zip(numbers, distances, returns, ends.mean(1), strict=True):
         own = {"distance": distance, "env_return": env_return} | dict(zip(("end_x", "end_y"), end, strict=False))
         each |= {f"Skill{number}/{name}": float(value) for name, value in own.items()}

@@ -53,9 +53,9 @@ def test_a_skill_starts_afresh_meets_all_earlier_ones_in_the_present_world_and_n
     for skill in range(5):
         held = len(store.episodes)
         next(cycles)  # its warm-up
-        assert len(store.episodes) == round(held / 2) + 4
+        assert len(store.episodes) == round(held / 2) + 2
         assert len({store.episodes.action[start].tobytes() for start in store.episodes.starts}) == len(store.episodes)
-        assert plan.normalizer.count[0] == 4 * 26
+        assert plan.normalizer.count[0] == 2 * 26
         assert not job.update.second_moment.any()
         assert job.update.learner.temperature() == pytest.approx(0.1)
         earlier = job.reward.arrays()["earlier"][: job.reward.arrays()["filled"][0]]
@@ -78,12 +78,22 @@ def test_an_old_skill_is_re_collected_through_the_open_gate(alone):
     np.testing.assert_allclose(remembered["earlier"][: remembered["filled"][0]].mean(0), [1, -1], atol=0.01)
 
 
+def test_an_earlier_skill_may_stand_still(alone):
+    loop = loop_of(alone, "--steps-per-skill", "100")
+    cycles, (job,) = loop.run(), loop.plan.stages[1].jobs
+    next(cycles), next(cycles)
+    rng = np.random.default_rng(0)
+    job.reward.begin_skill(rng.random((600, 2)) * (rng.random((600, 2)) < 0.3), rng)  # many exact zeros
+    job.reward.begin_cycle(0.5, rng)
+    assert np.isfinite(job.run(1, range(2))["Loss/critic"])
+
+
 def test_time_outs_bootstrap_and_falls_do_not_and_early_ends_are_made_up_for(alone):
     falling = ["--env", "Hopper-v5", "--env-kwargs", '{"terminate_when_unhealthy": true}', "--test-steps", "5"]
     for flags, ends in (([], False), (falling, True)):
         loop = loop_of(alone, "--steps-per-skill", "400", "--warmup-episodes", "1", *flags)
         next(filter(None, loop.run()))
-        assert 500 <= loop.progress.env_steps < 700
+        assert 425 <= loop.progress.env_steps < 700
         (job,) = loop.plan.stages[1].jobs
         assert any((batch["continues"] == 0).any() for batch in job.batches(range(100))) == ends
 

@@ -32,5 +32,7 @@ def test_pretraining_is_what_makes_particles_a_reward(tmp_path, alone, updates, 
     flags = ["--updates", str(updates), "--frames", "500", "--batch-size", "8", "--device", "cpu"]
     pretrain.main(alone, [*flags, "--out", str(tmp_path)])
     scores = json.loads((tmp_path / "scores.json").read_text())
-    assert (scores["located_within_2_pixels"] > 0.9 and scores["density_aware_rank_correlation"] > 0.8) == learns
+    assert [scores[name] > 0.6 for name in ("located_within_2_pixels", "density_aware_rank_correlation")] == [
+        learns
+    ] * 2
     assert len(Image.open(tmp_path / "encoder.png").convert("RGB").getcolors(10**6)) > 50

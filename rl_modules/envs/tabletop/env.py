@@ -34,6 +34,8 @@ class Tabletop(gymnasium.Env):
         slots: int | None = None,
         render_mode: str | None = None,
     ) -> None:
+        if scene not in SCENES:
+            raise ValueError(f"scene must be one of {', '.join(SCENES)}")
         self.scene, self.render_mode = SCENES[scene], render_mode
         fewest, most = object_counts(self.scene, n_objects)
         if slots is not None and (type(slots) is not int or not most <= slots <= len(COLOURS)):

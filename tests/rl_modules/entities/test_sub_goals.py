@@ -7,8 +7,8 @@ from launch.recipes.workshop import Workshop
 from launch.train_flags import resolve
 from made_up import matcher, particles
 from rl_modules.entities import Entities
-from rl_modules.goals.sub_goals import SubGoals
 from rl_modules.loop import Loop
+from rl_modules.sub_goals import SubGoals
 
 
 def served(cycle, achieved, steps):
