@@ -76,10 +76,8 @@ class Generator:
         for at in range(0, len(missing), world.size):
             turn = missing[at : at + world.size]
             own = [play(task, behaviour, origin["seed"], purpose, blocks[block]) for block in turn[world.rank :][:1]]
-            if self.ends_as_goals:
-                own = [replace(some, episodes=_labelled_by_their_ends(some.episodes)) for some in own]
             played = dict(zip(turn, chain(*world.gather_all(own)), strict=True))
-            world.on_root(partial(_save, task, parts, played))
+            world.on_root(partial(self._save, parts, played))
             added = sum(len(blocks[block]) for block in turn)
             console.advance(added)
             done += added
@@ -104,16 +102,16 @@ class Generator:
             if cause := self.pause.cause():
                 raise Paused(f"by {cause} while waiting for {out}. The same command continues.")
 
+    def _save(self, parts: Parts, played: dict[int, Played]) -> None:
+        with writing(parts.folder):
+            for block, outcome in played.items():
+                episodes = _labelled_by_their_ends(outcome.episodes) if self.ends_as_goals else outcome.episodes
+                parts.save(block, episodes, episode_scores(outcome, self.task))
+
 
 def _labelled_by_their_ends(episodes: Episodes) -> Episodes:
     ends = episodes.achieved[episodes.starts + episodes.lengths]
     return replace(Episodes.join([episodes]), goal=ends.repeat(episodes.lengths + 1, 0))
-
-
-def _save(task: Task, parts: Parts, played: dict[int, Played]) -> None:
-    with writing(parts.folder):
-        for block, outcome in played.items():
-            parts.save(block, outcome.episodes, episode_scores(outcome, task))
 
 
 def _assemble(parts: Parts, blocks: int) -> None:

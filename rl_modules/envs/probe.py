@@ -72,7 +72,8 @@ def _probe(env: gymnasium.Env) -> Contract:
 
 def _sizes(seen: Any, actions: Any) -> Sizes:
     if not isinstance(seen, Dict) or not all(key in seen.spaces for key in GOAL_KEYS):
-        raise Unusable(f"its observation is not a dict of {', '.join(GOAL_KEYS)}. Wrap it in one that is")
+        ours = """, as --env-kwargs '{"projected": true}' does""" if isinstance(seen, Box) else ""
+        raise Unusable(f"its observation is not a dict of {', '.join(GOAL_KEYS)}. Wrap it in one that is{ours}")
     for key in GOAL_KEYS:
         if not _is_vector(seen[key]):
             kind = "nested" if isinstance(seen[key], Dict) else str(seen[key])
