@@ -16,12 +16,12 @@ def show_banner(shop: Workshop, run: Path) -> None:
             **shop.data_lines,
             "ranks": f"{world.size} on {world.cores} core(s) of {world.nodes} node(s), {world.threads} thread(s) each",
             "learners": str(len(shop.learner_ranks)),
-            "device": shop.device.type,
+            "device": shop.device.type + (", with the C kernel" if shop.uses_kernel else ""),
             "MPI": world.library,
             "run": str(run),
         }
     )
     if world.sleeps:
         shop.console.say("note: ranks outnumber cores, so waiting ranks sleep; the extra ones add no speed")
-    for note in shop.settings.notes:
+    for note in shop.notes:
         shop.console.say(f"note: {note}")

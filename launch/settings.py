@@ -37,6 +37,7 @@ class Layout:
     save_dir: str = setting("runs", "the folder of default run directories")
     device: str = setting("auto", "where updates run: auto (a GPU if there is one), cpu, cuda or the number of a GPU")
     learners: str = setting("auto", "ranks that compute gradients: auto, all or a number")
+    kernel: bool = setting(True, "update small networks on the CPU by our own C kernel, where a compiler can build it")
     video: bool = setting(True, "record the final policy, where rendering works")
     pictures: bool = setting(True, "draw the pictures of a method that has any, in pictures/")
     max_minutes: float | None = setting(None, "pause before this many minutes are up", 1e-3)

@@ -86,6 +86,8 @@ _FAST_ANT: Preset = {
 }
 _FAST_BY_TASK: dict[str, Preset] = {
     **dict.fromkeys(("Ant-v5", "AntBlocks-v0", "AntBrokenLeg-v0"), _FAST_ANT),
+    # Pushing at the shut gate costs nothing, so old skills would pass through it by chance when it opens.
+    "GatedPoint-v0": {"action_l2": 0.05},
     "Swimmer-v5": {
         "action_repeat": 4,
         "update_per_step": 0.125,

@@ -30,6 +30,8 @@ from rl_modules.envs import catalog
 from rl_modules.envs.task import Task
 from rl_modules.job import Job
 from rl_modules.learners.base import Learner, target_of
+from rl_modules.networks import fused
+from rl_modules.networks.compiler import NotBuilt
 from rl_modules.networks.inputs import Inputs
 from rl_modules.outcomes import Endings, NStep
 from rl_modules.perception.encoder import load_encoder
@@ -60,6 +62,8 @@ class Workshop:
         self.learners = world.subgroup(self.learner_ranks)
         if self.learners and self.device.type == "cuda":
             torch.cuda.set_device(self.device)
+        self.notes = list(settings.notes)
+        self.uses_kernel = self._has_kernel()
         kwargs = catalog.with_noise(experiment.env_kwargs, experiment.env_noise)
         pixels = settings.or_default(Pixels)
         encoder = load_encoder(pixels.encoder, pixels.particles) if pixels.encoder else None
@@ -73,13 +77,25 @@ class Workshop:
         torch.set_num_threads(world.threads)
         torch.manual_seed(stream(self.seed, "weights").integers(2**63))
 
+    def _has_kernel(self) -> bool:
+        try:
+            return bool(self.learners and self.device.type == "cpu" and self.settings[Layout].kernel and fused.kernel())
+        except NotBuilt as reason:
+            self.notes.append(f"{reason}, so updates of small networks take about twice as long")
+            return False
+
     def read_with(self, inputs: Inputs) -> None:
         """For a method whose networks read something other than a state and a goal."""
         self.inputs, self.normalizer = inputs, Normalizer(inputs.widths)
 
     def synchronised(self, learner: SomeLearner) -> SomeLearner:
         broadcast_module_(self.world, learner)
-        return learner.to(self.device) if self.learners else learner
+        if not self.learners:
+            return learner
+        if self.uses_kernel:
+            # The kernel has one thread, and torch shares wider products well among several.
+            fused.fuse(learner, fused.WIDEST // min(self.world.threads, 2))
+        return learner.to(self.device)
 
     def sampler(self, pools: Sequence[Pool], narrow: Narrow | None = None) -> Sampler:
         chosen = self.settings[Relabelling]

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from rl_modules.networks.fused import Fusable, Fused
 from rl_modules.networks.mlp import ACTIVATIONS, MLP, NetworkSettings
 from rl_modules.networks.stacked import affine
 
@@ -17,7 +18,7 @@ class _Layer(nn.Module):
         self.bias = nn.Parameter(torch.stack([linear.get_parameter("bias")[None] for linear in linears]))
 
 
-class Critics(nn.Module):
+class Critics(Fusable):
     """Independent networks. Their LayerNorm has no gain or bias, which would cost a pass each."""
 
     def __init__(
@@ -28,10 +29,21 @@ class Critics(nn.Module):
         self._layers = [_Layer(linears) for linears in zip(*(member.linears for member in members), strict=True)]
         self.layers = nn.ModuleList(self._layers)
         self.count, self._layer_norm, self._activate = count, networks.layer_norm, ACTIVATIONS[activation]
+        self.widths = networks.widths(inputs, outputs)
+
+    def as_fused(self) -> Fused | None:
+        is_relu = self._activate is torch.relu_
+        return Fused(self.widths, list(self.parameters()), self._layer_norm, self.count) if is_relu else None
 
     def forward(self, state: Tensor, action: Tensor, frozen: bool = False, count: int | None = None) -> Tensor:
         """[critics, rows, outputs] of the first `count`. With `frozen`, gradients reach the inputs alone."""
-        x = torch.cat([state, action], -1).expand(count or self.count, -1, -1)
+        x = torch.cat([state, action], -1)
+        if self.fused and self.fused.takes(x):
+            return self.fused(x, lambda x: self._by_torch(x, frozen, count), frozen, count)
+        return self._by_torch(x, frozen, count)
+
+    def _by_torch(self, x: Tensor, frozen: bool, count: int | None) -> Tensor:
+        x = x.expand(count or self.count, -1, -1)
         for index, layer in enumerate(self._layers):
             if index:
                 x = self._activate(functional.layer_norm(x, x.shape[-1:]) if self._layer_norm else x)

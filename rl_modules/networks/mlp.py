@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from rl_modules.networks.fused import Fusable, Fused
 from rl_modules.settings import setting
 
 
@@ -48,7 +49,7 @@ class NetworkSettings:
         return MLP(self.widths(inputs, 1), layer_norm=self.layer_norm, init=self.init)
 
 
-class MLP(nn.Module):
+class MLP(Fusable):
     def __init__(
         self, widths: list[int], layer_norm: bool = False, activation: str = "relu", init: str = "default"
     ) -> None:
@@ -65,9 +66,16 @@ class MLP(nn.Module):
         # Plain lists: at these sizes, calling a module per layer costs a tenth of an update.
         self._linears, self._norms = linears, norms
 
+    def as_fused(self) -> Fused | None:
+        return Fused(self.widths, list(self.parameters()), bool(self._norms)) if self._activate is torch.relu_ else None
+
     def forward(self, x: Tensor, frozen: bool = False) -> Tensor:
         """With `frozen`, gradients reach `x` but not this network's parameters."""
+        if self.fused and self.fused.takes(x):
+            return self.fused(x, lambda x: self._by_torch(x, frozen), frozen)
+        return self._by_torch(x, frozen)
 
+    def _by_torch(self, x: Tensor, frozen: bool) -> Tensor:
         def parameters(layer: nn.Linear | nn.LayerNorm) -> tuple[Tensor, Tensor]:
             return (layer.weight.detach(), layer.bias.detach()) if frozen else (layer.weight, layer.bias)
 

@@ -1,0 +1,53 @@
+"""Builds a C file for this processor, once for each user and kind of machine."""
+
+import contextlib
+import ctypes
+import hashlib
+import os
+import platform
+import shlex
+import subprocess
+import tempfile
+from pathlib import Path
+
+_FLAGS = ("-O3", "-march=native", "-ffp-contract=fast", "-fno-math-errno", "-shared", "-fPIC")
+_TIMEOUT_SECONDS = 60
+
+
+class NotBuilt(Exception):
+    pass
+
+
+def library(source: Path) -> ctypes.CDLL:
+    command = [*shlex.split(os.environ.get("CC") or "cc"), *_FLAGS]
+    digest = hashlib.sha256(repr((source.read_text(), command, _processor())).encode()).hexdigest()
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "mpi-gcrl")
+    cached = folder / f"{source.stem}-{digest[:16]}.so"
+    with contextlib.suppress(OSError):
+        return ctypes.CDLL(str(cached))
+    with contextlib.suppress(OSError):  # a home that cannot be written costs a build at each start
+        folder.mkdir(parents=True, exist_ok=True)
+    can_keep = folder.is_dir() and os.access(folder, os.W_OK)
+    try:
+        # Ranks may build at once, so each has a folder of its own, and the file appears whole.
+        with tempfile.TemporaryDirectory(dir=folder if can_keep else None, ignore_cleanup_errors=True) as scratch:
+            built = Path(scratch, cached.name)
+            run = [*command, str(source), "-o", str(built), "-lm"]
+            subprocess.run(run, check=True, capture_output=True, stdin=subprocess.DEVNULL, timeout=_TIMEOUT_SECONDS)
+            loaded = ctypes.CDLL(str(built))
+            if can_keep:
+                built.replace(cached)
+            return loaded
+    except FileNotFoundError as error:
+        raise NotBuilt(f"there is no C compiler '{command[0]}'") from error
+    except (OSError, subprocess.SubprocessError) as error:
+        raise NotBuilt(f"'{command[0]}' could not build {source.name}") from error
+
+
+def _processor() -> str:
+    """The nodes of a cluster share a home, but not always their instruction sets."""
+    try:
+        lines = Path("/proc/cpuinfo").read_text().splitlines()
+    except OSError:
+        lines = []
+    return next((line for line in lines if line.startswith(("flags", "Features"))), platform.node())

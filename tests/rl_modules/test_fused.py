@@ -1,0 +1,104 @@
+import copy
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rl_modules.networks import compiler, fused
+from rl_modules.networks.ensemble import Critics
+from rl_modules.networks.mlp import MLP, NetworkSettings
+
+sizes = st.integers(1, 70)
+
+
+def with_twin(network):
+    """The network on the kernel, and a copy of it in double precision, which torch computes."""
+    for parameter in network.parameters():
+        parameter.data.add_(0.1 * torch.randn_like(parameter))
+    twin = copy.deepcopy(network).double()
+    fused.fuse(network)
+    assert network.fused
+    return network, twin
+
+
+def outputs_and_slopes(network, call, x, frozen):
+    x = x.clone().requires_grad_()
+    y = call(network, x)
+    weights = torch.linspace(-1, 2, y.numel()).view(y.shape)
+    slopes = torch.autograd.grad((y * weights).sum(), [x, *network.parameters()], allow_unused=True)
+    assert all((slope is None) == frozen for slope in slopes[1:])
+    with torch.no_grad():
+        return [y, call(network, x), *(slope for slope in slopes if slope is not None)]
+
+
+def assert_same(networks, call, x, frozen):
+    ours, exact = (outputs_and_slopes(net, call, at, frozen) for net, at in zip(networks, (x, x.double()), strict=True))
+    assert "Differentiable" in ours[0].grad_fn.name()
+    torch.testing.assert_close(ours, exact, rtol=1e-3, atol=1e-3, check_dtype=False)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(sizes, st.lists(st.integers(4, 70), max_size=3), sizes, sizes, st.booleans(), st.booleans())
+def test_a_perceptron_computes_what_torch_does(inputs, hidden, outputs, rows, layer_norm, frozen):
+    torch.manual_seed(0)
+    networks = with_twin(MLP([inputs, *hidden, outputs], layer_norm))
+    assert_same(networks, lambda network, x: network(x, frozen), torch.randn(inputs, rows).T, frozen)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.integers(4, 70), sizes, sizes, st.booleans(), st.booleans(), st.sampled_from([None, 1, 2, 3]))
+def test_critics_compute_what_torch_does(width, outputs, rows, layer_norm, frozen, count):
+    torch.manual_seed(0)
+    networks = with_twin(Critics(NetworkSettings(width, 2, layer_norm), 9, outputs, count=3))
+    assert_same(networks, lambda network, x: network(x[:, :6], x[:, 6:], frozen, count), torch.randn(rows, 9), frozen)
+
+
+def test_a_row_does_not_depend_on_its_batch_and_nan_is_passed_on():
+    network, _ = with_twin(MLP([5, 32, 32, 2], layer_norm=True))
+    x = torch.randn(50, 5)
+    x[0, 0] = torch.nan
+    torch.testing.assert_close(network(x)[13:20], network(x[13:20]))
+    assert network(x)[0].isnan().all()
+
+
+def test_a_gradient_penalty_and_function_transforms_still_work():
+    torch.manual_seed(0)
+    found = []
+    for network in with_twin(MLP([3, 16, 1], layer_norm=True)):
+        x = torch.linspace(-1, 1, 24).view(8, 3).to(network.linears[0].weight).requires_grad_()
+        (slope,) = torch.autograd.grad(network(x).sum(), x, create_graph=True)
+        found.append(
+            [*torch.autograd.grad(slope.square().sum(), network.linears[0].weight), torch.vmap(network)(x[None])]
+        )
+    torch.testing.assert_close(*found, rtol=1e-3, atol=1e-4, check_dtype=False)
+
+
+def test_a_copy_reads_its_own_weights():
+    network, _ = with_twin(MLP([3, 16, 1]))
+    other, x = copy.deepcopy(network), torch.ones(2, 3)
+    other.linears[-1].bias.data += 1
+    torch.testing.assert_close(other(x), network(x) + 1)
+
+
+def test_other_networks_are_left_to_torch():
+    networks = torch.nn.ModuleList([MLP([3, 16, 1], activation="tanh"), MLP([3, fused.WIDEST + 1, 1])])
+    fused.fuse(networks)
+    assert not any(network.fused for network in networks)
+
+
+def test_a_build_is_kept_and_survives_a_damaged_or_unwritable_cache(tmp_path, monkeypatch):
+    source = tmp_path / "answer.c"
+    for answer, cache in enumerate((tmp_path / "cache", source)):
+        source.write_text(f"int answer(void) {{ return {answer}; }}")
+        monkeypatch.setenv("XDG_CACHE_HOME", str(cache))
+        assert compiler.library(source).answer() == answer
+    (kept,) = (tmp_path / "cache").glob("*/*.so")
+    (tmp_path / "other" / "mpi-gcrl").mkdir(parents=True)
+    (tmp_path / "other" / "mpi-gcrl" / kept.name).write_text("damaged")
+    source.write_text("int answer(void) { return 0; }")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "other"))
+    assert compiler.library(source).answer() == 0
+    monkeypatch.setenv("CC", "no-such-compiler")
+    with pytest.raises(compiler.NotBuilt, match="no C compiler 'no-such-compiler'"):
+        compiler.library(source)
