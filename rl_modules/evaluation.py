@@ -16,7 +16,7 @@ SCORING_DISCOUNT = 0.98
 
 def evaluation_episodes(task: Task, behaviour: Behaviour, indices: range, seed: int = 0) -> Played:
     """They have streams of their own, so every run meets the same ones and training never does."""
-    return play(task, behaviour, seed, "evaluation", indices)
+    return play(task, behaviour, seed, "evaluation", indices, stock=True)
 
 
 def evaluate(task: Task, behaviour: Behaviour, group: "Group", episodes: int, seed: int = 0) -> dict[str, float]:

@@ -50,20 +50,26 @@ class Played:
 
 
 def play(
-    task: Task, behaviour: Behaviour, seed: int, purpose: str, indices: range, proposer: Proposer | None = None
+    task: Task,
+    behaviour: Behaviour,
+    seed: int,
+    purpose: str,
+    indices: range,
+    proposer: Proposer | None = None,
+    stock: bool = False,
 ) -> Played:
     """Episode i draws its start, its goal and its exploration from (seed, purpose, i) alone."""
     most = _MOST_IN_A_BATCH if task.steps_in_batches else MAX_ENVS
     groups = [indices[at : at + most] for at in range(0, len(indices), most)] or [indices]
     streams = ([stream(seed, purpose, index) for index in group] for group in groups)
-    return Played.join([_Together(task, rngs, proposer).play(behaviour) for rngs in streams])
+    return Played.join([_Together(task, rngs, proposer, stock).play(behaviour) for rngs in streams])
 
 
 class _Together:
     """Episodes that advance in step with each other."""
 
-    def __init__(self, task: Task, rngs: list[np.random.Generator], proposer: Proposer | None) -> None:
-        self.task, self.rngs, self.proposer, self.batch = task, rngs, proposer, task.batch(len(rngs))
+    def __init__(self, task: Task, rngs: list[np.random.Generator], proposer: Proposer | None, stock: bool) -> None:
+        self.task, self.rngs, self.proposer, self.batch = task, rngs, proposer, task.batch(len(rngs), stock)
         contract, count = task.contract, len(rngs)
         widths = {name: contract.sizes.of(name) for name in COLUMNS} | {"info": contract.info.width}
         shape = (count, contract.horizon + 1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from mpi_utils.errors import BadInput
 from rl_modules.entities import Entities
-from rl_modules.envs import catalog
+from rl_modules.envs import catalog, lean_fetch
 from rl_modules.envs.batch import Batch, OneByOne
 from rl_modules.envs.probe import probe
 from rl_modules.envs.tabletop.env import Tabletop
@@ -41,7 +41,9 @@ class Task:
             self.symmetry = table_symmetry(rows.slots + 1, rows.slots, rows.layout.features)
         self.entities: Entities | None = getattr(self._env.unwrapped, "entities", None)
         # Noise and video go through a wrapper or an environment of each episode's own.
-        self.steps_in_batches = bool(self.table) and not {catalog.NOISE, "render_mode"} & self.kwargs.keys()
+        is_plain = not {catalog.NOISE, "render_mode"} & self.kwargs.keys()
+        self.steps_in_batches = bool(self.table) and is_plain
+        self._is_lean = self.id in lean_fetch.TASKS and is_plain
         contract = probe(self._env, self.id)
         self.time_limit = contract.horizon  # in the environment's steps
         self.contract = replace(contract, horizon=-(-contract.horizon // self.repeat))
@@ -63,7 +65,10 @@ class Task:
         """Later episodes are in this world, if the task changes at all."""
         self._world = world if self.worlds > 1 else None
 
-    def batch(self, count: int) -> Batch:
+    def batch(self, count: int, stock: bool = False) -> Batch:
+        """With `stock`, a task that is not our own is stepped by nothing but its own code."""
+        if self._is_lean and count and not stock:
+            return lean_fetch.LeanFetch(self.envs(count), self.time_limit)
         if self.table and self.steps_in_batches and count:
             return self.table.batch(self.time_limit)
         return OneByOne(self.envs(count))
