@@ -1,4 +1,4 @@
-"""Runs an update as CUDA graphs, once they are seen to compute what the eager update does."""
+"""Runs an update as CUDA graphs or as tapes on the CPU, once they are seen to compute what the eager update does."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -7,7 +7,9 @@ from contextlib import contextmanager
 import torch
 
 from mpi_utils.errors import one_line
+from rl_modules import tape
 from rl_modules.learners.base import Batch, Metrics
+from rl_modules.networks.fused import is_fused
 from rl_modules.update import Step
 
 Work = Callable[[], None]
@@ -61,7 +63,10 @@ class Captured:
 
 
 def fastest(step: Step, batch: Batch) -> Callable[[Batch], Metrics]:
-    return captured_or_eager(step, batch, cuda_graph) if step.weight.is_cuda else step
+    if step.weight.is_cuda:
+        return captured_or_eager(step, batch, cuda_graph)
+    # Larger networks gain little from a tape, and it would hold every one of their activations.
+    return captured_or_eager(step, batch, tape.record) if is_fused(step.update.learner) else step
 
 
 def captured_or_eager(step: Step, batch: Batch, record: Recorder) -> Callable[[Batch], Metrics]:

@@ -3,13 +3,14 @@
 import ctypes
 from array import array
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from rl_modules import tape
 from rl_modules.networks import compiler
 
 # Past this, torch's own products are as fast. The kernel also keeps a few layers' worth on the stack.
@@ -69,6 +70,10 @@ def fuse(module: nn.Module, widest: int = WIDEST) -> None:
                 part.fused = fused
 
 
+def is_fused(module: nn.Module) -> bool:
+    return any(isinstance(part, Fusable) and part.fused for part in module.modules())
+
+
 def _addresses(tensors: Sequence[Tensor]) -> bytes:
     return array("Q", [tensor.data_ptr() for tensor in tensors]).tobytes()
 
@@ -83,9 +88,8 @@ class _Run:
     def forward(self, x: Tensor, keep: bool) -> Tensor:
         x, size = x.contiguous(), (self.rows, self.network.widths[-1])
         y = x.new_empty((self.members, *size) if self.members else size)
-        if keep:
-            self._memory = x.new_empty(kernel().memory_needed(self._arguments[0], self.rows))
-        kernel().forward(*self._arguments, x.data_ptr(), y.data_ptr(), self._memory.data_ptr() if keep else None)
+        self._memory = x.new_empty(kernel().memory_needed(self._arguments[0], self.rows)) if keep else None
+        self._call(kernel().forward, x, y, self._memory)
         return y
 
     def backward(self, slope: Tensor, for_input: bool, for_parameters: bool) -> list[Tensor | None]:
@@ -93,9 +97,13 @@ class _Run:
         x_slope = slope.new_empty(self.rows, network.widths[0]) if for_input else None
         blank = torch.empty_like if self.members == network.members else torch.zeros_like
         gradients = [blank(parameter) for parameter in network.parameters] if for_parameters else []
-        outputs = None if x_slope is None else x_slope.data_ptr(), _addresses(gradients) or None
-        kernel().backward(*self._arguments, slope.data_ptr(), self._memory.data_ptr(), *outputs)
+        self._call(kernel().backward, slope, self._memory, x_slope, gradients=gradients)
         return [x_slope, *gradients]
+
+    def _call(self, function: Any, *tensors: Tensor | None, gradients: Sequence[Tensor] | None = None) -> None:
+        pointers: list[object] = [None if tensor is None else tensor.data_ptr() for tensor in tensors]
+        pointers += [] if gradients is None else [_addresses(gradients) or None]
+        tape.foreign(partial(function, *self._arguments, *pointers), [*tensors, *(gradients or ())])
 
 
 class _Differentiable(torch.autograd.Function):

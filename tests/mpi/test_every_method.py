@@ -8,6 +8,7 @@ from commands import TOY, metrics, python
 from launch import dataset, generate
 from launch.recipes import RECIPES
 from mpi_utils.errors import Paused
+from rl_modules import capture
 from runs import (
     ENCODER,
     FLAT_FROM_DATA,
@@ -100,6 +101,13 @@ def test_a_run_paused_on_two_ranks_goes_on_with_three_and_then_one(folder, flags
     train_here(alone, moved / case, *flags[case])
     assert "resuming" in capsys.readouterr().out
     assert_same_experiment(moved / case, folder / "unbroken" / case)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_tapes_change_no_bit(folder, flags, alone, monkeypatch, case):
+    monkeypatch.setattr(capture, "is_fused", lambda learner: False)
+    train_here(alone, folder / "eager" / case, *flags[case])
+    assert_identical(folder / "eager" / case, folder / "unbroken" / case)
 
 
 def test_fine_tuning_collects_only_after_pretraining(folder, flags):
