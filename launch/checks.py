@@ -20,6 +20,7 @@ _TRIAL_VARIABLES = {
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
 }
 _BUILD_FETCH = "from rl_modules.envs.task import Task; Task('FetchPush')"
+_BUILD_KERNEL = "from rl_modules.networks.fused import kernel; kernel()"
 _USE_GPU = """
 import torch
 if not torch.cuda.is_available():
@@ -78,6 +79,14 @@ def gpu() -> Finding:
     if said.startswith("computes"):
         return Finding(OK, f"{torch} {said}")
     return Finding(ABSENT, f"{torch} {said}, so updates run on the CPU. A GPU needs a CUDA build and --gres=gpu:1.")
+
+
+def kernel() -> Finding:
+    works, said = _try([sys.executable, "-c", _BUILD_KERNEL])
+    if works:
+        return Finding(OK, "builds the C kernel for small networks")
+    reason = said.rpartition("NotBuilt: ")[2]
+    return Finding(ABSENT, f"{reason}, so small networks update more slowly. Install gcc or clang, or name one in CC.")
 
 
 def rendering() -> Finding:

@@ -1,4 +1,4 @@
-"""Check MPI, the GPU, rendering and the simulator, and say how to mend each. Under a launcher, it checks that too."""
+"""Check MPI, the simulator, the GPU, the compiler, rendering and any launcher, and say how to mend each."""
 
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,8 @@ if TYPE_CHECKING:
 
 
 def report(mpi: checks.Finding) -> None:
-    findings = {"MPI": mpi, "simulator": checks.simulator(), "GPU": checks.gpu(), "rendering": checks.rendering()}
+    findings = {"MPI": mpi, "simulator": checks.simulator(), "GPU": checks.gpu()}
+    findings |= {"compiler": checks.kernel(), "rendering": checks.rendering()}
     for name, finding in findings.items():
         print(f"{finding.verdict:<8}{name:<11}{finding.text}", flush=True)
     if broken := [name for name, finding in findings.items() if finding.verdict == checks.BROKEN]:

@@ -100,6 +100,9 @@ class OffPolicy:
     lasting_success: bool = setting(False, "a success that ends the episode pays as if it went on for ever")
     init_policy: str | None = setting(None, "start from this policy.pt, run directory or model.pt")
     critic_warmup: int = setting(0, "updates of the critic before the policy's first", 0)
+    overlap: bool = setting(
+        False, "collect while learning, one cycle ahead; off without a warm-up, or with --update-per-step"
+    )
 
 
 @dataclass(frozen=True)

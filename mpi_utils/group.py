@@ -2,7 +2,7 @@
 
 import pickle
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar, cast
 
 import numpy as np
@@ -40,9 +40,10 @@ class Group:
     def is_root(self) -> bool:
         return self.rank == 0
 
-    def share(self, items: range) -> range:
-        """This rank's part of the items."""
-        own = share(len(items), self.rank, self.size)
+    def share(self, items: range, among: Sequence[int] | None = None) -> range:
+        """This rank's part of the items, which go to all ranks or to those given."""
+        among = among or range(self.size)
+        own = share(len(items), among.index(self.rank), len(among)) if self.rank in among else range(0)
         return items[own.start : own.stop]
 
     def sum_(self, array: np.ndarray) -> None:

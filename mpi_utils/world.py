@@ -43,10 +43,13 @@ class World(Group):
         name, version = MPI.get_vendor()
         return f"{name} {'.'.join(map(str, version))}"
 
-    def learner_ranks(self, wanted: str, batch_size: int, gpus: Sequence[str | None] = ()) -> list[int]:
+    def learner_ranks(
+        self, wanted: str, batch_size: int, gpus: Sequence[str | None] = (), overlap: bool = False
+    ) -> list[int]:
         """The ranks that compute gradients, for `auto`, `all` or a number. Rank 0 is always one.
 
         `gpus` names each rank's GPU, if updates run on them. Several processes on one card would only take turns.
+        With `overlap`, `auto` leaves half of the cores to collect meanwhile.
         """
         if gpus:
             cards = [(seat.node, gpu) for seat, gpu in zip(self.seats, gpus, strict=True)]
@@ -58,6 +61,7 @@ class World(Group):
         ranks.sort(key=lambda rank: rank not in unshared)
         if wanted == "auto":
             count = min(len(unshared), batch_size if gpus else max(1, batch_size // _FEWEST_ROWS_PER_LEARNER))
+            count = min(count, max(1, len(unshared) // 2)) if overlap and not gpus else count
         elif wanted == "all":
             count = self.size
         elif wanted.isdecimal() and 1 <= int(wanted) <= self.size:
@@ -71,6 +75,11 @@ class World(Group):
         if count > batch_size:
             raise BadInput(f"{count} learners cannot share a batch of {batch_size}. Lower --learners.")
         return sorted(ranks[:count])
+
+    def collector_ranks(self, learners: Sequence[int]) -> list[int]:
+        """The ranks that can play while the learners learn. If none has a core to itself, the learners do both."""
+        others = [rank for rank in range(self.size) if rank not in learners]
+        return [rank for rank in others if not _crowded([self.seats[rank]])] or list(learners)
 
     def alone(self) -> "World":
         """A world of this rank only."""

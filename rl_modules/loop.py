@@ -45,17 +45,8 @@ class Loop:
         before = 0
         for stage in self.plan.stages:
             for cycle in range(self.progress.cycles - before + 1, stage.cycles + 1):
-                steps_before = self.progress.env_steps
-                with self.phase("collect"):
-                    if stage.before_cycle:
-                        stage.before_cycle(cycle)
-                    if stage.source and not stage.source.due:
-                        self._collect(stage.source)
-                    while stage.source and stage.source.due and stage.source.due():
-                        self._collect(stage.source)
+                self._cycle(stage, cycle)
                 with self.phase("learn"):
-                    if stage.updates_per_cycle or stage.prepares:
-                        self._learn(stage, stage.updates_due(steps_before, self.progress.env_steps))
                     self.progress.cycles += 1
                     if stage.after_cycle:
                         stage.after_cycle(self.progress.cycles)
@@ -72,19 +63,41 @@ class Loop:
         self.seconds[name] += time.perf_counter() - began - waited
         self.seconds["wait"] += waited
 
-    def _collect(self, source: Source) -> None:
+    def _cycle(self, stage: Stage, cycle: int) -> None:
+        source, steps_before, held_back = stage.source, self.progress.env_steps, None
+        with self.phase("collect"):
+            if stage.before_cycle:
+                stage.before_cycle(cycle)
+            if source and source.collectors:
+                held_back = self._play(source)
+            elif source and not source.due:
+                self._keep(source, self._play(source))
+            while source and source.due and source.due():
+                self._keep(source, self._play(source))
+        if stage.updates_per_cycle or stage.prepares:
+            with self.phase("learn"):
+                self._learn(stage, stage.updates_due(steps_before, self.progress.env_steps))
+        if source and held_back:
+            with self.phase("collect"):
+                self._keep(source, held_back)
+
+    def _play(self, source: Source) -> Played:
+        """This rank's share of the next episodes. It calls no collective."""
+        plan, first = self.plan, self.progress.episodes
+        own = self.world.share(range(first, first + source.episodes_per_cycle), source.collectors)
+        return play(plan.task, source.behaviour, plan.seed, "training", own, source.proposer)
+
+    def _keep(self, source: Source, own: Played) -> None:
         plan, progress = self.plan, self.progress
-        indices = range(progress.episodes, progress.episodes + source.episodes_per_cycle)
-        own = play(plan.task, source.behaviour, plan.seed, "training", self.world.share(indices), source.proposer)
         played = Played.join(self.world.gather_all(own))
         episodes = played.episodes
-        guards.require_finite_episodes(episodes, indices.start)
+        guards.require_finite_episodes(episodes, progress.episodes)
         plan.normalizer.merge(self.world, plan.policy.inputs.samples(own.episodes))
         plan.policy.inputs.adopt(plan.normalizer)
         if source.store:
             source.store.add(episodes)
         if source.keeper:
-            source.keeper.keep(episodes, indices.start)
+            source.keeper.keep(episodes, progress.episodes)
         if source.watcher:
             source.watcher(episodes)
         progress.episodes += len(episodes)

@@ -36,6 +36,9 @@ class Source:
     proposer: Proposer | None = None
     watcher: Callable[[Episodes], None] | None = None  # is shown each cycle's episodes, on every rank
     due: Callable[[], bool] | None = None  # if set, a cycle collects for as long as this holds, and not just once
+    # If set, these ranks play a cycle's episodes while its updates run, and the updates of the next are the first
+    # to read them. That lag is the same where one rank does both.
+    collectors: Sequence[int] | None = None
 
     @property
     def stores(self) -> Sequence[Store]:

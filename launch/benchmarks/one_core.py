@@ -14,10 +14,11 @@ from torch.utils.flop_counter import flop_registry
 from launch.benchmarks.peer import PEER_METHODS, Peer, has_peer
 from launch.recipes import RECIPES
 from launch.recipes.workshop import Workshop
-from launch.settings import Data, Experiment
+from launch.settings import Data, Experiment, Settings
 from launch.train_flags import resolve
+from rl_modules.envs.stopwatch import physics_share
 from rl_modules.loop import Loop
-from rl_modules.plan import Stage
+from rl_modules.plan import Plan, Stage
 from rl_modules.rollout import play
 
 if TYPE_CHECKING:
@@ -60,6 +61,8 @@ def describe(figures: dict[str, Any]) -> str:
         "  ours / floor": "update_over_floor",
         "  Stable-Baselines3, ms": "peer_update_ms",
         "collection, env steps/s": "env_steps_per_second",
+        "  physics alone": "physics_steps_per_second",
+        "  ours / physics alone": "collection_over_physics",
         "  Stable-Baselines3": "peer_env_steps_per_second",
     }
     table = [f"{'One core':<30}" + "".join(f"{preset:>11}" for preset in figures)]
@@ -73,21 +76,20 @@ def describe(figures: dict[str, Any]) -> str:
 
 def _measure_preset(alone: "World", arguments: list[str], rounds: int) -> dict[str, float]:
     settings = resolve(arguments)
-    plan = RECIPES[settings[Experiment].method].build(Workshop(settings, alone))
-    torch.set_num_threads(1)
-    next(Loop(plan, alone, test_episodes=1).run())  # fills replay
+    plan = _started(alone, settings)
     stage = plan.stages[-1]
     works: dict[str, Work] = {"matmul": _multiply, "update": partial(_learn, stage)}
     if source := stage.source:
         episodes = range(source.episodes_per_cycle)
-        works["collect"] = lambda: play(plan.task, source.behaviour, 0, "bench", episodes).episodes.steps
+        works["collect"] = lambda: play(plan.task, source.behaviour, 0, "bench", episodes).env_steps.sum()
     if has_peer() and settings[Experiment].method in PEER_METHODS:
         peer = Peer(plan.task, settings)
         works |= {"peer_update": peer.learn, "peer_collect": peer.collect}
     rates = _median_rates(works, rounds)
 
+    by_torch = _started(alone, resolve([*arguments, "--kernel", "false"])).stages[-1]  # the counter sees only torch
     with _FlopCounter() as counter:
-        updates = _learn(stage)
+        updates = _learn(by_torch)
     flop = counter.total / updates
     figures = {
         "matmul_gflops": rates["matmul"] / 1e9,
@@ -98,9 +100,18 @@ def _measure_preset(alone: "World", arguments: list[str], rounds: int) -> dict[s
     }
     if "collect" in rates:
         figures["env_steps_per_second"] = rates["collect"]
+        if share := statistics.median(physics_share(works["collect"]) for _ in range(rounds)):
+            figures |= {"physics_steps_per_second": rates["collect"] / share, "collection_over_physics": share}
     if "peer_update" in rates:
         figures |= {"peer_update_ms": 1e3 / rates["peer_update"], "peer_env_steps_per_second": rates["peer_collect"]}
     return figures
+
+
+def _started(alone: "World", settings: Settings) -> Plan:
+    plan = RECIPES[settings[Experiment].method].build(Workshop(settings, alone))
+    torch.set_num_threads(1)
+    next(Loop(plan, alone, test_episodes=1).run())  # fills replay
+    return plan
 
 
 def _median_rates(works: dict[str, Work], rounds: int) -> dict[str, float]:

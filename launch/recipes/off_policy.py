@@ -22,9 +22,10 @@ FAST: Preset = {
     "imitation": 1.0,
     "polyak": 0.95,
     "target_step": "update",
-    "episodes_per_cycle": 4,
-    "n_batches": 50,
-    "n_cycles": 60,
+    "episodes_per_cycle": 8,
+    "n_batches": 100,
+    "overlap": True,
+    "n_cycles": 30,
     "n_epochs": 30,
     "warmup_episodes": 100,
     "moved_weight": 21.0,
@@ -37,7 +38,7 @@ FAST: Preset = {
 }
 _UNCORRELATED: Preset = {"noise_correlation": 0.0, "moved_balanced": False, "batch_size": 128}
 FAST_BY_TASK: dict[str, Preset] = {
-    "FetchReach": {"warmup_episodes": 20, "n_cycles": 7, "n_epochs": 2},
+    "FetchReach": {"warmup_episodes": 20, "episodes_per_cycle": 4, "n_batches": 50, "n_cycles": 7, "n_epochs": 2},
     # The hand starts at the block's height, and correlated noise would carry it away from there.
     "FetchPush": _UNCORRELATED
     | {
@@ -45,11 +46,12 @@ FAST_BY_TASK: dict[str, Preset] = {
         "random_eps": 0.3,
         "near_goal": 0.09,
         "imitation": 3.0,
-        "n_cycles": 40,
+        "batch_size": 192,
+        "n_cycles": 25,
         "n_epochs": 20,
     },
     "FetchPick": {"near_goal": 0.12, "n_epochs": 20},
-    "FetchSlide": _UNCORRELATED | {"gamma": 0.97, "action_l2": 0.2, "n_cycles": 150},
+    "FetchSlide": _UNCORRELATED | {"gamma": 0.97, "action_l2": 0.2, "n_cycles": 75},
     "HandReach": _UNCORRELATED
     | {
         "gamma": 0.9,

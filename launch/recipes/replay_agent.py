@@ -70,7 +70,8 @@ class ReplayAgent:
             keeper = WithCopies(store, round(chosen.copies), chosen.replay_strategy, shop.seed)
             source = replace(source, store=None, keeper=keeper)
         pools = [*scaled(data, offline_share), *scaled([shop.prioritised(replay)], 1 - offline_share)]
-        online = self._stage("online", self.budget.n_epochs, pools, source)
+        collectors = shop.world.collector_ranks(shop.learner_ranks) if shop.overlaps else None
+        online = self._stage("online", self.budget.n_epochs, pools, replace(source, collectors=collectors))
         return [*shop.warm_up(source, at_random=not self.options.init_policy), online]
 
     def _sampler(self, pools: Sequence[Pool]) -> Sampler:

@@ -58,7 +58,13 @@ class Workshop:
         experiment = settings[Experiment]
         self.seed = experiment.seed
         self.device, gpus = choose_device(settings[Layout].device, world)
-        self.learner_ranks = world.learner_ranks(settings[Layout].learners, settings[Budget].batch_size, gpus)
+        collection = settings.or_default(Collection)
+        # The first updates need episodes from before, and a count that does not wait for this cycle's.
+        can_lag = collection.warmup_episodes > 0 and collection.update_per_step is None
+        self.overlaps = settings.or_default(OffPolicy).overlap and can_lag
+        self.learner_ranks = world.learner_ranks(
+            settings[Layout].learners, settings[Budget].batch_size, gpus, self.overlaps
+        )
         self.learners = world.subgroup(self.learner_ranks)
         if self.learners and self.device.type == "cuda":
             torch.cuda.set_device(self.device)

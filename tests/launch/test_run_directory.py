@@ -41,7 +41,7 @@ def test_data_may_move_but_not_change(tmp_path, alone):
     copy = shutil.copytree(FIXTURES / "dataset-v1", tmp_path / "copy")
     on_data(copy, 2)
     np.save(copy / "action.npy", -np.load(copy / "action.npy"))
-    with pytest.raises(BadInput, match="the data, or its shares, differ"):
+    with pytest.raises(BadInput, match="the data, its shares or the encoder differ"):
         on_data(copy, 3)
     assert len(metrics(tmp_path / "run")) == 2
 

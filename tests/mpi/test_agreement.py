@@ -34,6 +34,12 @@ def test_ranks_that_only_collect_or_have_no_share_change_nothing(tmp_path, on_on
     assert_same_experiment(tmp_path, on_one_rank)
 
 
+def test_one_rank_collects_while_the_other_learns(tmp_path, on_one_rank):
+    launch("train", *FLAGS, "--learners", "1", "--run-dir", tmp_path, ranks=2)
+    assert_same_experiment(tmp_path, on_one_rank)
+    assert json.loads((tmp_path / "config.json").read_text())["settings"]["overlap"]
+
+
 def test_another_seed_is_another_experiment(tmp_path, on_one_rank, alone):
     train_here(alone, tmp_path, *FLAGS, "--seed", "1")
     with pytest.raises(AssertionError):

@@ -64,6 +64,14 @@ def test_learners_get_a_core_each(alone):
         world.learner_ranks("7", 128)
 
 
+def test_overlap_splits_the_cores_between_learners_and_collectors(alone):
+    world = alone.alone()
+    world.seats, world.size = [Seat(node, rank, 2) for node in "ab" for rank in range(3)], 6
+    assert world.learner_ranks("auto", 1024, overlap=True) == [0, 1]
+    assert world.collector_ranks([0, 1]) == [3, 4]
+    assert world.collector_ranks([0, 1, 3, 4]) == [0, 1, 3, 4]
+
+
 @pytest.mark.parametrize(("wanted", "learners"), [("auto", [0, 1, 3]), ("4", [0, 1, 2, 3])])
 def test_each_gpu_gets_one_learner_first(alone, wanted, learners):
     world = alone.alone()

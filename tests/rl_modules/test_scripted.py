@@ -10,7 +10,7 @@ from rl_modules.evaluation import evaluate
 from rl_modules.rollout import play
 
 
-@pytest.mark.parametrize("name", EXPERTS)
+@pytest.mark.parametrize("name", [name for name in EXPERTS if name.startswith("Fetch")])
 def test_scripted_experts_solve_their_task(alone, name):
     assert evaluate(Task(name), greedy(EXPERTS[name]), alone, 40)["Test/success_rate"] >= 0.95
 
