@@ -5,7 +5,7 @@ train="python -m launch.train --video false --run-dir runs/disk"
 generate="python -m launch.generate --episodes 400"
 
 {
-  echo "$train/ant/1 --method disk --env AntBlocks-v0 --seed 1"
+  echo "$train/ant/1 --method disk --env AntBlocks-v0 --seed 1 --n-epochs 10 --steps-per-skill 10000 140000"
   swimmer="--method disk --env Swimmer-v5 --seed 1"
   echo "$train/swimmer/full/1 $swimmer"
   echo "$train/swimmer/no-diversity/1 $swimmer --diversity-weight 0"

@@ -12,13 +12,15 @@ python -m launch.pretrain --seed 1 --out runs/encoder/1
 python -m launch.pretrain --seed 1 --updates 1 --out runs/encoder/untrained
 python -m launch.generate --env PushCubes-v0 $mixed --policy scripted --action-noise 0.2 --episodes 4000 --out runs/cubes-data
 EOF
-for seed in 1 2 3; do
-  echo "$train/one/$seed --method ecrl --seed $seed $solve"
-  echo "$train/two/ecrl/$seed --method ecrl --seed $seed $two"
-  echo "$train/two/mlp/$seed --method ecrl --seed $seed $two $flat"
-  echo "$train/two/smorl/$seed --method smorl --seed $seed $two"
-  echo "$train/cloned/eit/$seed --method gcbc --seed $seed $mixed --dataset runs/cubes-data --network eit --hidden-layers 2"
-  echo "$train/cloned/mlp/$seed --method gcbc --seed $seed $mixed --dataset runs/cubes-data"
-  echo "$train/pixels/true/$seed --method ecrl --seed $seed --encoder runs/encoder/1 $solve"
-  echo "$train/pixels/chamfer/$seed --method ecrl --seed $seed --encoder runs/encoder/1 --chamfer density-aware $solve"
-done | side_by_side
+{
+  for seed in 1 2 3; do
+    echo "$train/one/$seed --method ecrl --seed $seed $solve"
+  done
+  echo "$train/two/ecrl/1 --method ecrl --seed 1 $two"
+  echo "$train/two/mlp/1 --method ecrl --seed 1 $two $flat"
+  echo "$train/two/smorl/1 --method smorl --seed 1 $two"
+  echo "$train/cloned/eit/1 --method gcbc --seed 1 $mixed --dataset runs/cubes-data --network eit --hidden-layers 2"
+  echo "$train/cloned/mlp/1 --method gcbc --seed 1 $mixed --dataset runs/cubes-data"
+  echo "$train/pixels/true/1 --method ecrl --seed 1 --encoder runs/encoder/1 $solve"
+  echo "$train/pixels/chamfer/1 --method ecrl --seed 1 --encoder runs/encoder/1 --chamfer density-aware $solve"
+} | side_by_side

@@ -18,4 +18,10 @@ cp runs/outpace/spiral/1/pictures/curriculum.png "$here/outpace-curriculum.png"
 for picture in maps goals episode; do
   cp "runs/outpace/n/3/pictures/$picture.png" "$here/outpace-$picture.png"
 done
+python "$here/tabulate.py" runs/ecrl Test/success_fraction >"$here/ecrl.csv"
+python "$here/ecrl_scores.py" >"$here/ecrl-scores.csv"
+cp runs/encoder/1/encoder.png "$here/encoder.png"
+python "$here/tabulate.py" runs/disk Test/{skill_separation,hausdorff_distance,skill_distance} Skill{3,4}/end_x >"$here/disk.csv"
+python "$here/tabulate.py" runs/chain >"$here/disk-chain.csv"
+cp runs/disk/ant/1/pictures/paths.png "$here/disk-ant.png"
 rm -r "$scratch"

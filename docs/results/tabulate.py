@@ -8,7 +8,9 @@ from launch.run_files import find_runs, read_metrics
 
 folder, table = Path(sys.argv[1]), csv.writer(sys.stdout, lineterminator="\n")
 curves = {"success": "Test/success_rate", "discounted_return": "Test/discounted_return"}
-curves |= {key.partition("/")[2]: key for key in sys.argv[2:]}
+if any(key.startswith("Test/skill") for key in sys.argv[2:]):  # skills have no goal to succeed at
+    curves = {}
+curves |= {key.removeprefix("Test/").removeprefix("Curriculum/"): key for key in sys.argv[2:]}
 table.writerow(["run", "process_seconds", "env_steps", "updates", *(f"{name}_by_epoch" for name in curves)])
 for run in find_runs([folder]):
     rows, timing = read_metrics(run), run / "process_seconds"

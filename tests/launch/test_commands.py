@@ -31,6 +31,7 @@ def test_bench_reports_ours_the_peer_and_the_floor():
     assert reference["update_gflop"] == pytest.approx(10 * 2 * 256 * 135_000 / 1e9, rel=0.02)
     assert reference["update_over_floor"] == pytest.approx(reference["update_ms"] / reference["floor_ms"])
     assert reference["peer_update_ms"] > 0
+    assert 0 < reference["collection_over_physics"] < 1
     assert figures["whole_run"]["solved"]
     assert set(figures["whole_run"]["shares"]) == {"collect", "learn", "evaluate", "wait"}
 
@@ -38,7 +39,7 @@ def test_bench_reports_ours_the_peer_and_the_floor():
 def test_the_doctor_passes_a_sound_machine_and_says_how_to_get_videos():
     lines = launch("doctor", variables={"MUJOCO_GL": "no-such-backend"}).stdout.splitlines()
     verdicts = {line.split()[1]: line.split()[0] for line in lines}
-    assert verdicts == {"MPI": "ok", "simulator": "ok", "GPU": "absent", "rendering": "absent"}
+    assert verdicts == {"MPI": "ok", "simulator": "ok", "GPU": "absent", "compiler": "ok", "rendering": "absent"}
     assert "2 rank(s)" in lines[0]
     assert "libosmesa6" in lines[-1]
 
