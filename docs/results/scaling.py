@@ -35,7 +35,7 @@ def main(world: "World", arguments: list[str]) -> None:
 
     from launch.recipes import RECIPES
     from launch.recipes.workshop import Workshop
-    from launch.settings import Budget, Collection
+    from launch.settings import Budget, Collection, OffPolicy
     from launch.train_flags import resolve
     from rl_modules.loop import Loop
     from rl_modules.rollout import play
@@ -63,9 +63,11 @@ def main(world: "World", arguments: list[str]) -> None:
         budget, episodes = settings[Budget], settings[Collection].episodes_per_cycle
         epochs = []
         for ranks in RANKS:
-            learners = min(ranks, budget.batch_size // 64)
+            overlaps = settings[OffPolicy].overlap and ranks > 1
+            learners = min(ranks // 2 if overlaps else ranks, budget.batch_size // 64)
             update = fixed + row * budget.batch_size / learners + allreduce * math.ceil(math.log2(learners))
-            cycle = episode * math.ceil(episodes / ranks) + budget.n_batches * update
+            collect = episode * math.ceil(episodes / (ranks - learners if overlaps else ranks))
+            cycle = (max if overlaps else sum)([collect, budget.n_batches * update])
             epochs.append((budget.n_cycles * cycle + episode * math.ceil(budget.n_test_rollouts / ranks)) / 1e3)
         figures = [f"{fixed:.2f}", f"{row:.4f}", f"{episode:.0f}", f"{allreduce:.2f}", *(f"{s:.0f}" for s in epochs)]
         lines.append(f"| {name} | {' | '.join(figures)} |")

@@ -20,7 +20,6 @@ for picture in maps goals episode; do
 done
 python "$here/tabulate.py" runs/ecrl Test/success_fraction >"$here/ecrl.csv"
 python "$here/ecrl_scores.py" >"$here/ecrl-scores.csv"
-cp runs/encoder/1/encoder.png "$here/encoder.png"
 python "$here/tabulate.py" runs/disk Test/{skill_separation,hausdorff_distance,skill_distance} Skill{3,4}/end_x >"$here/disk.csv"
 python "$here/tabulate.py" runs/chain >"$here/disk-chain.csv"
 cp runs/disk/ant/1/pictures/paths.png "$here/disk-ant.png"
