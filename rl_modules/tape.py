@@ -97,9 +97,9 @@ def _by_numpy(operation: Any, inputs: Any, options: dict[str, Any], outputs: lis
 def _by_binding(operation: Any, inputs: Any, options: dict[str, Any]) -> Work | None:
     """torch's function of the same name, if it takes these arguments. It starts several times sooner."""
     name = operation.overloadpacket.__name__
-    function = getattr(torch, name, None) or getattr(Tensor, name, None)
+    function: Any = getattr(torch, name, None) or getattr(Tensor, name, None)
     try:
-        call = partial(function, *inputs, **options)  # type: ignore[arg-type]
+        call = partial(function, *inputs, **options)
         call()
     except (TypeError, RuntimeError):
         return None
