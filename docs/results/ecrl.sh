@@ -18,7 +18,8 @@ EOF
   done
   echo "$train/two/ecrl/1 --method ecrl --seed 1 $two"
   echo "$train/two/mlp/1 --method ecrl --seed 1 $two $flat"
-  echo "$train/two/smorl/1 --method smorl --seed 1 $two"
+  echo "$train/two/smorl-whole/1 --method smorl --seed 1 $two"
+  echo "$train/two/smorl/1 --method smorl --seed 1 $two --n-epochs 5"
   echo "$train/cloned/eit/1 --method gcbc --seed 1 $mixed --dataset runs/cubes-data --network eit --hidden-layers 2"
   echo "$train/cloned/mlp/1 --method gcbc --seed 1 $mixed --dataset runs/cubes-data"
   echo "$train/pixels/true/1 --method ecrl --seed 1 --encoder runs/encoder/1 $solve"
