@@ -4,6 +4,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -87,7 +88,8 @@ def _measure_preset(alone: "World", arguments: list[str], rounds: int) -> dict[s
         works |= {"peer_update": peer.learn, "peer_collect": peer.collect}
     rates = _median_rates(works, rounds)
 
-    by_torch = _started(alone, resolve([*arguments, "--kernel", "false"])).stages[-1]  # the counter sees only torch
+    # The counter sees only what torch computes.
+    by_torch = _started(alone, resolve([*arguments, "--kernel", "false"])).stages[-1]
     with _FlopCounter() as counter:
         updates = _learn(by_torch)
     flop = counter.total / updates
@@ -110,7 +112,9 @@ def _measure_preset(alone: "World", arguments: list[str], rounds: int) -> dict[s
 def _started(alone: "World", settings: Settings) -> Plan:
     plan = RECIPES[settings[Experiment].method].build(Workshop(settings, alone))
     torch.set_num_threads(1)
-    next(Loop(plan, alone, test_episodes=1).run())  # fills replay
+    # One cycle fills replay, and needs no updates to do so.
+    filling = replace(plan, stages=[replace(stage, updates_per_cycle=0, prepares=False) for stage in plan.stages])
+    next(Loop(filling, alone, test_episodes=1).run())
     return plan
 
 

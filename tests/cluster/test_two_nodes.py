@@ -8,7 +8,8 @@ from runs import TINY, assert_same_experiment, train_here
 def test_two_nodes_with_a_learner_each_agree_with_one_rank(tmp_path, alone):
     if subprocess.run(["unshare", "--net", "--uts", "--mount", "true"]).returncode:
         lacking("network namespaces need root")
-    flags = ["--hidden-size", "128"]
+    # Wide, so that gradients outweigh other traffic. The rates are low because rounding flips some of so many ReLUs.
+    flags = ["--hidden-size", "128", "--lr-actor", "2e-4", "--lr-critic", "2e-4"]
     train = [sys.executable, "-m", "launch.train", *TINY, *flags, "--learners", "all", "--run-dir", tmp_path / "two"]
     command = [ROOT / "tests" / "support" / "two_nodes.sh", "mpirun", *train]
     shown = subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True, timeout=120)

@@ -15,7 +15,8 @@ def test_the_wheel_holds_no_data_and_trains_from_any_folder(tmp_path):
         (folder / "offline_data" / "random" / "FetchReach" / "obs.npy").touch()
     python("-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
     (wheel,) = tmp_path.glob("mpi_gcrl-*.whl")
-    assert all(name.endswith((".py", ".sbatch")) or ".dist-info/" in name for name in zipfile.ZipFile(wheel).namelist())
+    names = [name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name]
+    assert {Path(name).suffix for name in names} == {".py", ".sbatch", ".c"}
     python("-m", "pip", "install", "--no-deps", "--target", site, wheel)
 
     installed = {"cwd": elsewhere, "variables": {"PYTHONPATH": str(site)}}

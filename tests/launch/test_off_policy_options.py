@@ -63,7 +63,7 @@ def test_updates_follow_the_steps_of_episodes_of_any_length(alone):
     loop = Loop(RECIPES["ddpg"].build(Workshop(resolve([*flags, "--hidden-size", "16"]), alone)), alone, 1)
     for _ in zip(range(4), loop.run(), strict=False):
         assert loop.progress.updates == int(0.3 * loop.progress.env_steps)
-    assert 0 < loop.progress.env_steps < 16 * 15
+    assert 0 < loop.progress.env_steps < loop.progress.episodes * 15
 
 
 def test_a_run_starts_from_a_saved_policy_of_another_learner_and_shape(alone):

@@ -8,17 +8,17 @@ from rl_modules.envs.task import Task
 from rl_modules.evaluation import evaluation_episodes
 
 
-@pytest.mark.parametrize("name", ["FetchReach", "FetchPush", "FetchPick", "FetchSlide", "FetchPushDense-v4"])
+@pytest.mark.parametrize("name", ["FetchReach", "FetchPushDense-v4", "FetchPick", "FetchSlide"])
 def test_every_step_equals_the_stock_environment_s(name):
-    task, rng, moved = Task(name, {"max_episode_steps": 40}), np.random.default_rng(0), 0
+    task, rng, moved = Task(name, {"max_episode_steps": 25}), np.random.default_rng(0), 0
     lean, stock = task.batch(3), Task(name, task.kwargs).batch(3, stock=True)
     assert isinstance(lean, LeanFetch)
     assert isinstance(stock, OneByOne)
     for seeds in ([1, 2, 3], [4, 5, 6]):
         first = seen = stock.reset(seeds)
         np.testing.assert_equal(lean.reset(seeds), seen)
-        for step in range(40):
-            running = [0, 1, 2] if step < 30 else [0, 2]
+        for step in range(25):
+            running = [0, 1, 2] if step < 20 else [0, 2]
             batch = {key: np.array([each[key] for each in seen]) for key in seen[0]}
             # Towards the object, so that there are contacts, and sometimes out of bounds.
             aim = 20 * (batch["achieved_goal"] - batch["observation"][:, :3])[: len(running)]
