@@ -7,8 +7,10 @@ train() { echo "python -m launch.train --video false --run-dir runs/$*"; }
 last_only="--eval false"
 
 experts() {
-  train experts/FetchSlide --env FetchSlide --seed 1 --n-epochs 7 $last_only
-  train experts/HandReach --env HandReach --seed 1 --n-epochs 8
+  local cycles="--overlap false --episodes-per-cycle 4 --n-batches 50"
+  train from-scratch --env FetchPick --seed 1 $cycles --n-cycles 60 --stop-at-success 0.9
+  train experts/FetchSlide --env FetchSlide --seed 1 $cycles --n-cycles 150 --n-epochs 7 $last_only
+  train experts/HandReach --env HandReach --seed 1 $cycles --n-cycles 60 --n-epochs 8
 }
 
 data() {

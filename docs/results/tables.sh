@@ -9,7 +9,9 @@ for folder in online off-policy experts offline longer noisy decay; do
 done
 python -m launch.report runs/online/p* --out "$scratch"
 mv "$scratch/curves.png" "$here/online.png"
-python -m launch.report runs/fine-tuning runs/online/pick/1 --out "$scratch"
+python -m launch.evaluate runs/online/pick/1 --video --video-episodes 1
+cp runs/online/pick/1/videos/evaluate.png "$here/pick.png"
+python -m launch.report runs/fine-tuning runs/from-scratch --out "$scratch"
 mv "$scratch/curves.png" "$here/fine-tuning.png"
 python -m launch.report runs/decay --metric Test/discounted_return --out "$scratch"
 mv "$scratch/curves.png" "$here/decay.png"
