@@ -83,15 +83,14 @@ class Sampler:
         if not edges[-1]:
             raise ValueError("cannot sample before an episode is complete")
         chosen = pick(edges, draws[:, 0])
-        if len(self.pools) == 1:
-            places = self._locator(self.pools[0])(draws[:, 1 : 1 + DRAWS], self.relabeller)
-            return Located(chosen, places, draws[:, 1 + DRAWS :].T)
         parts = [
             self._locator(self.pools[index])(draws[chosen == index, 1 : 1 + DRAWS], self.relabeller)
             for index in np.unique(chosen)
         ]
-        order = _original_order(chosen)
-        places = Places(*(np.concatenate(column)[order] for column in zip(*parts, strict=True)))
+        places = parts[0]
+        if len(parts) > 1:
+            order = _original_order(chosen)
+            places = Places(*(np.concatenate(column)[order] for column in zip(*parts, strict=True)))
         return Located(chosen, places, draws[:, 1 + DRAWS :].T)
 
     def gather(self, located: Located, ahead: int = 0) -> Transitions:
