@@ -97,6 +97,7 @@ def test_with_the_baseline_a_target_is_what_the_step_gained(job_after_warm_up):
     assert gained.min() < -0.1 < 0.1 < gained.max()
     torch.testing.assert_close(learner.backup(batch), gained, atol=1e-4, rtol=0)
     assert not batch["imitated"][batch["baseline"] == 0].any()
+    assert {round(weight, 3) for weight in batch["imitated"].tolist()} >= {0, 0.8}
     steps_to_goal = np.log(batch["imitated"].unique()[1:].numpy()) / np.log(0.8)
     assert len(steps_to_goal) > 3
     np.testing.assert_allclose(steps_to_goal, steps_to_goal.round(), atol=1e-3)
