@@ -14,8 +14,9 @@ install_with = "$(BIN)/pip" install -c constraints.txt --config-settings editabl
 # Open MPI 4 and 5 refuse more ranks than cores unless told. MPICH ignores these.
 OVERSUBSCRIBE := OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
 RUN := PATH="$(BIN):$$PATH" $(OVERSUBSCRIBE) OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+PYTEST := pytest -n 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: train install test lint
+.PHONY: train install test test-all lint
 train: $(VENV)/.installed
 	$(RUN) mpirun -np $(NP) python -m launch.train $(ARGS)
 
@@ -23,7 +24,10 @@ install: $(VENV)/.installed
 	$(if $(EXTRAS),$(call install_with,$(EXTRAS)))
 
 test: lint
-	$(RUN) pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(RUN) $(PYTEST) $(ARGS)
+
+test-all: lint
+	$(RUN) $(PYTEST) -m "" $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(RUN) ruff check .

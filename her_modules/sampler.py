@@ -123,12 +123,13 @@ class Sampler:
         for mirror, coin in zip(self.symmetry.reflections, coins, strict=True):
             which = self._tensor(np.flatnonzero(coin < 0.5))
             for affine, columns in ((mirror.obs, observations), (mirror.goal, goals), (mirror.action, (rows.action,))):
-                for column in columns:
-                    column.index_copy_(0, which, affine(column.index_select(0, which)))
-        for shift, part in zip(self.symmetry.shifts, parts, strict=True):
-            signed = self._tensor((2 * part - 1).astype(np.float32))
-            for vector, columns in ((shift.obs, observations), (shift.goal, goals)):
-                moved = signed.outer(self._tensor(vector))
+                chosen = torch.stack([column.index_select(0, which) for column in columns])
+                for column, mirrored in zip(columns, affine(chosen), strict=True):
+                    column.index_copy_(0, which, mirrored)
+        if shifts := self.symmetry.shifts:
+            signed = self._tensor((2 * parts.T - 1).astype(np.float32))
+            for vectors, columns in (([s.obs for s in shifts], observations), ([s.goal for s in shifts], goals)):
+                moved = signed @ self._tensor(np.stack(vectors, dtype=np.float32))
                 for column in columns:
                     column.add_(moved)
 

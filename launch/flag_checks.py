@@ -21,6 +21,8 @@ def refuse_idle_flags(settings: Settings, given: dict[str, Any]) -> None:
         raise BadInput(f"--symmetry cannot be honoured: {settings[Experiment].env} declares none.")
     if "stop_at_success" in given and not settings[Budget].eval:
         raise BadInput("--stop-at-success needs evaluations, which --eval false turns off.")
+    if given.get("short_tests") and settings[Budget].stop_at_success is None:
+        raise BadInput("--short-tests has no meaning without --stop-at-success.")
     if Data in settings and settings[Data].dataset:
         refuse_any(given, ("expert_percent", "random_percent", "data_dir", "data_episodes"), "with --dataset")
     elif Data in settings and not 0 < settings[Data].expert_percent + settings[Data].random_percent <= 1 + 1e-9:

@@ -94,5 +94,6 @@ class Outputs:
         self._last_drawing = time.perf_counter()
 
     def _plot(self, history: History) -> None:
-        plot_curve(history, self._title, self._directory.path / "curve.png", self._plan.headline)
+        if self._layout.curve:
+            plot_curve(history, self._title, self._directory.path / "curve.png", self._plan.headline)
         self._last_plot = time.perf_counter()

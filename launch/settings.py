@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from her_modules.relabel import STRATEGIES
 from mpi_utils.watchdog import STALL_MINUTES
+from rl_modules.envs import MOST_REPEATS
 from rl_modules.settings import setting
 
 Group = TypeVar("Group")
@@ -22,7 +23,7 @@ class Experiment:
     )
     env_kwargs: dict[str, Any] | None = setting(None, "arguments of gymnasium.make")
     env_noise: float | None = setting(None, "Gaussian noise that the environment adds to every action", 0)
-    action_repeat: int | None = setting(None, "steps of the environment that each action is held for", 1, 1000)
+    action_repeat: int | None = setting(None, "steps of the environment that each action is held for", 1, MOST_REPEATS)
     method: str = setting("ddpg", "the learning method")
     online: bool = setting(True, "collect episodes; with data or an offline method, after pretraining")
     preset: str = setting("fast", "our tuned settings, or the published ones", choices=("fast", "reference"))
@@ -39,6 +40,7 @@ class Layout:
     learners: str = setting("auto", "ranks that compute gradients: auto, all or a number")
     kernel: bool = setting(True, "update small networks on the CPU by our own C kernel, where a compiler can build it")
     video: bool = setting(True, "record the final policy, where rendering works")
+    curve: bool = setting(True, "draw the learning curve, curve.png")
     pictures: bool = setting(True, "draw the pictures of a method that has any, in pictures/")
     max_minutes: float | None = setting(None, "pause before this many minutes are up", 1e-3)
     save_minutes: float = setting(2.0, "also save within an epoch, this long after the last save", 0)
@@ -56,6 +58,7 @@ class Budget:
     n_test_rollouts: int = setting(100, "episodes per evaluation, over all ranks", 1, MOST_EPISODES)
     eval: bool = setting(True, "evaluate after every epoch; otherwise only after the last")
     stop_at_success: float | None = setting(None, "finish at the first evaluation at or above this success rate", 0, 1)
+    short_tests: bool = setting(False, "with --stop-at-success, end an evaluation once it cannot reach that rate")
 
 
 @dataclass(frozen=True)
@@ -100,6 +103,7 @@ class OffPolicy:
     lasting_success: bool = setting(False, "a success that ends the episode pays as if it went on for ever")
     init_policy: str | None = setting(None, "start from this policy.pt, run directory or model.pt")
     critic_warmup: int = setting(0, "updates of the critic before the policy's first", 0)
+    episode_steps: int = setting(0, "cut training episodes at this many steps; 0 is the task's limit, as in tests", 0)
     overlap: bool = setting(
         False, "collect while learning, one cycle ahead; off without a warm-up, or with --update-per-step"
     )

@@ -7,7 +7,6 @@ import shlex
 import signal
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 from launch import entry
@@ -17,7 +16,7 @@ from mpi_utils.atomic import replacing, writing
 from mpi_utils.cores import allowed_cores
 from mpi_utils.errors import BadInput, Failure, Paused
 from mpi_utils.launcher import announced
-from mpi_utils.pause import FILE_VARIABLE
+from mpi_utils.pause import relaying
 
 MOST_RUNS = 1000  # what a SLURM array holds by default
 _OURS = ("--method", "--env", "--env-name", "--seed", "--run-dir", "--save-dir")
@@ -78,15 +77,12 @@ def run_here(runs: Runs, flags: argparse.Namespace) -> None:
     ranks = flags.np or min(8, len(allowed_cores()))
     launcher = ["mpirun", "-np", str(ranks)] if ranks > 1 else []
     failed = []
-    with tempfile.TemporaryDirectory(prefix="mpi-gcrl-") as folder:
-        request = Path(folder) / "pause"
-        for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
-            signal.signal(stop, lambda *_: request.touch())
+    with relaying(signal.SIGINT, signal.SIGTERM, signal.SIGUSR1) as (variables, received):
         for path, own in runs.items():
             command = [*launcher, sys.executable, "-m", "launch.train", *own]
             print(shlex.join(command), flush=True)
-            status = 0 if flags.dry_run else _call(command, {FILE_VARIABLE: str(request)})
-            if status == Paused.status or request.exists():
+            status = 0 if flags.dry_run else _call(command, variables)
+            if status == Paused.status or received:
                 raise Paused(f"the sweep stopped at {path}. The same command continues.")
             if status:
                 failed.append(str(path))

@@ -35,7 +35,8 @@ class Training:
         self.console, self.pause = Console(world.is_root), Pause(world, settings[Layout].max_minutes)
         self.shop = Workshop(settings, world, self.console, self.pause)
         self.plan = RECIPES[settings[Experiment].method].build(self.shop)
-        self.loop = Loop(self.plan, world, self.budget.n_test_rollouts, self.budget.eval)
+        aim = self.budget.stop_at_success if self.budget.short_tests else None
+        self.loop = Loop(self.plan, world, self.budget.n_test_rollouts, self.budget.eval, aim)
         self.directory = RunDirectory(settings)
         self.checkpoints = Checkpoints(self.directory.path / CHECKPOINT, self.loop)
         self.outputs = Outputs(settings, self.plan, self.directory, self.console)

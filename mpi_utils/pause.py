@@ -2,7 +2,11 @@
 
 import os
 import signal
+import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING
 
@@ -28,6 +32,25 @@ def catch_signals() -> None:
 
     for number in _SIGNALS:
         signal.signal(number, note)
+
+
+@contextmanager
+def relaying(*signals: signal.Signals) -> Iterator[tuple[dict[str, str], set[int]]]:
+    """Passes these signals on to child commands as a request to pause.
+
+    Yields the variables that the children need, and the signals received so far.
+    """
+    received: set[int] = set()
+    with tempfile.TemporaryDirectory(prefix="mpi-gcrl-") as folder:
+        request = Path(folder) / "pause"
+
+        def ask_to_pause(number: int, frame: FrameType | None) -> None:
+            received.add(number)
+            request.touch()
+
+        for number in signals:
+            signal.signal(number, ask_to_pause)
+        yield {FILE_VARIABLE: str(request)}, received
 
 
 class Pause:

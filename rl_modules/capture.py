@@ -81,7 +81,9 @@ def captured_or_eager(step: Step, batch: Batch, record: Recorder) -> Callable[[B
         with _undone(step) as replayed:
             for _ in range(2):
                 captured(batch, allreduce=False)
-        torch.testing.assert_close(replayed, expected, rtol=1e-4, atol=1e-6)
+        for name, values in expected.items():  # torch.testing would take over a second to import what it needs
+            if not torch.allclose(replayed[name], values, rtol=1e-4, atol=1e-6):
+                raise RuntimeError(f"a replay gives another {name}")
     except (RuntimeError, AssertionError) as error:
         print(f"warning: updates run eagerly, since capturing them failed ({one_line(error)})", file=sys.stderr)
         return step

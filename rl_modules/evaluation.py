@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 # The published returns use this discount. It is not the learner's, so that presets and methods stay comparable.
 SCORING_DISCOUNT = 0.98
+_BLOCK = 20  # episodes between two looks at an aim, at any rank count
 
 
 def evaluation_episodes(task: Task, behaviour: Behaviour, indices: range, seed: int = 0) -> Played:
@@ -19,11 +20,19 @@ def evaluation_episodes(task: Task, behaviour: Behaviour, indices: range, seed: 
     return play(task, behaviour, seed, "evaluation", indices, stock=True)
 
 
-def evaluate(task: Task, behaviour: Behaviour, group: "Group", episodes: int, seed: int = 0) -> dict[str, float]:
-    played = evaluation_episodes(task, behaviour, group.share(range(episodes)), seed)
-    own = episode_scores(played, task) | {"episode_length": played.env_steps}
-    everyone = group.gather_all(own)
-    return {f"Test/{name}": float(np.concatenate([scores[name] for scores in everyone]).mean()) for name in own}
+def evaluate(
+    task: Task, behaviour: Behaviour, group: "Group", episodes: int, seed: int = 0, aim: float | None = None
+) -> dict[str, float]:
+    """With an `aim`, it ends once its failures put that success rate out of reach, and says how many it played."""
+    at_once, parts = episodes if aim is None else _BLOCK, []
+    for first in range(0, episodes, at_once):
+        played = evaluation_episodes(task, behaviour, group.share(range(episodes)[first : first + at_once]), seed)
+        parts += group.gather_all(episode_scores(played, task) | {"episode_length": played.env_steps})
+        scores = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        if aim and (episodes - np.sum(~scores["success_rate"])) / episodes < aim:
+            break
+    means = {f"Test/{name}": float(values.mean()) for name, values in scores.items()}
+    return means if aim is None else means | {"Test/episodes": len(scores["success_rate"])}
 
 
 def episode_scores(played: Played, task: Task | None = None) -> dict[str, np.ndarray]:

@@ -34,9 +34,12 @@ class Progress:
 
 
 class Loop:
-    def __init__(self, plan: Plan, world: "Group", test_episodes: int, test_every_epoch: bool = True) -> None:
+    def __init__(
+        self, plan: Plan, world: "Group", test_episodes: int, test_every_epoch: bool = True, aim: float | None = None
+    ) -> None:
+        """An evaluation before the last is cut short once it cannot reach the success rate `aim`."""
         self.plan, self.world, self.test_episodes = plan, world, test_episodes
-        self.test_every_epoch = test_every_epoch
+        self.test_every_epoch, self.aim = test_every_epoch, aim
         self.progress = Progress()
         self.seconds = dict.fromkeys(PHASES, 0.0)  # this rank's, with its waiting taken out of the others
 
@@ -85,7 +88,9 @@ class Loop:
         """This rank's share of the next episodes. It calls no collective."""
         plan, first = self.plan, self.progress.episodes
         own = self.world.share(range(first, first + source.episodes_per_cycle), source.collectors)
-        return play(plan.task, source.behaviour, plan.seed, "training", own, source.proposer)
+        return play(
+            plan.task, source.behaviour, plan.seed, "training", own, source.proposer, most_steps=source.most_steps
+        )
 
     def _keep(self, source: Source, own: Played) -> None:
         plan, progress = self.plan, self.progress
@@ -125,8 +130,9 @@ class Loop:
             guards.require_equal_replicas(self.plan, self.world)
             if not (self.test_every_epoch or last):
                 return losses
-            plan = self.plan
-            scores = (
-                plan.score() if plan.score else evaluate(plan.task, greedy(plan.policy), self.world, self.test_episodes)
-            )
+            plan, aim = self.plan, None if last else self.aim
+            if plan.score:
+                scores = plan.score()
+            else:
+                scores = evaluate(plan.task, greedy(plan.policy), self.world, self.test_episodes, aim=aim)
             return scores | (self.plan.report() if self.plan.report else {}) | losses

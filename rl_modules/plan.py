@@ -39,6 +39,7 @@ class Source:
     # If set, these ranks play a cycle's episodes while its updates run, and the updates of the next are the first
     # to read them. That lag is the same where one rank does both.
     collectors: Sequence[int] | None = None
+    most_steps: int | None = None  # of an episode, where that is fewer than the task allows
 
     @property
     def stores(self) -> Sequence[Store]:

@@ -17,7 +17,7 @@ from rl_modules.envs.task import Task
 Behaviour = Callable[[Observation, Sequence[np.random.Generator]], np.ndarray]
 
 # More environments at once save little policy time and cost a model each.
-MAX_ENVS = 10
+MAX_ENVS = 16
 _MOST_IN_A_BATCH = 50
 
 
@@ -57,12 +57,16 @@ def play(
     indices: range,
     proposer: Proposer | None = None,
     stock: bool = False,
+    most_steps: int | None = None,
 ) -> Played:
-    """Episode i draws its start, its goal and its exploration from (seed, purpose, i) alone."""
+    """Episode i draws its start, its goal and its exploration from (seed, purpose, i) alone.
+
+    `most_steps` cuts it short, as a time limit does.
+    """
     most = _MOST_IN_A_BATCH if task.steps_in_batches else MAX_ENVS
     groups = [indices[at : at + most] for at in range(0, len(indices), most)] or [indices]
     streams = ([stream(seed, purpose, index) for index in group] for group in groups)
-    return Played.join([_Together(task, rngs, proposer, stock).play(behaviour) for rngs in streams])
+    return Played.join([_Together(task, rngs, proposer, stock).play(behaviour, most_steps) for rngs in streams])
 
 
 class _Together:
@@ -77,12 +81,12 @@ class _Together:
         self.success, self.terminated = np.zeros((count, task.time_limit), bool), np.zeros(count, bool)
         self.env_return, self.lengths, self.env_steps = np.zeros(count), *np.zeros((2, count), np.int64)
 
-    def play(self, behaviour: Behaviour) -> Played:
+    def play(self, behaviour: Behaviour, most_steps: int | None) -> Played:
         columns, horizon = self.columns, self.task.contract.horizon
         for episode, observation in enumerate(self.batch.reset([int(rng.integers(2**63)) for rng in self.rngs])):
             self._record(episode, 0, observation)
         running = list(range(len(self.rngs)))
-        for step in range(horizon):
+        for step in range(horizon)[:most_steps]:
             if not running:
                 break
             seen = {key: columns[name][running, step] for name, key in OBSERVATION_KEYS.items()}

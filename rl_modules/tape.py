@@ -68,7 +68,11 @@ class _Tape(TorchDispatchMode):
         if torch.Tag.inplace_view in operation.tags or operation.overloadpacket in _ALLOCATIONS:
             return result
         if operation._schema.is_mutable:
-            self.calls.append(_by_binding(operation, inputs, options) or partial(operation, *inputs, **options))
+            self.calls.append(
+                _copies(operation, inputs)
+                or _by_binding(operation, inputs, options)
+                or partial(operation, *inputs, **options)
+            )
         elif not outputs or torch.Tag.dynamic_output_shape in operation.tags:
             raise RuntimeError(f"{operation} lets the host see a value")
         elif not _memory(outputs) <= _memory((inputs, options)):  # a view follows its base
@@ -89,9 +93,23 @@ def _by_numpy(operation: Any, inputs: Any, options: dict[str, Any], outputs: lis
     if operation in _EXACT and len(inputs) == _EXACT[operation].nin:
         arrays = (each.numpy() if isinstance(each, Tensor) else np.array(each, np.float32) for each in inputs)
         return partial(_EXACT[operation], *arrays, out=outputs[0].numpy())
+    if operation is _aten.pow.Tensor_Scalar and inputs[1] in (1, 2):
+        return partial(np.square if inputs[1] == 2 else np.positive, inputs[0].numpy(), out=outputs[0].numpy())
     if operation is _aten.cat.default and all(tensor.numel() for tensor in tensors):
         return partial(np.concatenate, [part.numpy() for part in inputs[0]], *inputs[1:], out=outputs[0].numpy())
     return None
+
+
+def _copies(operation: Any, inputs: Any) -> Work | None:
+    if operation is not _aten._foreach_copy_.default:
+        return None
+    pairs = [(target.numpy(), source.numpy()) for target, source in zip(*inputs[:2], strict=True)]
+
+    def copy() -> None:
+        for target, source in pairs:
+            target[...] = source
+
+    return copy
 
 
 def _by_binding(operation: Any, inputs: Any, options: dict[str, Any]) -> Work | None:

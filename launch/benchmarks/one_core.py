@@ -82,7 +82,8 @@ def _measure_preset(alone: "World", arguments: list[str], rounds: int) -> dict[s
     works: dict[str, Work] = {"matmul": _multiply, "update": partial(_learn, stage)}
     if source := stage.source:
         episodes = range(source.episodes_per_cycle)
-        works["collect"] = lambda: play(plan.task, source.behaviour, 0, "bench", episodes).env_steps.sum()
+        collect = partial(play, plan.task, source.behaviour, 0, "bench", episodes, most_steps=source.most_steps)
+        works["collect"] = lambda: collect().env_steps.sum()
     if has_peer() and settings[Experiment].method in PEER_METHODS:
         peer = Peer(plan.task, settings)
         works |= {"peer_update": peer.learn, "peer_collect": peer.collect}

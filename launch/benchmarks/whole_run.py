@@ -23,7 +23,8 @@ def measure(world: "World", experiment: list[str], solved_at: float) -> dict[str
     plan = RECIPES[settings[Experiment].method].build(Workshop(settings, world))
     if plan.score:
         raise BadInput(f"--method {settings[Experiment].method} has no task to solve. Leave out --solve.")
-    loop = Loop(plan, world, settings[Budget].n_test_rollouts)
+    budget = settings[Budget]
+    loop = Loop(plan, world, budget.n_test_rollouts, aim=solved_at if budget.short_tests else None)
     for scores in filter(None, loop.run()):
         if (success := scores["Test/success_rate"]) >= solved_at:
             break

@@ -65,6 +65,7 @@ class ReplayAgent:
         shop, collection = self.shop, self.shop.settings[Collection]
         store, replay = shop.replay()
         source = Source(shop.exploration(self.policy), collection.episodes_per_cycle, store if shop.learners else None)
+        source = replace(source, most_steps=self.options.episode_steps or None)
         if shop.learners and self.options.relabel_at == "store":
             chosen = shop.settings[Relabelling]
             keeper = WithCopies(store, round(chosen.copies), chosen.replay_strategy, shop.seed)

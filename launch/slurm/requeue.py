@@ -4,34 +4,22 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
 
 from mpi_utils.errors import Paused
-from mpi_utils.pause import FILE_VARIABLE
+from mpi_utils.pause import relaying
 
 
 def supervise(command: list[str]) -> int:
-    terminated: list[int] = []
-    with tempfile.TemporaryDirectory(prefix="mpi-gcrl-") as folder:
-        request = Path(folder) / "pause"
-
-        def ask_to_pause(number: int, frame: object) -> None:
-            if number == signal.SIGTERM:
-                terminated.append(number)
-            request.touch()
-
-        for number in (signal.SIGUSR1, signal.SIGTERM):
-            signal.signal(number, ask_to_pause)
+    with relaying(signal.SIGUSR1, signal.SIGTERM) as (variables, received):
         try:
-            status = subprocess.call(command, env=os.environ | {FILE_VARIABLE: str(request)})
+            status = subprocess.call(command, env=os.environ | variables)
         except OSError as error:
             print(f"error: cannot run {command[0]}: {error.strerror}. Load your MPI module first.", file=sys.stderr)
             return 2
         # SIGTERM means scancel, which must stick, or preemption, after which SLURM requeues the job itself.
-        if status == Paused.status and not terminated and (job := _job_id()):
+        if status == Paused.status and signal.SIGTERM not in received and (job := _job_id()):
             print(f"requeueing job {job}", flush=True)
-            if subprocess.call(["scontrol", "requeue", job]) and not terminated:
+            if subprocess.call(["scontrol", "requeue", job]) and signal.SIGTERM not in received:
                 print("warning: SLURM did not requeue it. Submit the same command to continue.", file=sys.stderr)
     return status if status >= 0 else 128 - status
 

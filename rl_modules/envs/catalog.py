@@ -12,6 +12,7 @@ from gymnasium.envs.registration import EnvSpec, parse_env_id
 
 from her_modules.symmetry import Symmetry
 from mpi_utils.errors import BadInput, one_line, unknown_name
+from rl_modules.envs import MOST_REPEATS
 from rl_modules.envs.fetch_symmetry import SYMMETRIES
 from rl_modules.envs.noisy import NoisyActions
 from rl_modules.envs.own_tasks import with_time_limit
@@ -25,7 +26,6 @@ with contextlib.redirect_stderr(io.StringIO()):  # it prints a notice about Adro
 
 # The environment arguments that are ours. As arguments they are recorded wherever the task is.
 NOISE, REPEAT, PROJECTED = "executed_action_noise", "steps_per_action", "projected"
-MOST_REPEATS = 1000
 
 SHORT_NAMES = {
     "FetchReach": "FetchReach-v4",

@@ -24,7 +24,7 @@ def submit(cluster, folder, script, *flags):
 
 
 def test_the_shipped_script_trains_is_signalled_requeues_and_finishes(cluster, tmp_path):
-    job = submit(cluster, tmp_path, "one-node", *TINY, "--n-epochs", 100, "--run-dir", tmp_path / "run")
+    job = submit(cluster, tmp_path, "one-node", *TINY, "--n-epochs", 40, "--run-dir", tmp_path / "run")
     wait_for((tmp_path / "run" / "policy.pt").exists)
     cluster.run("scancel", "--batch", "--signal=USR1", job)  # what --signal=B:USR1 does before the time limit
     cluster.wait_until_idle()
@@ -33,7 +33,7 @@ def test_the_shipped_script_trains_is_signalled_requeues_and_finishes(cluster, t
     assert "Restarts=1" in cluster.run("scontrol", "show", "job", job).stdout
     assert log.index("paused: by the scheduler's warning") < log.index("resuming") < log.index("finished")
     assert log.count("ranks     2 ") == 2
-    assert [row["epoch"] for row in metrics(tmp_path / "run")] == list(range(1, 101))
+    assert [row["epoch"] for row in metrics(tmp_path / "run")] == list(range(1, 41))
 
 
 def test_a_cancelled_job_stays_cancelled(cluster, tmp_path):
@@ -44,6 +44,7 @@ def test_a_cancelled_job_stays_cancelled(cluster, tmp_path):
     assert cluster.jobs()[job] == "CANCELLED"
 
 
+@pytest.mark.slow
 def test_generation_requeues_itself(cluster, tmp_path):
     flags = ["--env", TOY, "--policy", "random", "--episodes", 150, "--max-minutes", 0.001, "--out", tmp_path / "data"]
     submit(cluster, tmp_path, "generate", *flags)

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from commands import FIXTURES, SHORT, launch, metrics
-from launch.benchmarks import one_core
+from commands import FIXTURES, SHORT, TOY, launch, metrics
+from launch.benchmarks import one_core, whole_run
 
 
 def test_training_goes_on_without_rendering_and_a_finished_run_is_left_alone(tmp_path):
@@ -23,17 +23,24 @@ def test_evaluate_refuses_a_task_of_other_sizes():
     assert "FetchPush-v4 has observations of 25" in shown.stderr
 
 
-def test_bench_reports_ours_the_peer_and_the_floor():
+@pytest.mark.slow
+def test_bench_runs_whole_on_two_ranks():
     shown = launch("bench", "--env", "FetchReach", "--rounds", "1", "--stop-at-success", "0", "--json", ranks=2)
     figures = json.loads(shown.stdout)
-    reference = figures["one_core"]["reference"]
+    assert set(figures["one_core"]) == {"fast", "reference"}
+    assert figures["whole_run"]["solved"]
+
+
+def test_bench_reports_ours_the_peer_and_the_floor(alone):
+    reference = one_core._measure_preset(alone, ["--preset", "reference", "--n-batches", "2"], 1)
     # Ten passes of 256 rows through about 135,000 weights.
     assert reference["update_gflop"] == pytest.approx(10 * 2 * 256 * 135_000 / 1e9, rel=0.02)
     assert reference["update_over_floor"] == pytest.approx(reference["update_ms"] / reference["floor_ms"])
     assert reference["peer_update_ms"] > 0
     assert 0 < reference["collection_over_physics"] < 1
-    assert figures["whole_run"]["solved"]
-    assert set(figures["whole_run"]["shares"]) == {"collect", "learn", "evaluate", "wait"}
+    figures = whole_run.measure(alone, ["--env", TOY, *SHORT], 0)
+    assert figures["solved"]
+    assert set(figures["shares"]) == {"collect", "learn", "evaluate", "wait"}
 
 
 def test_the_doctor_passes_a_sound_machine_and_says_how_to_get_videos():

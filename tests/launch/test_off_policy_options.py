@@ -100,3 +100,13 @@ def test_that_policy_waits_for_its_critic_and_is_not_needed_to_go_on(tmp_path, a
 def test_options_that_cannot_be_honoured_are_refused(line, message):
     with pytest.raises(BadInput, match=message):
         resolve(line.split())
+
+
+def test_training_episodes_are_cut_and_evaluation_is_not(tmp_path, alone):
+    train_here(alone, tmp_path, "--episode-steps", 4, "--warmup-episodes", 3, "--episodes-per-cycle", 2)
+    assert [(row["env_steps"], row["Test/episode_length"]) for row in metrics(tmp_path)] == [(28, 15), (44, 15)]
+
+
+def test_short_tests_spare_all_but_the_last_evaluation(tmp_path, alone):
+    train_here(alone, tmp_path, "--stop-at-success", 0.9, "--short-tests", "--n-test-rollouts", 30)
+    assert [row.get("Test/episodes") for row in metrics(tmp_path)] == [20, None]

@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 from commands import TOY, launch, metrics
+from launch import evaluate
 
 
 @pytest.fixture(scope="module")
@@ -38,9 +39,10 @@ def test_what_the_user_sees(default_run):
     assert (np.array(video) != first).mean() > 0.01
 
 
-def test_evaluate_repeats_the_logged_score_at_another_rank_count(default_run):
+def test_evaluate_repeats_the_logged_score_at_another_rank_count(default_run, alone, capsys):
     run, _ = default_run
-    scores = json.loads(launch("evaluate", run, "--json", ranks=3).stdout)
+    evaluate.main(alone, [str(run), "--json"])
+    scores = json.loads(capsys.readouterr().out)
     logged = {name: value for name, value in metrics(run)[-1].items() if name.startswith(("Test/", "DoNothing/"))}
     assert {name: scores[name] for name in logged} == pytest.approx(logged, abs=1e-3)
 

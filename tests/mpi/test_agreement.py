@@ -24,11 +24,13 @@ def test_two_ranks_agree_with_one_and_repeat_exactly(tmp_path, on_one_rank, mpi)
     assert_identical(tmp_path / "a", tmp_path / "b")
 
 
+@pytest.mark.slow
 def test_three_ranks_agree_with_one(tmp_path, on_one_rank, mpi):
     launch("train", *FLAGS, "--learners", "all", "--run-dir", tmp_path, ranks=3, mpi=mpi)
     assert_same_experiment(tmp_path, on_one_rank)
 
 
+@pytest.mark.slow
 def test_ranks_that_only_collect_or_have_no_share_change_nothing(tmp_path, on_one_rank):
     launch("train", *FLAGS, "--learners", "2", "--run-dir", tmp_path, ranks=5)
     assert_same_experiment(tmp_path, on_one_rank)

@@ -28,6 +28,7 @@ OFFLINE = {method: ["--method", method] for method in FLAT_FROM_DATA} | {
 }
 # Episodes of varying length, in a store that wraps.
 _ROUGH = ["--env-kwargs", '{"quirk": "ends"}', "--warmup-episodes", "5", "--buffer-size", "150"]
+_SHORTENED = ["--episode-steps", "6", "--stop-at-success", "1", "--short-tests", "--n-test-rollouts", "22"]
 ONLINE = {
     f"{method}-online": ["--method", method, *_ROUGH, *TINY_BY_METHOD.get(method, [])]
     for method, recipe in RECIPES.items()
@@ -35,7 +36,7 @@ ONLINE = {
 } | {
     "prioritised": ["--method", "sac", *_ROUGH, "--use-per", "--n-step", "3", "--reward-scale", "2"],
     "stored-copies": ["--method", "tqc", *_ROUGH, "--relabel-at", "store", "--action-repeat", "2", "--use-per"],
-    "reward-reads-info": ["--method", "td3", *_ROUGH, "--env-kwargs", '{"quirk": "info"}'],
+    "reward-reads-info": ["--method", "td3", *_ROUGH, "--env-kwargs", '{"quirk": "info"}', *_SHORTENED],
     "pixels": ["--method", "smorl", *TINY_BY_METHOD["smorl"], "--encoder", str(ENCODER), "--episodes-per-cycle", "3"],
 }
 CASES = [*OFFLINE, *ONLINE, "entities-from-data"]

@@ -2,11 +2,15 @@ import json
 
 import pytest
 
-from commands import DEFAULT_MPI, MPICH, SHORT, TOY, lacking, launch, metrics, python
+from commands import DEFAULT_MPI, MPICH, SHORT, TOY, lacking, launch, metrics, python, slow_under_mpich
 
 
 @pytest.mark.parametrize(
-    ("quirk", "cause"), [("raises on rank 1", "RuntimeError: the simulator broke"), ("exits on rank 1", "SystemExit")]
+    ("quirk", "cause"),
+    [
+        ("raises on rank 1", "RuntimeError: the simulator broke"),
+        pytest.param("exits on rank 1", "SystemExit", marks=pytest.mark.slow),
+    ],
 )
 def test_one_failing_rank_ends_all_and_shows_its_traceback(tmp_path, mpi, quirk, cause):
     flags = ["--env", TOY, "--env-kwargs", json.dumps({"quirk": quirk}), "--run-dir", tmp_path]
@@ -16,6 +20,7 @@ def test_one_failing_rank_ends_all_and_shows_its_traceback(tmp_path, mpi, quirk,
     assert cause in shown.stderr
 
 
+@slow_under_mpich
 def test_bad_input_is_reported_once_and_writes_nothing(tmp_path, mpi):
     shown = launch("train", "--env", "FetchPsh", ranks=3, mpi=mpi, cwd=tmp_path, status=2, timeout=90)
     assert shown.stderr.count("'FetchPush'") == 1
@@ -35,6 +40,7 @@ def test_a_missing_library_is_explained():
     assert "Traceback" not in shown.stderr
 
 
+@slow_under_mpich
 def test_a_stalled_collective_ends_with_its_phase(tmp_path, mpi):
     flags = ["--env", TOY, "--env-kwargs", '{"quirk": "hangs on rank 1"}', "--stall-minutes", "0.1"]
     shown = launch("train", *flags, "--run-dir", tmp_path, ranks=2, mpi=mpi, status=1, timeout=90)

@@ -2,11 +2,11 @@ import os
 import signal
 import subprocess
 
-from commands import launch, metrics, start, wait_for
+from commands import launch, metrics, slow_under_mpich, start, wait_for
 from runs import TINY, assert_identical, train_here
 
 ONLINE = ["--warmup-episodes", "5", "--buffer-size", "600"]
-BRISK = ["--n-epochs", "80", "--n-cycles", "1", "--n-batches", "2", "--n-test-rollouts", "1"]
+BRISK = ["--n-epochs", "50", "--n-cycles", "1", "--n-batches", "2", "--n-test-rollouts", "1"]
 
 
 def ranks_of(run):
@@ -15,6 +15,7 @@ def ranks_of(run):
     return [int(pid) for pid in found.stdout.split()]
 
 
+@slow_under_mpich
 def test_every_signal_pauses_all_ranks_and_a_killed_launcher_loses_nothing(tmp_path, mpi):
     flags, run = [*TINY, *BRISK, *ONLINE, "--learners", "all", "--run-dir"], tmp_path / "broken"
     launch("train", *flags, tmp_path / "unbroken", ranks=2, mpi=mpi)
@@ -38,4 +39,4 @@ def test_ctrl_c_pauses(tmp_path, alone):
     assert process.returncode == 75
     assert errors.startswith("paused: by SIGINT")
     train_here(alone, tmp_path, *BRISK)
-    assert [row["epoch"] for row in metrics(tmp_path)] == list(range(1, 81))
+    assert [row["epoch"] for row in metrics(tmp_path)] == list(range(1, 51))

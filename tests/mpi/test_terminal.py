@@ -2,9 +2,10 @@ import contextlib
 import os
 import pty
 
-from commands import SHORT, TOY, start
+from commands import SHORT, TOY, slow_under_mpich, start
 
 
+@slow_under_mpich
 def test_a_terminal_gets_a_bar(tmp_path, mpi):
     screen, terminal = pty.openpty()
     flags = ["--env", TOY, *SHORT, "--run-dir", tmp_path]

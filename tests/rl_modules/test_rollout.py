@@ -38,6 +38,24 @@ def test_success_means_the_last_step(alone):
     assert still["Test/undiscounted_return"] == pytest.approx(15 * still["Test/success_rate"])
 
 
+def test_a_short_episode_is_the_start_of_a_whole_one_and_is_not_terminated(push):
+    whole, short = (play(push, uniform(push.contract), 3, "test", range(2), most_steps=n).episodes for n in (99, 7))
+    assert (whole.lengths.tolist(), short.lengths.tolist()) == ([50, 50], [7, 7])
+    np.testing.assert_array_equal(short.obs[short.span(1)], whole.obs[whole.span(1)][:8])
+    assert not short.terminated.any()
+
+
+def test_an_evaluation_ends_early_only_once_its_aim_is_out_of_reach(alone):
+    task = Task(TOY)
+    half_right = greedy(lambda seen: homing(seen) * (seen["desired_goal"][:, :1] > 0))
+    whole = evaluate(task, half_right, alone, 90)
+    rate = whole["Test/success_rate"]
+    assert 0.3 < rate < 0.7
+    assert evaluate(task, half_right, alone, 90, aim=rate) == pytest.approx(whole | {"Test/episodes": 90})
+    assert evaluate(task, half_right, alone, 90, aim=rate + 0.01)["Test/success_rate"] < rate + 0.01
+    assert evaluate(task, half_right, alone, 90, aim=1) == evaluate(task, half_right, alone, 20) | {"Test/episodes": 20}
+
+
 def test_exploration_mixes_noise_and_uniform_actions_per_environment():
     contract = Task(TOY, {"limit": 3}).contract
     behaviour = exploring(lambda observation: np.zeros((4000, 2)), contract, noise=0.01, random_share=0.3)

@@ -13,7 +13,8 @@ import pytest
 ROOT = Path(__file__).parents[2]
 FIXTURES = ROOT / "tests" / "fixtures"
 TOY = "toy_tasks:Point-v0"
-SHORT = ["--n-epochs", "2", "--n-cycles", "2", "--n-batches", "5", "--n-test-rollouts", "3", "--video", "false"]
+SHORT = ["--n-epochs", "2", "--n-cycles", "2", "--n-batches", "5", "--n-test-rollouts", "3"]
+SHORT += ["--video", "false", "--curve", "false"]
 
 ENVIRONMENT = os.environ | {
     "PYTHONPATH": f"{ROOT}:{ROOT / 'tests' / 'support'}",
@@ -27,6 +28,11 @@ ENVIRONMENT = os.environ | {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
 }
+
+# For a test whose second MPI would add much time and little else.
+slow_under_mpich = pytest.mark.parametrize(
+    "mpi", ["default", pytest.param("mpich", marks=pytest.mark.slow)], indirect=True
+)
 
 
 class Mpi(NamedTuple):
