@@ -35,6 +35,7 @@ class Places(NamedTuple):
     swapped: np.ndarray  # takes the goal of `other_row`
     other_row: np.ndarray
     importance: np.ndarray
+    blend: np.ndarray  # the hindsight goal's part in a goal that is not relabelled
 
 
 class Locator:
@@ -72,6 +73,7 @@ class Locator:
             swapped=other_coin < relabeller.other_share,
             other_row=episodes.starts[other] + 1 + (other_fraction * episodes.lengths[other]).astype(np.int64),
             importance=importance,
+            blend=relabeller.blend(relabel_coin),
         )
 
 

@@ -23,10 +23,19 @@ class Relabeller:
     share: float = 0.8
     # Rows that then take an unrelated row's goal: one it achieved if they were relabelled, else the one it was set.
     other_share: float = 0.0
+    # Of the rows that are not relabelled, those whose goal is put between their own and a hindsight goal.
+    blended_share: float = 0.0
 
     def __call__(
         self, step: np.ndarray, length: np.ndarray, coin: np.ndarray, draw: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Which steps get a new goal, and its offset in rows from the step's outcome (0 for the others)."""
+        """Which steps take a hindsight goal, and its offset in rows from the step's outcome (0 if none is read)."""
         relabelled = coin < (0 if self.strategy == "none" else self.share)
-        return relabelled, np.where(relabelled, STRATEGIES[self.strategy](step, length, draw) - step - 1, 0)
+        looks_back = relabelled | (self.blend(coin) > 0)
+        return relabelled, np.where(looks_back, STRATEGIES[self.strategy](step, length, draw) - step - 1, 0)
+
+    def blend(self, coin: np.ndarray) -> np.ndarray:
+        """The hindsight goal's part in each goal that is not relabelled outright: uniform if blended, else 0."""
+        span = (1 - self.share) * self.blended_share if self.share and self.strategy != "none" else 0
+        past = coin - self.share
+        return np.divide(past, span, out=np.zeros_like(coin), where=(past >= 0) & (past < span)).astype(np.float32)

@@ -142,6 +142,9 @@ class Sampler:
             torch.where(is_relabelled, hindsight, take("goal", np.where(swapped, other_row, at)))
             for at in ((places.row, places.row) if pool.keeps_goals else (row, row + 1))
         )
+        if self.relabeller.blended_share:
+            blend = self._tensor(places.blend[:, None])
+            goal, next_goal = goal.lerp(hindsight, blend), next_goal.lerp(hindsight, blend)
         return Transitions(
             obs=take("obs", row),
             achieved=take("achieved", row),
@@ -154,7 +157,7 @@ class Sampler:
             first_achieved=take("achieved", places.first_row),
             other_goal=take("achieved", other_row),
             terminated=self._tensor(places.episode_terminated & (places.steps_left <= ahead + 1)),
-            goal_offset=self._tensor(np.where(swapped, 0, places.goal_offset)),
+            goal_offset=self._tensor(np.where(swapped | ~places.relabelled, 0, places.goal_offset)),
             in_future=self._tensor(places.relabelled & ~swapped & (places.goal_offset >= 0)),
             own_goal=take("goal", row),
             info=goal.new_full((len(row), self._info_width), np.nan) if episodes.info is None else take("info", row),

@@ -65,6 +65,7 @@ class Budget:
 class Relabelling:
     replay_strategy: str = setting("future", "where relabelled goals come from", choices=tuple(STRATEGIES))
     relabel_percent: float = setting(0.8, "share of rows that get a relabelled goal", 0, 1)
+    blended_percent: float = setting(0.0, "share of the other rows whose goal is moved part of the way to one", 0, 1)
     other_goal_percent: float = setting(0.0, "share of rows that take an unrelated row's goal", 0, 1)
     symmetry: bool = setting(False, "mirror and shift sampled rows by the symmetries that the task declares")
 
@@ -82,6 +83,7 @@ class Collection:
     buffer_size: int = setting(1_000_000, "steps that replay holds; offline, more data than this is refused", 1)
     exploration_noise: float = setting(0.2, "deviation of exploration noise, in units of half the action range", 0)
     noise_correlation: float = setting(0.0, "correlation of that noise from one step to the next", 0, 1)
+    noise_power: float = setting(1.0, "exponent of that noise's normal draws; above 1, its tails are heavy", 1, 10)
     random_eps: float = setting(0.3, "share of exploration steps with a uniform action", 0, 1)
     near_goal: float = setting(0.0, "explore towards a point at most this far from the achieved goal; 0 is off", 0)
     moved_weight: float = setting(1.0, "how many times as often episodes that moved the achieved goal are drawn", 1e-6)

@@ -54,11 +54,13 @@ def exploring(
     correlation: float = 0.0,
     stochastic: bool = False,
     fade: Callable[[], float] = lambda: 1.0,
+    power: float = 1.0,
 ) -> Behaviour:
     """A uniform action with probability `random_share`, else Gaussian noise in units of half the action range.
 
     A stochastic controller samples its action with the same draw, so `correlation` holds for it too.
     `fade` gives the present factor of both `noise` and `random_share`.
+    The noise is raised to `power`, keeping its sign: above 1, most of an action stays precise and a little goes far.
     """
     low, high = contract.action_low, contract.action_high
     deviation, at_random = noise * (high - low) / 2, uniform(contract)
@@ -70,7 +72,8 @@ def exploring(
         kept, renewed = correlation, (1 - correlation**2) ** 0.5
         latest = {rng: kept * latest[rng] + renewed * new if rng in latest else new for rng, new in fresh.items()}
         draws, left = np.array(list(latest.values())), fade()
-        noisy = (controller(observation, draws) if stochastic else controller(observation)) + left * deviation * draws
+        offset = left * deviation * (draws * abs(draws) ** (power - 1))
+        noisy = (controller(observation, draws) if stochastic else controller(observation)) + offset
         replaced = np.array([[rng.random() < left * random_share] for rng in rngs])
         return np.where(replaced, at_random(observation, rngs), np.clip(noisy, low, high))
 

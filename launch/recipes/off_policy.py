@@ -35,6 +35,7 @@ FAST: Preset = {
     "random_eps": 0.2,
     "symmetry": True,
     "lasting_success": True,
+    "short_tests": True,
 }
 _UNCORRELATED: Preset = {"noise_correlation": 0.0, "moved_balanced": False, "batch_size": 128}
 FAST_BY_TASK: dict[str, Preset] = {
@@ -73,12 +74,13 @@ class Presets:
     reference: Preset = field(default_factory=dict)
     fast: Preset = field(default_factory=dict)
     by_task: dict[tuple[str, str], Preset] = field(default_factory=dict)
+    fast_online: dict[str, Preset] = field(default_factory=dict)  # by task, for a run without data
 
     def __call__(self, name: str, task: str, has_data: bool) -> Preset:
         own = (self.fast if name == "fast" else self.reference) | self.by_task.get((name, task), {})
         if has_data:
             return own | _with_data(name, task, has_data) | {"relabel_at": "sample"}
-        return FAST | FAST_BY_TASK.get(task, {}) | own if name == "fast" else own
+        return FAST | FAST_BY_TASK.get(task, {}) | own | self.fast_online.get(task, {}) if name == "fast" else own
 
 
 def for_horizon(preset: str, horizon: int) -> Preset:
@@ -90,6 +92,7 @@ def for_horizon(preset: str, horizon: int) -> Preset:
         "gamma": round(min(1 - 2.5 / horizon, 0.99), 3),
         "episodes_per_cycle": episodes,
         "update_per_step": 0.25,
+        "episode_steps": 0,
         "warmup_episodes": max(5000 // horizon, 10),
         "n_cycles": math.ceil(12_000 / (episodes * horizon)),
         "n_test_rollouts": min(max(30_000 // horizon, 20), 100),

@@ -106,7 +106,7 @@ class Workshop:
     def sampler(self, pools: Sequence[Pool], narrow: Narrow | None = None) -> Sampler:
         chosen = self.settings[Relabelling]
         share = 0 if self.settings.or_default(OffPolicy).relabel_at == "store" else chosen.relabel_percent
-        relabeller = Relabeller(chosen.replay_strategy, share, chosen.other_goal_percent)
+        relabeller = Relabeller(chosen.replay_strategy, share, chosen.other_goal_percent, chosen.blended_percent)
         symmetry = self.task.symmetry if chosen.symmetry else None
         return Sampler(pools, relabeller, symmetry, self.device, self.task.contract.info.width, narrow)
 
@@ -165,7 +165,9 @@ class Workshop:
         chosen = self.settings[Collection]
         controller = behaviours.aiming_near(policy, chosen.near_goal) if chosen.near_goal else policy
         noise = (chosen.exploration_noise, chosen.random_eps, chosen.noise_correlation)
-        return behaviours.exploring(controller, self.task.contract, *noise, policy.is_stochastic, fade)
+        return behaviours.exploring(
+            controller, self.task.contract, *noise, policy.is_stochastic, fade, chosen.noise_power
+        )
 
     def warm_up(self, source: Source, at_random: bool = True) -> list[Stage]:
         """The stage that fills the source's stores before the first update, if there is one."""

@@ -2,15 +2,19 @@
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
 from rl_modules.learners.base import ActorCritic, Batch, Metrics, Sample, q_value
 from rl_modules.learners.off_policy import OffPolicySettings, critic_outcome, regularised, row_weights
+from rl_modules.settings import setting
+
+_FLAT_FROM = 1.5
 
 
 @dataclass(frozen=True)
 class DDPGSettings(OffPolicySettings):
-    pass
+    saturation_l2: float = setting(0.0, "weight of the penalty on policy outputs so large that tanh is flat", 0)
 
 
 class DDPG(ActorCritic):
@@ -27,9 +31,12 @@ class DDPG(ActorCritic):
         return self.loss_without_actor(batch)[0]
 
     def actor_loss(self, batch: Batch) -> Tensor:
-        action = self.actor(batch["state"]).tanh()
-        q = q_value(self.critic, batch["state"], action, frozen=True)
-        return regularised(-q.mean(), action, batch, self.settings)
+        output = self.actor(batch["state"])
+        action = output.tanh()
+        loss = -q_value(self.critic, batch["state"], action, frozen=True).mean()
+        if weight := self.settings.saturation_l2:
+            loss = loss + weight * torch.nn.functional.softshrink(output, _FLAT_FROM).square().mean()
+        return regularised(loss, action, batch, self.settings)
 
     def loss(self, batch: Batch) -> tuple[Tensor, Metrics]:
         (critic_loss, metrics), actor_loss = self.loss_without_actor(batch), self.actor_loss(batch)

@@ -40,6 +40,25 @@ def test_future_goals_are_uniform_and_take_their_share():
     assert [(goal_rows == row).mean() for row in (-1, 1, 2, 3, 4)] == pytest.approx([0.2] * 5, abs=0.015)
 
 
+def test_blended_goals_are_uniform_between_the_two_and_are_not_imitated():
+    episodes = labelled([3])
+    episodes.goal[:], episodes.achieved[:] = 0, np.arange(4)[:, None] / 3
+    rows = draw(Sampler([Pool(lambda: episodes)], Relabeller("final", 0.2, blended_share=0.75)), 20_000)
+    part = rows.goal[:, 0]
+    between = (part > 0) & (part < 1)
+    assert [(part == 1).mean(), between.mean(), (part == 0).mean()] == pytest.approx([0.2, 0.6, 0.2], abs=0.015)
+    assert np.quantile(part[between], [0.1, 0.5, 0.9]) == pytest.approx([0.1, 0.5, 0.9], abs=0.02)
+    np.testing.assert_array_equal(rows.next_goal, rows.goal)
+    assert not (rows.goal_offset[between].any() or rows.in_future[between].any())
+
+
+@pytest.mark.parametrize(("strategy", "share"), [("none", 0.5), ("future", 0)])
+def test_without_relabelling_nothing_is_blended(strategy, share):
+    episodes = labelled([3])
+    rows = draw(Sampler([Pool(lambda: episodes)], Relabeller(strategy, share, blended_share=1)), 100)
+    np.testing.assert_array_equal(rows.goal, rows.own_goal)
+
+
 def test_every_step_is_equally_likely_whatever_the_episodes_length():
     rows = draw(sampler_of(labelled([1, 9])), 20_000)
     assert np.unique(rows.obs, axis=0, return_counts=True)[1] / 20_000 == pytest.approx([0.1] * 10, abs=0.01)

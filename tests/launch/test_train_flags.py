@@ -49,6 +49,8 @@ def test_other_spellings_mean_the_same(line, plain):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
+        ("--short-tests", "without --stop-at-success"),
+        ("--blended-percent 0.5 --replay-strategy none", "needs rows that are relabelled"),
         ("--n-epoch 3", "'--n-epochs'"),
         ("--method dpdg", "'ddpg'"),
         ("--env fetchpush", "'FetchPush'"),

@@ -36,7 +36,8 @@ ONLINE = {
 } | {
     "prioritised": ["--method", "sac", *_ROUGH, "--use-per", "--n-step", "3", "--reward-scale", "2"],
     "stored-copies": ["--method", "tqc", *_ROUGH, "--relabel-at", "store", "--action-repeat", "2", "--use-per"],
-    "reward-reads-info": ["--method", "td3", *_ROUGH, "--env-kwargs", '{"quirk": "info"}', *_SHORTENED],
+    "reward-reads-info": ["--method", "td3", *_ROUGH, "--env-kwargs", '{"quirk": "info"}'],
+    "blended": [*_ROUGH, "--blended-percent", "0.5", "--noise-power", "3", "--saturation-l2", "1", *_SHORTENED],
     "pixels": ["--method", "smorl", *TINY_BY_METHOD["smorl"], "--encoder", str(ENCODER), "--episodes-per-cycle", "3"],
 }
 CASES = [*OFFLINE, *ONLINE, "entities-from-data"]

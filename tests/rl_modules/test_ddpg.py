@@ -73,3 +73,11 @@ def test_only_rows_on_the_way_to_a_relabelled_goal_are_imitated():
     rows = rows._replace(action=torch.tensor([[0.5], [1], [1]]), goal_offset=torch.tensor([4, 4, 0]))
     batch = ddpg.prepare(Sample(rows, torch.tensor([-1.0, 0, -1]), *torch.zeros(3, 3)))
     assert ddpg.actor_loss(batch).item() == pytest.approx(3 * 0.5**2 / 3)
+
+
+@pytest.mark.parametrize(("output", "excess"), [(1.0, 0), (4.5, 3), (-2.0, 0.5)])
+def test_only_saturated_outputs_are_penalised(output, excess):
+    ddpg = agent(saturation_l2=2, action_l2=0)
+    make_linear(ddpg.actor, [0.0, 0.0], output)
+    make_linear(ddpg.critic, [0.0, 0.0, 0.0])
+    assert ddpg.actor_loss(random_batch()).item() == pytest.approx(2 * excess**2)

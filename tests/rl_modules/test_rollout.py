@@ -74,6 +74,16 @@ def test_correlated_noise_keeps_its_size_and_remembers_the_last_step():
     assert np.corrcoef(first, second)[0, 1] == pytest.approx(0.8, abs=0.03)
 
 
+def test_the_noise_is_raised_to_its_power_and_keeps_its_sign():
+    plain, cubed = (
+        exploring(lambda observation: np.zeros((50, 2)), Task(TOY).contract, 0.01, 0, power=power)(
+            {}, [np.random.default_rng(seed) for seed in range(50)]
+        )
+        for power in (1, 3)
+    )
+    np.testing.assert_allclose(cubed / 0.01, (plain / 0.01) ** 3, rtol=1e-5)
+
+
 def test_only_far_goals_are_brought_near():
     seen = {"achieved_goal": np.ones((3, 2)), "desired_goal": np.array([[4.0, 5], [1, 1.5], [1, 1]])}
     shown = aiming_near(lambda observation: observation["desired_goal"], 1.0)(seen)
