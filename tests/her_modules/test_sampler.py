@@ -49,7 +49,8 @@ def test_blended_goals_are_uniform_between_the_two_and_are_not_imitated():
     assert [(part == 1).mean(), between.mean(), (part == 0).mean()] == pytest.approx([0.2, 0.6, 0.2], abs=0.015)
     assert np.quantile(part[between], [0.1, 0.5, 0.9]) == pytest.approx([0.1, 0.5, 0.9], abs=0.02)
     np.testing.assert_array_equal(rows.next_goal, rows.goal)
-    assert not (rows.goal_offset[between].any() or rows.in_future[between].any())
+    assert not (rows.goal_offset[between].any())
+    assert not (rows.in_future[between].any())
 
 
 @pytest.mark.parametrize(("strategy", "share"), [("none", 0.5), ("future", 0)])
