@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # The runs of TD3, SAC and TQC in docs/results.md. They are timed, so the machine must be idle.
 source "$(dirname "$0")/common.sh"
-solve=(--video false --stop-at-success 0.9)
+solve=(--video false --stop-at-success 0.9 --short-tests false)
 cycles=(--overlap false --episodes-per-cycle 4 --n-batches 50)
 push=(--env FetchPush "${cycles[@]}" --n-cycles 40 --batch-size 128)
 

@@ -61,12 +61,12 @@ def main(world: "World", arguments: list[str]) -> None:
             fixed = small - 64 * row
         settings = resolve(flags.split())
         budget, episodes = settings[Budget], settings[Collection].episodes_per_cycle
-        epochs = []
+        epochs, played = [], (settings[OffPolicy].episode_steps or 50) / 50
         for ranks in RANKS:
             overlaps = settings[OffPolicy].overlap and ranks > 1
             learners = min(ranks // 2 if overlaps else ranks, budget.batch_size // 64)
             update = fixed + row * budget.batch_size / learners + allreduce * math.ceil(math.log2(learners))
-            collect = episode * math.ceil(episodes / (ranks - learners if overlaps else ranks))
+            collect = episode * played * math.ceil(episodes / (ranks - learners if overlaps else ranks))
             cycle = (max if overlaps else sum)([collect, budget.n_batches * update])
             epochs.append((budget.n_cycles * cycle + episode * math.ceil(budget.n_test_rollouts / ranks)) / 1e3)
         figures = [f"{fixed:.2f}", f"{row:.4f}", f"{episode:.0f}", f"{allreduce:.2f}", *(f"{s:.0f}" for s in epochs)]
