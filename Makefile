@@ -14,20 +14,20 @@ install_with = "$(BIN)/pip" install -c constraints.txt --config-settings editabl
 # Open MPI 4 and 5 refuse more ranks than cores unless told. MPICH ignores these.
 OVERSUBSCRIBE := OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
 RUN := PATH="$(BIN):$$PATH" $(OVERSUBSCRIBE) OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-PYTEST := pytest -n 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: train install test test-all lint
+.PHONY: train install test test-all pytest lint
 train: $(VENV)/.installed
 	$(RUN) mpirun -np $(NP) python -m launch.train $(ARGS)
 
 install: $(VENV)/.installed
 	$(if $(EXTRAS),$(call install_with,$(EXTRAS)))
 
-test: lint
-	$(RUN) $(PYTEST) $(ARGS)
+# Side by side, since mypy leaves a core idle.
+test test-all: $(VENV)/.installed-dev
+	$(MAKE) --no-print-directory -j2 lint pytest $(if $(filter test-all,$@),MARKS='-m ""')
 
-test-all: lint
-	$(RUN) $(PYTEST) -m "" $(ARGS)
+pytest: $(VENV)/.installed-dev
+	$(RUN) pytest -n 2 --dist loadfile --no-loadscope-reorder $(MARKS) $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(RUN) ruff check .

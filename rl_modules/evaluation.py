@@ -23,7 +23,7 @@ def evaluation_episodes(task: Task, behaviour: Behaviour, indices: range, seed: 
 def evaluate(
     task: Task, behaviour: Behaviour, group: "Group", episodes: int, seed: int = 0, aim: float | None = None
 ) -> dict[str, float]:
-    """With an `aim`, it ends once its failures put that success rate out of reach, and says how many it played."""
+    """With an `aim`, it ends once its failures put that success rate out of reach, and then gives its count."""
     at_once, parts = episodes if aim is None else _BLOCK, []
     for first in range(0, episodes, at_once):
         played = evaluation_episodes(task, behaviour, group.share(range(episodes)[first : first + at_once]), seed)
@@ -32,7 +32,8 @@ def evaluate(
         if aim and (episodes - np.sum(~scores["success_rate"])) / episodes < aim:
             break
     means = {f"Test/{name}": float(values.mean()) for name, values in scores.items()}
-    return means if aim is None else means | {"Test/episodes": len(scores["success_rate"])}
+    count = len(scores["success_rate"])
+    return means if count == episodes else means | {"Test/episodes": count}
 
 
 def episode_scores(played: Played, task: Task | None = None) -> dict[str, np.ndarray]:

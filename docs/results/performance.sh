@@ -24,5 +24,5 @@ taskset -c 0 python -m launch.train --run-dir runs/ranks/1 "${short[@]}"
 for seed in 1 2 3 4 5; do
   whole=runs/online/whole-push/$seed
   [ -e "$whole" ] || { mkdir -p "$whole" && cp -r "runs/online/push/$seed/." "$whole" && rm "$whole/process_seconds"; }
-  mpirun -np 2 python -m launch.train --run-dir "$whole" --env FetchPush --seed "$seed" --video false
-done
+  echo "python -m launch.train --run-dir $whole --env FetchPush --seed $seed --video false"
+done | side_by_side

@@ -7,7 +7,7 @@ scratch=$(mktemp -d)
 for folder in online off-policy experts offline longer noisy decay; do
   python "$here/tabulate.py" "runs/$folder" >"$here/$folder.csv"
 done
-python -m launch.report runs/online/p* --out "$scratch"
+python -m launch.report runs/online/{push,pick,hand,slide} --out "$scratch"
 mv "$scratch/curves.png" "$here/online.png"
 python -m launch.evaluate runs/online/pick/1 --video --video-episodes 1
 cp runs/online/pick/1/videos/evaluate.png "$here/pick.png"

@@ -77,6 +77,7 @@ def test_a_replica_that_drifts_is_caught_before_it_is_saved(tmp_path):
     assert not (tmp_path / "checkpoint").exists()
 
 
+@pytest.mark.slow
 def test_one_mpis_launcher_with_the_others_library_is_refused(tmp_path):
     if MPICH is None:
         lacking("MPICH_PREFIX is not set")

@@ -4,6 +4,7 @@ import time
 import numpy as np
 
 from commands import FIXTURES, SHORT, launch, start
+from launch import generate
 
 POLICY = ["--policy", FIXTURES / "policy-v1.pt", "--action-noise", "0.1", "--env-noise", "0.2"]
 FLAGS = [*POLICY, "--env-kwargs", '{"max_episode_steps": 8}', "--episodes", "333"]
@@ -13,15 +14,15 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
-def test_a_killed_job_continues_on_other_ranks_to_the_same_bytes(tmp_path):
-    launch("generate", *FLAGS, "--out", tmp_path / "unbroken", ranks=2)
+def test_a_killed_job_continues_on_other_ranks_to_the_same_bytes(tmp_path, alone):
+    generate.main(alone, [*map(str, FLAGS), "--out", str(tmp_path / "unbroken")])
     with start("-m", "launch.generate", *FLAGS, "--out", tmp_path / "broken") as process:
         while not (tmp_path / "broken" / "unfinished" / "1.npz").exists():
             assert process.poll() is None
             time.sleep(0.01)
         process.kill()
     assert "is unfinished" in launch("dataset", "info", tmp_path / "broken", status=2).stderr
-    assert "continuing from" in launch("generate", *FLAGS, "--out", tmp_path / "broken", ranks=3).stdout
+    assert "continuing from" in launch("generate", *FLAGS, "--out", tmp_path / "broken", ranks=2).stdout
     assert contents(tmp_path / "broken") == contents(tmp_path / "unbroken")
 
 

@@ -51,7 +51,7 @@ def test_an_evaluation_ends_early_only_once_its_aim_is_out_of_reach(alone):
     whole = evaluate(task, half_right, alone, 90)
     rate = whole["Test/success_rate"]
     assert 0.3 < rate < 0.7
-    assert evaluate(task, half_right, alone, 90, aim=rate) == pytest.approx(whole | {"Test/episodes": 90})
+    assert evaluate(task, half_right, alone, 90, aim=rate) == pytest.approx(whole)
     assert evaluate(task, half_right, alone, 90, aim=rate + 0.01)["Test/success_rate"] < rate + 0.01
     assert evaluate(task, half_right, alone, 90, aim=1) == evaluate(task, half_right, alone, 20) | {"Test/episodes": 20}
 
