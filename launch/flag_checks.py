@@ -17,7 +17,8 @@ _MOST_COPIES = 100
 def refuse_idle_flags(settings: Settings, given: dict[str, Any]) -> None:
     if given.get("relabel_percent") and settings[Relabelling].replay_strategy == "none":
         raise BadInput("--replay-strategy none relabels nothing, so it cannot honour a share of relabelled rows.")
-    if given.get("blended_percent") and not (settings[Relabelling].copies and given.get("relabel_at") != "store"):
+    when_sampled = settings.or_default(OffPolicy).relabel_at == "sample"
+    if given.get("blended_percent") and not (settings[Relabelling].copies and when_sampled):
         raise BadInput("--blended-percent needs rows that are relabelled when they are sampled.")
     if given.get("symmetry") and not catalog.has_symmetry(settings[Experiment].env):
         raise BadInput(f"--symmetry cannot be honoured: {settings[Experiment].env} declares none.")

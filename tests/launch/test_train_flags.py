@@ -49,6 +49,7 @@ def test_other_spellings_mean_the_same(line, plain):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
+        ("--blended-percent 0.5 --method sac --preset reference", "needs rows that are relabelled"),
         ("--short-tests", "without --stop-at-success"),
         ("--blended-percent 0.5 --replay-strategy none", "needs rows that are relabelled"),
         ("--n-epoch 3", "'--n-epochs'"),
