@@ -105,6 +105,7 @@ class OffPolicy:
     lasting_success: bool = setting(False, "a success that ends the episode pays as if it went on for ever")
     init_policy: str | None = setting(None, "start from this policy.pt, run directory or model.pt")
     critic_warmup: int = setting(0, "updates of the critic before the policy's first", 0)
+    halve_lr_every: int = setting(0, "updates after which Adam's rates halve, down to an eighth; 0 is never", 0)
     episode_steps: int = setting(0, "cut training episodes at this many steps; 0 is the task's limit, as in tests", 0)
     overlap: bool = setting(
         False, "collect while learning, one cycle ahead; off without a warm-up, or with --update-per-step"

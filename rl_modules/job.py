@@ -18,6 +18,8 @@ from rl_modules.update import Step, TargetSettings, Update, flushing_denormals
 
 # Batches are sampled together, up to this many rows: more fall out of the cache.
 _ROWS_AT_ONCE = 8192
+# A run that is extended must still learn.
+_MOST_HALVINGS = 3
 
 
 @dataclass
@@ -36,6 +38,7 @@ class Job:
     n_step: NStep = field(default_factory=NStep)
     endings: Endings | None = None  # by default the task's
     critic_warmup: int = 0  # updates before the actor's first
+    halve_lr_every: int = 0  # updates; 0 is never
     paced: bool = False  # runs the updates that its stage finds due, where that follows the steps collected
     every: int = 1  # cycles from one round of updates to the next
 
@@ -44,7 +47,7 @@ class Job:
         self._weight = self.update.gradient.new_tensor(len(self._rows) / self.batch_size)
         self._ends = self.endings or Endings.of(self.task)
         self.step = Step(self.update, self._weight, self.targets)
-        self._fastest: dict[tuple[bool, bool], Callable[[Batch], Metrics]] = {}
+        self._fastest: dict[tuple[bool, bool, int], Callable[[Batch], Metrics]] = {}
 
     def run(self, cycle: int, due: range | None = None) -> dict[str, float]:
         """Returns the metrics of the cycle's last global batch. A collective of the learners."""
@@ -78,9 +81,12 @@ class Job:
 
     def _take_step(self, number: int, batch: Batch) -> Metrics:
         in_turn = (number + 1) % self.update.learner.actor_delay == 0
-        kind = with_actor, moves_targets = in_turn and number >= self.critic_warmup, in_turn
-        if kind not in self._fastest:
-            self._fastest[kind] = fastest(replace(self.step, with_actor=with_actor, moves_targets=moves_targets), batch)
+        with_actor = in_turn and number >= self.critic_warmup
+        # The rates fall in a few steps, since a captured update holds its own for good.
+        halvings = min(number // self.halve_lr_every, _MOST_HALVINGS) if self.halve_lr_every else 0
+        if (kind := (with_actor, in_turn, halvings)) not in self._fastest:
+            step = replace(self.step, with_actor=with_actor, moves_targets=in_turn, rate_factor=0.5**halvings)
+            self._fastest[kind] = fastest(step, batch)
         return self._fastest[kind](batch)
 
     def _sample(self, updates: range, note: Callable[[Located], None]) -> Sample:

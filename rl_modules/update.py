@@ -140,6 +140,7 @@ class Step:
     targets: TargetSettings
     with_actor: bool = True
     moves_targets: bool = True
+    rate_factor: float = 1.0
 
     def first_half(self, batch: Batch) -> Metrics:
         return self.update.differentiate(batch, self.weight, self.with_actor)
@@ -148,7 +149,7 @@ class Step:
         (self.update.allreduce if self.with_actor else self.update.allreduce_without_actor)()
 
     def second_half(self) -> None:
-        self.update.descend(self.with_actor)
+        self.update.descend(self.with_actor, self.rate_factor)
         if self.moves_targets and self.targets.target_step == "update":
             self.update.move_targets(self.targets.polyak)
 

@@ -184,6 +184,7 @@ class Workshop:
             n_step=NStep(options.n_step, settings.values().get("gamma", 1.0)),
             endings=endings,
             critic_warmup=options.critic_warmup,
+            halve_lr_every=options.halve_lr_every,
             paced=True,
         )  # fmt: skip
 

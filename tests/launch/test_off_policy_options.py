@@ -58,6 +58,15 @@ def test_a_delayed_policy_is_left_alone_between_its_updates(alone):
     assert moved == [False, False, True] * 2
 
 
+@pytest.mark.parametrize(("update", "factor"), [(9, 1), (10, 1 / 2), (29, 1 / 4), (30, 1 / 8), (999, 1 / 8)])
+def test_rates_halve_down_to_an_eighth(alone, update, factor):
+    _, job = warmed_up(alone, "--lr-actor", "0.01", "--lr-critic", "0.01", "--halve-lr-every", "10")
+    before = job.update.flat.values.clone()
+    job.run(0, range(update, update + 1))
+    # Adam's first step is as long as its rate.
+    assert float((job.update.flat.values - before).abs().max()) == pytest.approx(0.01 * factor, rel=1e-3)
+
+
 def test_updates_follow_the_steps_of_episodes_of_any_length(alone):
     flags = ["--env", TOY, "--env-kwargs", '{"quirk": "ends"}', "--warmup-episodes", "0", "--update-per-step", "0.3"]
     loop = Loop(RECIPES["ddpg"].build(Workshop(resolve([*flags, "--hidden-size", "16"]), alone)), alone, 1)

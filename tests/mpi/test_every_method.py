@@ -35,6 +35,7 @@ ONLINE = {
     if recipe.explores
 } | {
     "prioritised": ["--method", "sac", *_ROUGH, "--use-per", "--n-step", "3", "--reward-scale", "2"],
+    "halved": [*_ROUGH, "--halve-lr-every", "3"],
     "stored-copies": ["--method", "tqc", *_ROUGH, "--relabel-at", "store", "--action-repeat", "2", "--use-per"],
     "reward-reads-info": ["--method", "td3", *_ROUGH, "--env-kwargs", '{"quirk": "info"}'],
     "blended": [*_ROUGH, "--blended-percent", "0.5", "--noise-power", "3", "--saturation-l2", "1", *_SHORTENED],
