@@ -37,12 +37,15 @@ class LeanFetch:
 
     def step(self, episodes: Sequence[int], actions: np.ndarray) -> list[Step]:
         robot, actions = self._robot, actions.clip(-1, 1)
-        readings = np.zeros((len(episodes), 28))
-        for episode, move, grip, row in zip(
-            episodes, actions[:, :3] * _METRES_PER_ACTION, actions[:, 3].tolist(), readings, strict=True
+        simulations, readings = [self._robots[episode].data for episode in episodes], np.zeros((len(episodes), 28))
+        # In three passes, since each step of the physics drives Python's own code out of the cache.
+        for data, move, grip in zip(
+            simulations, actions[:, :3] * _METRES_PER_ACTION, actions[:, 3].tolist(), strict=True
         ):
-            data = self._robots[episode].data
-            self._advance(data, move, grip)
+            self._command(data, move, grip)
+        for data in simulations:
+            mujoco.mj_step(self._model, data, robot.n_substeps)
+        for episode, data, row in zip(episodes, simulations, readings, strict=True):
             self._read(data, row)
             self._steps[episode] += 1
         (obs, achieved), goals = self._observations(readings), self._goals[episodes]
@@ -58,20 +61,18 @@ class LeanFetch:
             for episode, seen, at, goal, reward, success in zip(episodes, obs, achieved, goals, *outcomes, strict=True)
         ]
 
-    def _advance(self, data: Any, move: np.ndarray, grip: float) -> None:
-        blocked = self._robot.block_gripper
+    def _command(self, data: Any, move: np.ndarray, grip: float) -> None:
         if len(self._driven):
-            data.ctrl = data.qpos[self._driven] + (0.0 if blocked else grip)
+            data.ctrl = data.qpos[self._driven] + (0.0 if self._robot.block_gripper else grip)
         data.mocap_pos[0] = data.xpos[self._hand] + move
         data.mocap_quat[0] = data.xquat[self._hand] + _TURN
-        mujoco.mj_step(self._model, data, self._robot.n_substeps)
-        if blocked:
+
+    def _read(self, data: Any, row: np.ndarray) -> None:
+        if self._robot.block_gripper:
             data.qpos[self._fingers] = 0
             # Of the stock environment's mj_forward, only these two parts are ever read.
             mujoco.mj_kinematics(self._model, data)
             mujoco.mj_comPos(self._model, data)
-
-    def _read(self, data: Any, row: np.ndarray) -> None:
         of_grip, of_object, of_turning = self._jacobians
         mujoco.mj_jacSite(self._model, data, of_grip, None, self._grip)
         if self._object is not None:
