@@ -41,6 +41,12 @@ class Transitions(NamedTuple):
     in_future: Tensor = torch.empty(0)  # whether the goal is one that this step or a later one achieved
 
 
+_BY_SPACE = {
+    "obs": ("obs", "next_obs", "first_obs"),
+    "goal": ("achieved", "goal", "next_achieved", "next_goal", "first_achieved", "other_goal", "own_goal"),
+    "action": ("action",),
+}
+
 # Keeps a part of each sampled goal, given one uniform draw per row.
 Narrow = Callable[[Transitions, Tensor], Transitions]
 
@@ -104,7 +110,7 @@ class Sampler:
         if len(parts) > 1:
             order = self._tensor(_original_order(chosen))
             rows = Transitions(*(torch.cat(column)[order] for column in zip(*parts, strict=True)))
-        self._vary(rows, symmetry_draws[: len(self.symmetry)])
+        rows = self._varied(rows, symmetry_draws[: len(self.symmetry)])
         return self._narrow(rows, self._tensor(symmetry_draws[-1])) if self._narrow else rows
 
     def refresh(self, pools: np.ndarray, rows: np.ndarray, errors: np.ndarray) -> None:
@@ -114,24 +120,23 @@ class Sampler:
                 pool.errors.refresh(rows[pools == index], errors[pools == index])
                 self._locators.pop(pool, None)
 
-    def _vary(self, rows: Transitions, draws: np.ndarray) -> None:
-        """Applies the symmetry in place, with one line of draws for each of its parts."""
-        observations = (rows.obs, rows.next_obs, rows.first_obs)
-        goals: tuple[Tensor, ...] = (rows.achieved, rows.goal, rows.next_achieved, rows.next_goal, rows.first_achieved)
-        goals += (rows.other_goal, rows.own_goal)
+    def _varied(self, rows: Transitions, draws: np.ndarray) -> Transitions:
+        """Applies the symmetry, with one line of draws for each of its parts."""
+        if not len(draws):
+            return rows
         coins, parts = np.split(draws, [len(self.symmetry.reflections)])
-        for mirror, coin in zip(self.symmetry.reflections, coins, strict=True):
-            which = self._tensor(np.flatnonzero(coin < 0.5))
-            for affine, columns in ((mirror.obs, observations), (mirror.goal, goals), (mirror.action, (rows.action,))):
-                chosen = torch.stack([column.index_select(0, which) for column in columns])
-                for column, mirrored in zip(columns, affine(chosen), strict=True):
-                    column.index_copy_(0, which, mirrored)
-        if shifts := self.symmetry.shifts:
-            signed = self._tensor((2 * parts.T - 1).astype(np.float32))
-            for vectors, columns in (([s.obs for s in shifts], observations), ([s.goal for s in shifts], goals)):
-                moved = signed @ self._tensor(np.stack(vectors, dtype=np.float32))
-                for column in columns:
-                    column.add_(moved)
+        mirrored = [self._tensor(np.flatnonzero(coin < 0.5)) for coin in coins]
+        signed = self._tensor((2 * parts.T - 1).astype(np.float32))
+        for space, names in _BY_SPACE.items():
+            # Side by side, a row's columns are gathered and scattered in one piece.
+            together = torch.cat([getattr(rows, name) for name in names], 1)
+            for mirror, which in zip(self.symmetry.reflections, mirrored, strict=True):
+                together.index_copy_(0, which, getattr(mirror, space)(together.index_select(0, which)))
+            if self.symmetry.shifts and space != "action":
+                vectors = np.stack([getattr(shift, space) for shift in self.symmetry.shifts], dtype=np.float32)
+                together.addmm_(signed, self._tensor(np.tile(vectors, len(names))))
+            rows = rows._replace(**dict(zip(names, together.tensor_split(len(names), 1), strict=True)))
+        return rows
 
     def _from_pool(self, pool: Pool, places: Places, ahead: int) -> Transitions:
         episodes, swapped, other_row = pool.episodes(), places.swapped, places.other_row

@@ -12,7 +12,10 @@ class Affine:
     offset: np.ndarray
 
     def __call__(self, rows: Tensor) -> Tensor:
-        return rows @ rows.new_tensor(self.matrix) + rows.new_tensor(self.offset)
+        """A row may hold several vectors side by side."""
+        turned = rows.reshape(-1, len(self.matrix)) @ rows.new_tensor(self.matrix)
+        offsets = np.tile(self.offset, rows.shape[-1] // len(self.offset))
+        return turned.view_as(rows).add_(rows.new_tensor(offsets))
 
 
 @dataclass(frozen=True)
