@@ -3,12 +3,14 @@
 import atexit
 import gc
 import os
+import select
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, NoReturn
 
 from mpi_utils.cores import cap_library_threads
-from mpi_utils.errors import Ending
+from mpi_utils.errors import Ending, Failure
 from mpi_utils.failure import run_on_all_ranks
 from mpi_utils.launcher import announced
 from mpi_utils.pause import catch_signals
@@ -36,11 +38,8 @@ def run(command: Callable[["World", list[str]], None], pauses: bool = False) -> 
     def with_arguments(world: "World") -> None:
         if pauses:
             catch_signals()  # again, since some builds of MPICH take SIGUSR1 when they start
-        try:
+        with _output(shows_help=world.is_root):
             command(world, sys.argv[1:])
-        except HelpShown as shown:
-            if world.is_root:
-                print(shown)
 
     sys.exit(run_on_all_ranks(with_arguments))
 
@@ -51,9 +50,8 @@ def run_alone(command: Callable[[list[str]], None]) -> NoReturn:
         sys.exit(0)
     _before_imports()
     try:
-        command(sys.argv[1:])
-    except HelpShown as shown:
-        print(shown)
+        with _output(shows_help=True):
+            command(sys.argv[1:])
     except Ending as ending:
         print(f"{ending.label}: {ending}", file=sys.stderr)
         sys.exit(ending.status)
@@ -64,6 +62,25 @@ def child_environment(variables: dict[str, str]) -> dict[str, str]:
     """For another command of ours, which must see the user's choice of GL and not this process's."""
     inherited = {name: value for name, value in os.environ.items() if name != "MUJOCO_GL"}
     return inherited | ({"MUJOCO_GL": _CHOSEN_GL} if _CHOSEN_GL else {}) | variables
+
+
+@contextmanager
+def _output(shows_help: bool) -> Iterator[None]:
+    """A reader that leaves early, as `head` does, gets no traceback. Any other broken pipe keeps its own."""
+    try:
+        try:
+            yield
+        except HelpShown as shown:
+            if shows_help:
+                print(shown)
+        print(end="", flush=True)
+    except BrokenPipeError as error:
+        poll = select.poll()
+        poll.register(sys.stdout, select.POLLERR)
+        if not poll.poll(0):
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more at exit
+        raise Failure("standard output was closed.") from error
 
 
 def _before_imports() -> None:

@@ -1,8 +1,10 @@
 import json
+import os
 
 import pytest
 
-from commands import FIXTURES, SHORT, TOY, launch, metrics
+from commands import FIXTURES, SHORT, TOY, launch, metrics, start
+from launch import evaluate
 from launch.benchmarks import one_core, whole_run
 
 
@@ -21,6 +23,22 @@ def test_evaluate_refuses_a_task_of_other_sizes():
     shown = launch("evaluate", FIXTURES / "policy-v1.pt", "--env", "FetchPush", status=2)
     assert len(shown.stderr.splitlines()) == 1
     assert "FetchPush-v4 has observations of 25" in shown.stderr
+
+
+@pytest.mark.parametrize("command", ["evaluate", "slurm"])
+def test_a_reader_that_leaves_early_causes_no_traceback(command):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with start("-m", f"launch.{command}", "--help", stdout=writer) as process:
+        os.close(writer)
+        assert process.communicate(timeout=60)[1] == "error: standard output was closed.\n"
+
+
+def test_evaluate_scores_the_same_on_two_ranks(alone, capsys):
+    flags = [str(FIXTURES / "policy-v1.pt"), "--episodes", "3", "--json"]
+    evaluate.main(alone, flags)
+    shared = json.loads(launch("evaluate", *flags, ranks=2).stdout)
+    assert shared == pytest.approx(json.loads(capsys.readouterr().out), abs=1e-5)
 
 
 @pytest.mark.slow

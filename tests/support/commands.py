@@ -45,7 +45,7 @@ _prefix = os.environ.get("MPICH_PREFIX")
 MPICH = Mpi(f"{_prefix}/bin/mpirun", {"MPI4PY_LIBMPI": f"{_prefix}/lib/libmpi.so.12"}) if _prefix else None
 
 
-def start(*arguments, ranks=None, mpi=DEFAULT_MPI, cwd=None, variables=None, output=subprocess.PIPE):
+def start(*arguments, ranks=None, mpi=DEFAULT_MPI, cwd=None, variables=None, output=subprocess.PIPE, stdout=None):
     launcher = [mpi.mpirun, "-np", str(ranks)] if ranks else []
     return subprocess.Popen(
         [*launcher, sys.executable, *map(str, arguments)],
@@ -53,7 +53,7 @@ def start(*arguments, ranks=None, mpi=DEFAULT_MPI, cwd=None, variables=None, out
         cwd=cwd,
         text=True,
         stdin=subprocess.DEVNULL,
-        stdout=output,
+        stdout=stdout or output,
         stderr=output,
     )
 
