@@ -10,10 +10,12 @@ experts() {
   # DDPG without the departures that only its own `fast` preset makes on these tasks.
   local plain="--overlap false --episodes-per-cycle 4 --n-batches 50 --episode-steps 0 --n-step 1 --imitation 1"
   plain+=" --policy-polyak 0 --relabel-percent 0.8 --blended-percent 0 --short-tests false --seed 1"
+  plain+=" --hidden-size 128 --halve-lr-every 0 --saturation-l2 0"
   train from-scratch --env FetchPick $plain --warmup-episodes 100 --batch-size 192 --n-cycles 60 --stop-at-success 0.9
   train experts/FetchSlide --env FetchSlide $plain --warmup-episodes 100 --batch-size 128 --gamma 0.97 --action-l2 0.2 \
-    --lr-actor 1e-3 --lr-critic 1e-3 --exploration-noise 0.3 --random-eps 0.2 --n-cycles 150 --n-epochs 7 $last_only
-  train experts/HandReach --env HandReach $plain --warmup-episodes 20 --gamma 0.9 --action-l2 0.1 --saturation-l2 0 \
+    --lr-actor 1e-3 --lr-critic 1e-3 --exploration-noise 0.3 --random-eps 0.2 --noise-correlation 0 \
+    --n-cycles 150 --n-epochs 7 $last_only
+  train experts/HandReach --env HandReach $plain --warmup-episodes 20 --gamma 0.9 --action-l2 0.1 \
     --noise-correlation 0 --noise-power 1 --random-eps 0.1 --n-cycles 60 --n-epochs 8
 }
 

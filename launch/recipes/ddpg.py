@@ -19,20 +19,25 @@ _FETCH: Preset = {
 }
 # The puck arrives some 25 steps after the one blow that decides it, and that blow must be precise.
 _SLIDE: Preset = _FETCH | {
+    "hidden_size": 192,
     "gamma": 0.98,
     "n_step": 4,
-    "batch_size": 192,
     "lr_actor": 4e-4,
     "lr_critic": 5e-4,
+    "halve_lr_every": 24_000,
     "policy_polyak": 0.995,
-    "action_l2": 0.25,
-    "imitation": 1.5,
-    "exploration_noise": 0.15,
-    "random_eps": 0.08,
-    "relabel_percent": 0.5,
-    "blended_percent": 0.6,
-    "n_cycles": 40,
-    "n_epochs": 40,
+    # Pressing on the table steadies a short push, and halves the range of a long one. These let the policy ease off.
+    "action_l2": 0.15,
+    "saturation_l2": 0.03,
+    "imitation": 0.7,
+    "exploration_noise": 0.13,
+    "noise_correlation": 0.7,
+    "random_eps": 0.02,
+    "relabel_percent": 0.4,
+    "blended_percent": 0.5,
+    "episodes_per_cycle": 20,
+    "n_cycles": 100,
+    "n_epochs": 12,
 }
 # Its hardest goals lie at the joints' limits, beyond all that hindsight offers.
 _HAND: Preset = {
@@ -53,7 +58,7 @@ _HAND: Preset = {
     "blended_percent": 1.0,
 }
 _BY_TASK = {
-    "FetchPush": _FETCH | {"n_epochs": 12},
+    "FetchPush": _FETCH | {"n_epochs": 16, "halve_lr_every": 10_000},
     "FetchPick": _FETCH,
     "FetchSlide": _SLIDE,
     "HandReach": _HAND,
