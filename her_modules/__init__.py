@@ -1,1 +1,5 @@
-"""Episodes, the replay store, hindsight relabelling and batch sampling."""
+"""Episodes, the replay buffer, hindsight relabelling and batch sampling."""
+
+from her_modules import old_names
+
+old_names.install()

@@ -12,13 +12,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from her_modules import old_names
+from her_modules.device_cache import DeviceCache
 from her_modules.episodes import Episodes
-from her_modules.places import DRAWS, Locator, Places, Pool, pick
+from her_modules.indices import DRAWS, IndexSampler, ReplaySource, SampleIndices, pick
 from her_modules.relabel import Relabeller
-from her_modules.resident import Resident
 from her_modules.symmetry import Symmetry
 
-__all__ = ["Located", "Pool", "Sampler", "Transitions"]
+__all__ = ["Located", "ReplaySource", "Sampler", "Transitions"]
 
 
 class Transitions(NamedTuple):
@@ -55,14 +56,14 @@ class Located(NamedTuple):
     """Row numbers for a batch, in the order of its draws."""
 
     pool: np.ndarray
-    places: Places
+    places: SampleIndices
     symmetry_draws: np.ndarray  # and last, that of any narrowing
 
 
 class Sampler:
     def __init__(
         self,
-        pools: Sequence[Pool],
+        pools: Sequence[ReplaySource],
         relabeller: Relabeller,
         symmetry: Symmetry | None = None,
         device: torch.device | str = "cpu",
@@ -72,8 +73,8 @@ class Sampler:
         self.pools, self.relabeller, self.symmetry = pools, relabeller, symmetry or Symmetry()
         self.is_prioritised = any(pool.errors for pool in pools)
         self._device, self._info_width, self._narrow = torch.device(device), info_width, narrow
-        self._locators: dict[Pool, Locator] = {}
-        self._residents: dict[Pool, Resident] = {}
+        self._locators: dict[ReplaySource, IndexSampler] = {}
+        self._residents: dict[ReplaySource, DeviceCache] = {}
 
     @property
     def draws_per_row(self) -> int:
@@ -96,14 +97,14 @@ class Sampler:
         places = parts[0]
         if len(parts) > 1:
             order = _original_order(chosen)
-            places = Places(*(np.concatenate(column)[order] for column in zip(*parts, strict=True)))
+            places = SampleIndices(*(np.concatenate(column)[order] for column in zip(*parts, strict=True)))
         return Located(chosen, places, draws[:, 1 + DRAWS :].T)
 
     def gather(self, located: Located, ahead: int = 0) -> Transitions:
         """The steps `ahead` of the located ones under the same goals, or their episodes' last steps."""
         chosen, places, symmetry_draws = located
         parts = [
-            self._from_pool(self.pools[index], Places(*(column[chosen == index] for column in places)), ahead)
+            self._from_pool(self.pools[index], SampleIndices(*(column[chosen == index] for column in places)), ahead)
             for index in np.unique(chosen)
         ]
         rows = parts[0]
@@ -138,7 +139,7 @@ class Sampler:
             rows = rows._replace(**dict(zip(names, together.tensor_split(len(names), 1), strict=True)))
         return rows
 
-    def _from_pool(self, pool: Pool, places: Places, ahead: int) -> Transitions:
+    def _from_pool(self, pool: ReplaySource, places: SampleIndices, ahead: int) -> Transitions:
         episodes, swapped, other_row = pool.episodes(), places.swapped, places.other_row
         row = places.row + np.minimum(ahead, places.steps_left - 1)
         take, is_relabelled = self._resident(pool, episodes).take, self._tensor(places.relabelled[:, None])
@@ -171,18 +172,21 @@ class Sampler:
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self._device)
 
-    def _resident(self, pool: Pool, episodes: Episodes) -> Resident:
+    def _resident(self, pool: ReplaySource, episodes: Episodes) -> DeviceCache:
         if pool not in self._residents:
-            self._residents[pool] = Resident(episodes, self._device)
+            self._residents[pool] = DeviceCache(episodes, self._device)
         self._residents[pool].catch_up(episodes)
         return self._residents[pool]
 
-    def _locator(self, pool: Pool) -> Locator:
+    def _locator(self, pool: ReplaySource) -> IndexSampler:
         if pool not in self._locators or self._locators[pool].episodes is not pool.episodes():
-            self._locators[pool] = Locator(pool)
+            self._locators[pool] = IndexSampler(pool)
         return self._locators[pool]
 
 
 def _original_order(chosen: np.ndarray) -> np.ndarray:
     """Undoes grouping rows by their pool."""
     return np.argsort(np.argsort(chosen, kind="stable"))
+
+
+old_names.keep_in(globals())

@@ -3,8 +3,9 @@
 import json
 from typing import TYPE_CHECKING, Any
 
-from launch import entry
-from launch.flags import Parser, number
+from launch.cli import entry
+from launch.cli.flags import Parser
+from rl_modules.settings.parsing import number
 
 if TYPE_CHECKING:
     from mpi_utils.world import World
@@ -27,8 +28,8 @@ def parser() -> Parser:
 def main(world: "World", arguments: list[str]) -> None:
     flags = parser().parse(arguments)
 
-    from launch.benchmarks import one_core, whole_run
-    from launch.console import Console
+    from launch.tools.benchmarks import one_core, whole_run
+    from rl_modules.run.console import Console
 
     console = Console(world.is_root and not flags.json)
     experiment = ["--env", flags.env, "--method", flags.method, "--seed", str(flags.seed)]

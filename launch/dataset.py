@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from launch import entry
-from launch.flags import Parser, choice, json_object, number
+from launch.cli import entry
+from launch.cli.flags import Parser
 from mpi_utils.errors import BadInput, unknown_name
+from rl_modules.settings.parsing import choice, json_object, number
 
 if TYPE_CHECKING:
     from mpi_utils.world import World
@@ -40,9 +41,9 @@ def main(world: "World", arguments: list[str]) -> None:
         raise unknown_name("action", arguments[0], _ACTIONS)
     flags = parser(arguments[0]).parse(arguments[1:])
 
-    from launch import dataset_tools
+    from launch.tools import datasets
 
-    world.on_root(lambda: (dataset_tools.info if arguments[0] == "info" else dataset_tools.convert)(flags))
+    world.on_root(lambda: (datasets.info if arguments[0] == "info" else datasets.convert)(flags))
 
 
 if __name__ == "__main__":

@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from launch import checks, entry
-from launch.flags import Parser
+from launch.cli import entry
+from launch.cli.flags import Parser
+from launch.tools import checks
 from mpi_utils.errors import Failure
 from mpi_utils.launcher import announced
 

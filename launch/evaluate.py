@@ -7,14 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from launch import entry
-from launch.flags import Parser, json_object, number
+from launch.cli import entry
+from launch.cli.flags import Parser
 from mpi_utils.errors import BadInput
+from rl_modules.settings.parsing import json_object, number
 
 if TYPE_CHECKING:
     from mpi_utils.world import World
+    from rl_modules.acting.policy import Policy
     from rl_modules.envs.task import Task
-    from rl_modules.policy import Policy
 
 _MOST_PER_SKILL = 1000
 
@@ -42,10 +43,10 @@ def parser() -> Parser:
 def main(world: "World", arguments: list[str]) -> None:
     flags = parser().parse(arguments)
 
-    from launch import video
-    from launch.saved_policy import chosen_skills, policy_and_task
-    from rl_modules.behaviours import greedy, idle
-    from rl_modules.evaluation import beside_doing_nothing, evaluate
+    from rl_modules.acting.behaviours import greedy, idle
+    from rl_modules.acting.evaluation import beside_doing_nothing, evaluate
+    from rl_modules.acting.saved_policy import chosen_skills, policy_and_task
+    from rl_modules.run import video
 
     policy, task = policy_and_task(flags.policy, flags.env, flags.env_kwargs, flags.env_noise, warn=world.is_root)
     if flags.cycling is not None and policy.sub_goals is None:
@@ -78,9 +79,9 @@ def main(world: "World", arguments: list[str]) -> None:
 def _evaluate_skills(
     world: "World", flags: argparse.Namespace, policy: "Policy", task: "Task", skills: dict[int, "Policy"]
 ) -> None:
-    from launch import video
+    from rl_modules.acting.skill_scores import scored_episodes, skill_scores
     from rl_modules.envs.task import Task
-    from rl_modules.skills.scores import scored_episodes, skill_scores
+    from rl_modules.run import video
 
     assert policy.skills is not None
     steps = (flags.env_kwargs or {}).get("max_episode_steps", policy.skills.test_steps)

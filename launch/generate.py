@@ -4,10 +4,11 @@ import hashlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from launch import entry
-from launch.flags import Parser, json_object, number
+from launch.cli import entry
+from launch.cli.flags import Parser
 from mpi_utils.errors import BadInput, unknown_name
 from mpi_utils.pause import Pause
+from rl_modules.settings.parsing import json_object, number
 
 if TYPE_CHECKING:
     from mpi_utils.world import World
@@ -38,15 +39,15 @@ def parser() -> Parser:
 def main(world: "World", arguments: list[str]) -> None:
     flags = parser().parse(arguments)
 
-    from launch.console import Console
-    from launch.dataset_summary import summary_line
-    from launch.generation import Generator, built_in_behaviour, default_folder
-    from launch.saved_policy import chosen_skills, policy_and_task
     from offline_data import formats
-    from rl_modules.behaviours import exploring, led_through
+    from rl_modules.acting.behaviours import exploring, led_through
+    from rl_modules.acting.saved_policy import chosen_skills, policy_and_task
+    from rl_modules.acting.skill_rollouts import at_random
+    from rl_modules.data.generation import Generator, built_in_behaviour, default_folder
+    from rl_modules.data.summary import summary_line
     from rl_modules.envs.catalog import with_noise
     from rl_modules.envs.task import Task
-    from rl_modules.skills.rollouts import at_random
+    from rl_modules.run.console import Console
 
     origin: dict[str, Any] = {"policy": flags.policy, "seed": flags.seed, "action_noise": flags.action_noise}
     skills = {}

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from launch import entry
-from launch.flags import Parser, choice, json_object, number
+from launch.cli import entry
+from launch.cli.flags import Parser
+from rl_modules.settings.parsing import choice, json_object, number
 
 if TYPE_CHECKING:
     from mpi_utils.world import World
@@ -34,7 +35,7 @@ def parser() -> Parser:
 def main(world: "World", arguments: list[str]) -> None:
     flags = parser().parse(arguments)
 
-    from launch.pretraining.job import Pretraining
+    from rl_modules.pretraining.job import Pretraining
 
     Pretraining(flags, world).run()
 

@@ -4,11 +4,11 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from launch import entry
-from launch.flags import Parser
-from launch.run_files import find_runs
+from launch.cli import entry
+from launch.cli.flags import Parser
 from mpi_utils.atomic import replacing, writing
 from mpi_utils.errors import BadInput, unknown_name
+from rl_modules.run.files import find_runs
 
 MOST_TASKS = 100  # each takes a row of the picture
 
@@ -20,8 +20,8 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--metric", help="what the curves show; by default success, or the separation of skills")
     flags = parser.parse(arguments)
 
-    from launch.reports import curves, table
-    from launch.reports.groups import grouped, read_run
+    from launch.tools.reports import curves, table
+    from launch.tools.reports.groups import grouped, read_run
 
     found = [read_run(path) for path in find_runs(flags.runs)]
     runs = [run for run in found if run.rows]

@@ -9,14 +9,15 @@ import subprocess
 import sys
 from pathlib import Path
 
-from launch import entry
-from launch.flags import Parser, number
+from launch.cli import entry
+from launch.cli.flags import Parser
 from launch.slurm.array import array_script
 from mpi_utils.atomic import replacing, writing
 from mpi_utils.cores import allowed_cores
 from mpi_utils.errors import BadInput, Failure, Paused
 from mpi_utils.launcher import announced
 from mpi_utils.pause import relaying
+from rl_modules.settings.parsing import number
 
 MOST_RUNS = 1000  # what a SLURM array holds by default
 _OURS = ("--method", "--env", "--env-name", "--seed", "--run-dir", "--save-dir")
@@ -57,15 +58,15 @@ def unfinished_runs(flags: argparse.Namespace, shared: list[str]) -> Runs:
         if argument.partition("=")[0].replace("_", "-") in _OURS:
             raise BadInput(f"the sweep sets {argument} itself; use --methods, --envs, --seeds and --out.")
 
-    from launch.run_directory import RunDirectory, file_name
-    from launch.settings import Experiment
-    from launch.train_flags import resolve, resolve_run
+    from launch.cli.train_flags import resolve, resolve_run
+    from rl_modules.run.directory import RunDirectory, file_name
+    from rl_modules.settings.groups import Experiment
 
     runs: Runs = {}
     for seed, env, method in itertools.product(*axes):
         own = [f"--env={env}", f"--method={method}", f"--seed={seed}", *shared]
         task = resolve(own)[Experiment].env
-        path = flags.out.expanduser().absolute() / file_name(task) / method / f"seed{seed}"
+        path = flags.out.expanduser().absolute() / file_name(task) / file_name(method) / f"seed{seed}"
         runs[path] = [*own, f"--run-dir={path}"]
     directories = {path: RunDirectory(resolve_run(own)) for path, own in runs.items()}
     unfinished = {path: own for path, own in runs.items() if not directories[path].is_finished()}

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from launch import entry
-from launch.flags import Parser
-from launch.run_files import find_runs
-from launch.tracking.wandb_copy import WandbCopy
+from launch.cli import entry
+from launch.cli.flags import Parser
 from mpi_utils.errors import Ending, Failure, one_line
+from rl_modules.run.files import find_runs
+from rl_modules.run.tracking.wandb_copy import WandbCopy
 
 
 def main(arguments: list[str]) -> None:

@@ -6,16 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from launch import entry
+from launch.cli import entry
 
 
 def main(world: Any, arguments: list[str]) -> None:
     from rl_modules import load_policy
-    from rl_modules.behaviours import greedy
-    from rl_modules.envs.scripted import EXPERTS
-    from rl_modules.envs.tabletop.scenes import SCENES
+    from rl_modules.acting.behaviours import greedy
+    from rl_modules.acting.evaluation import evaluate
     from rl_modules.envs.task import Task
-    from rl_modules.evaluation import evaluate
+    from rl_modules.envs.tasks.scripted import EXPERTS
+    from rl_modules.envs.tasks.tabletop.scenes import SCENES
 
     table, runs = csv.writer(sys.stdout, lineterminator="\n"), Path("runs/ecrl")
     table.writerow(["policy", "task", "success", "success_fraction"])

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from launch import entry
+from launch.cli import entry
+from rl_modules.builders.registry import registered_methods
 
 if TYPE_CHECKING:
     from mpi_utils.world import World
@@ -33,17 +34,16 @@ def main(world: "World", arguments: list[str]) -> None:
     import numpy as np
     import torch
 
-    from launch.recipes import RECIPES
-    from launch.recipes.workshop import Workshop
-    from launch.settings import Budget, Collection, OffPolicy
-    from launch.train_flags import resolve
-    from rl_modules.loop import Loop
-    from rl_modules.rollout import play
+    from launch.cli.train_flags import resolve
+    from rl_modules.acting.rollout import play
+    from rl_modules.builders.context import RunContext
+    from rl_modules.engine.loop import Loop
+    from rl_modules.settings.groups import Budget, Collection, OffPolicy
 
     def costs(flags: str, rows: int) -> tuple[float, float, float]:
         """Milliseconds of an update on this many rows, of an episode and of an allreduce, with both cores busy."""
         shorter = f"--batch-size {rows} --warmup-episodes 4 --episodes-per-cycle 2 --device cpu"
-        plan = RECIPES["ddpg"].build(Workshop(resolve(f"{flags} {shorter}".split()), alone))
+        plan = registered_methods()["ddpg"].build(RunContext(resolve(f"{flags} {shorter}".split()), alone))
         torch.set_num_threads(1)
         next(Loop(plan, alone, 1).run())
         (job,), source = plan.stages[-1].jobs, plan.stages[-1].source

@@ -4,7 +4,7 @@ import csv
 import sys
 from pathlib import Path
 
-from launch.run_files import find_runs, read_metrics
+from rl_modules.run.files import find_runs, read_metrics
 
 folder, table = Path(sys.argv[1]), csv.writer(sys.stdout, lineterminator="\n")
 curves = {"success": "Test/success_rate", "discounted_return": "Test/discounted_return"}

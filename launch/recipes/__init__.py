@@ -1,15 +1,15 @@
-"""Recipes join learners, rewards and sources into methods, and hold their presets.
+"""Methods that users have copied into this folder. A module here adds methods by defining `RECIPES`, a dict by name.
 
-Any module here that defines `RECIPES`, a dict by method name, adds those methods.
+A new method is better kept in the user's own folder, and named as `--method module:name`.
 """
 
 import importlib
 import pkgutil
 
-from launch.recipes.base import Recipe
+from rl_modules.builders.registry import register, registered_methods
 
-RECIPES: dict[str, Recipe] = {
-    method: recipe
-    for module in pkgutil.iter_modules(__path__)
-    for method, recipe in getattr(importlib.import_module(f"{__name__}.{module.name}"), "RECIPES", {}).items()
-}
+for _found in pkgutil.iter_modules(__path__):
+    _name = f"{__name__}.{_found.name}"
+    register(getattr(importlib.import_module(_name), "RECIPES", {}), _name)
+
+RECIPES = registered_methods()

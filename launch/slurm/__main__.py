@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from launch import entry
-from launch.flags import Parser, choice
+from launch.cli import entry
+from launch.cli.flags import Parser
+from rl_modules.settings.parsing import choice
 
 SCRIPTS = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.sbatch"))}
 

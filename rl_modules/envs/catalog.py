@@ -13,11 +13,12 @@ from gymnasium.envs.registration import EnvSpec, parse_env_id
 from her_modules.symmetry import Symmetry
 from mpi_utils.errors import BadInput, one_line, unknown_name
 from rl_modules.envs import MOST_REPEATS
-from rl_modules.envs.fetch_symmetry import SYMMETRIES
 from rl_modules.envs.noisy import NoisyActions
-from rl_modules.envs.own_tasks import with_time_limit
 from rl_modules.envs.projected import Projected, is_projectable
-from rl_modules.envs.tabletop.scenes import SCENES
+from rl_modules.envs.tasks.fetch_symmetry import SYMMETRIES
+from rl_modules.envs.tasks.registration import with_time_limit
+from rl_modules.envs.tasks.tabletop.scenes import SCENES
+from rl_modules.settings.user_modules import refuse_import
 
 with contextlib.redirect_stderr(io.StringIO()):  # it prints a notice about Adroit on every rank
     import gymnasium_robotics  # noqa: F401
@@ -72,12 +73,6 @@ def recorded_task(
     if kwargs is None:
         kwargs = record.get("env_kwargs", {}) if env_id == recorded else {}
     return env_id, kwargs
-
-
-def refuse_import(file: str, recorded: str) -> None:
-    """Importing a module runs code, which only the user may ask for."""
-    if ":" in recorded:
-        raise BadInput(f"{file} is for '{recorded}', which imports a module. If you trust it, pass that as --env.")
 
 
 def with_noise(kwargs: dict[str, Any] | None, noise: float | None) -> dict[str, Any]:

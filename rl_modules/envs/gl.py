@@ -1,4 +1,4 @@
-"""The OpenGL context of a process whose observations are images."""
+"""Which OpenGL library to use, and the context of a process whose observations are images."""
 
 import atexit
 import functools
@@ -10,11 +10,32 @@ from typing import Any
 
 from mpi_utils.errors import BadInput
 
-# Commands set MUJOCO_GL to "disable", so that importing mujoco needs no GL, and leave the user's choice here.
-_CHOICES = ("MUJOCO_GL", "MPI_GCRL_GL")
+# Training sets MUJOCO_GL to "disable", so that importing mujoco needs no GL, and leaves the user's choice here.
+CHOICE = "MPI_GCRL_GL"
 # Software comes first: it gives every rank the same pixels, and small images are no faster on a GPU.
 _BACKENDS = ("osmesa", "egl")
 _TIMEOUT_SECONDS = 120
+
+
+def chosen_backend() -> str:
+    """The OpenGL library that the user named in MUJOCO_GL, or "" for none."""
+    named = os.environ.get("MUJOCO_GL", "")
+    return os.environ.get(CHOICE, named) if named == "disable" else named
+
+
+def without_gl() -> dict[str, str]:
+    """The environment variables under which importing mujoco loads no GL library, which would fail without one."""
+    return {"MUJOCO_GL": "disable", CHOICE: chosen_backend()}
+
+
+def video_backends() -> list[str]:
+    """The libraries that a video's child process tries in turn."""
+    return [chosen_backend()] if chosen_backend() else ["egl", "osmesa", "glfw"]
+
+
+def no_gl_advice() -> str:
+    tried = f"MUJOCO_GL={chosen_backend()} does not work here; unset it or" if chosen_backend() else "no OpenGL found;"
+    return f"{tried} install OSMesa (apt install libosmesa6)"
 
 
 def make_current() -> None:
@@ -23,8 +44,7 @@ def make_current() -> None:
 
 @functools.cache
 def _context() -> Any:
-    chosen = [backend for name in _CHOICES if (backend := os.environ.get(name, "disable")) != "disable"]
-    backends = chosen[:1] or _BACKENDS
+    backends = _BACKENDS if chosen_backend() in ("", "disable") else [chosen_backend()]
     for backend in backends:
         # In a child first, since a failing GL library can abort whoever loads it.
         trial = [sys.executable, "-m", __name__, backend]
@@ -39,8 +59,10 @@ def _context() -> Any:
 
 def _open(backend: str) -> Any:
     os.environ.setdefault("LP_NUM_THREADS", "0")  # Mesa would start a thread for each core on each rank
-    atexit.register(_context.cache_clear)  # frees it while the library that it needs is still loaded
-    return importlib.import_module(f"mujoco.{backend}").GLContext(8, 8)
+    context = importlib.import_module(f"mujoco.{backend}").GLContext(8, 8)
+    # Registered last and so run first: EGL's own handler would close the display that freeing the context needs.
+    atexit.register(context.free)
+    return context
 
 
 if __name__ == "__main__":

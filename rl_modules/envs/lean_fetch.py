@@ -11,7 +11,7 @@ import mujoco
 import numpy as np
 from gymnasium_robotics.utils.rotations import mat2euler
 
-from rl_modules.envs.batch import Observation, Step
+from rl_modules.envs.vector import Observation, StepResult
 
 TASKS = {f"Fetch{name}{kind}-v4" for name in ("Reach", "Push", "PickAndPlace", "Slide") for kind in ("", "Dense")}
 _METRES_PER_ACTION, _TURN = 0.05, np.array([1.0, 0, 1, 0])
@@ -35,7 +35,7 @@ class LeanFetch:
         self._goals, self._steps = np.array([each["desired_goal"] for each in seen]), [0] * len(seen)
         return seen
 
-    def step(self, episodes: Sequence[int], actions: np.ndarray) -> list[Step]:
+    def step(self, episodes: Sequence[int], actions: np.ndarray) -> list[StepResult]:
         robot, actions = self._robot, actions.clip(-1, 1)
         simulations, readings = [self._robots[episode].data for episode in episodes], np.zeros((len(episodes), 28))
         # In three passes, since each step of the physics drives Python's own code out of the cache.

@@ -9,6 +9,7 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Dict
 
+from her_modules import old_names
 from her_modules.episodes import OBSERVATION_KEYS, Sizes
 from mpi_utils.errors import BadInput
 from rl_modules.envs.info import InfoLayout
@@ -20,7 +21,7 @@ _STEPS = 8
 
 
 @dataclass(frozen=True)
-class Contract:
+class TaskSpec:
     sizes: Sizes
     action_low: np.ndarray
     action_high: np.ndarray
@@ -35,14 +36,14 @@ class Contract:
     info: InfoLayout = field(default_factory=InfoLayout)
 
 
-def probe(env: gymnasium.Env, name: str) -> Contract:
+def probe(env: gymnasium.Env, name: str) -> TaskSpec:
     try:
         return _probe(env)
     except Unusable as reason:
         raise BadInput(f"cannot train on '{name}': {reason}. See docs/your-own-task.md.") from reason
 
 
-def _probe(env: gymnasium.Env) -> Contract:
+def _probe(env: gymnasium.Env) -> TaskSpec:
     sizes, actions = _sizes(env.observation_space, env.action_space), env.action_space
     assert isinstance(actions, Box)
     if env.spec is None or not env.spec.max_episode_steps:
@@ -54,7 +55,7 @@ def _probe(env: gymnasium.Env) -> Contract:
     if success_key is None:
         raise Unusable(f"its info holds none of {', '.join(SUCCESS_KEYS)}. Have every step() give one")
     facts = probe_reward(env.get_wrapper_attr("compute_reward"), _compute_terminated(env, trials[0]), trials)
-    return Contract(
+    return TaskSpec(
         sizes=sizes,
         action_low=actions.low.astype(np.float32),
         action_high=actions.high.astype(np.float32),
@@ -122,3 +123,6 @@ def _goal_columns(env: gymnasium.Env) -> slice | None:
     obs, achieved = seen["observation"], seen["achieved_goal"]
     windows = (slice(start, start + len(achieved)) for start in range(len(obs) - len(achieved) + 1))
     return next((window for window in windows if np.array_equal(obs[window], achieved)), None)
+
+
+old_names.keep_in(globals())

@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Dict
 
-from rl_modules.envs.batch import Observation, Step
+from rl_modules.envs.vector import Observation, StepResult
 
 OWN_REWARD = "own_reward"  # in info: what the wrapped environment paid. It is reported, and never trained on.
 
@@ -63,7 +63,7 @@ class Projected(gymnasium.Wrapper):
         self._goal = (start + away).astype(np.float32)
         return self._observation(observation), info
 
-    def step(self, action: Any) -> Step:
+    def step(self, action: Any) -> StepResult:
         observation, own_reward, terminated, truncated, _ = self.env.step(action)
         seen = self._observation(observation)
         reward = float(self.compute_reward(seen["achieved_goal"], self._goal, {}))

@@ -30,11 +30,11 @@ def gl_works() -> bool:
 def record(request: dict[str, Any]) -> None:
     import numpngw
 
-    from rl_modules.behaviours import greedy
+    from rl_modules.acting.behaviours import greedy
+    from rl_modules.acting.evaluation import episode_scores, evaluation_episodes
+    from rl_modules.acting.policy import load_policy
+    from rl_modules.acting.rollout import Rollouts
     from rl_modules.envs.task import Task
-    from rl_modules.evaluation import episode_scores, evaluation_episodes
-    from rl_modules.policy import load_policy
-    from rl_modules.rollout import Played
 
     policy = load_policy(request["policy"], request.get("skill"))
     task = Task(request["env"], request["kwargs"] | {"render_mode": "rgb_array"}, policy.encoder)
@@ -51,7 +51,7 @@ def record(request: dict[str, Any]) -> None:
 
     try:
         numbers = range(request.get("episodes", EPISODES))
-        played = Played.join(
+        played = Rollouts.join(
             [evaluation_episodes(task, act_on_camera, numbers[n : n + 1], request["seed"]) for n in numbers]
         )
     finally:

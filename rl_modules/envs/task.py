@@ -7,12 +7,12 @@ import gymnasium
 import numpy as np
 
 from mpi_utils.errors import BadInput
-from rl_modules.entities import Entities
 from rl_modules.envs import catalog, lean_fetch
-from rl_modules.envs.batch import Batch, OneByOne
+from rl_modules.envs.entities import Entities
 from rl_modules.envs.probe import probe
-from rl_modules.envs.tabletop.env import Tabletop
-from rl_modules.envs.tabletop.mirrors import table_symmetry
+from rl_modules.envs.tasks.tabletop.env import Tabletop
+from rl_modules.envs.tasks.tabletop.mirrors import table_symmetry
+from rl_modules.envs.vector import OneByOne, VectorEnv
 
 if TYPE_CHECKING:
     from rl_modules.perception.encoder import Encoder
@@ -65,7 +65,7 @@ class Task:
         """Later episodes are in this world, if the task changes at all."""
         self._world = world if self.worlds > 1 else None
 
-    def batch(self, count: int, stock: bool = False) -> Batch:
+    def batch(self, count: int, stock: bool = False) -> VectorEnv:
         """With `stock`, a task that is not our own is stepped by nothing but its own code."""
         if self._is_lean and count and not stock:
             return lean_fetch.LeanFetch(self.envs(count), self.time_limit)

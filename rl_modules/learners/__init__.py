@@ -1,1 +1,1 @@
-"""One file per method: its reference, its settings and its losses."""
+"""The base classes that a method's learner extends, and pieces of losses that several methods share."""

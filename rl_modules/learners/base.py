@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from her_modules.sampler import Transitions
 from rl_modules.networks.factory import Actor, Networks
-from rl_modules.networks.inputs import Inputs
+from rl_modules.networks.preprocessor import Preprocessor
 from rl_modules.settings import setting
 
 Batch = dict[str, Tensor]
@@ -77,7 +77,7 @@ class Learner(Trainable):
 
     actor: Actor  # of learners that act; tanh of its first outputs is the action
 
-    def __init__(self, inputs: Inputs) -> None:
+    def __init__(self, inputs: Preprocessor) -> None:
         super().__init__()
         self.inputs = inputs
 
@@ -124,7 +124,7 @@ class ActorCritic(Learner):
 
     def __init__(
         self,
-        inputs: Inputs,
+        inputs: Preprocessor,
         networks: Networks,
         settings: ActorCriticSettings,
         reward_bounds: tuple[float, float],

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from rl_modules.networks.fused import Fusable, Fused
+from rl_modules.accel.fused import Fusable, Fused
 from rl_modules.networks.mlp import ACTIVATIONS, MLP, NetworkSettings
 from rl_modules.networks.stacked import affine
 

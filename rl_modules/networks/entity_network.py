@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from rl_modules.entities import Entities, present
+from rl_modules.envs.entities import Entities, present
 from rl_modules.networks import stacked
 from rl_modules.networks.mlp import NetworkSettings
 from rl_modules.settings import setting

@@ -3,11 +3,11 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from rl_modules.entities import Entities
+from rl_modules.envs.entities import Entities
 from rl_modules.networks.eit import EIT
 from rl_modules.networks.ensemble import Critics
-from rl_modules.networks.entity_inputs import EntityInputs
 from rl_modules.networks.entity_network import EntityCritics, EntityNetwork, EntitySettings, Shape
+from rl_modules.networks.entity_preprocessor import EntityPreprocessor
 from rl_modules.networks.mlp import MLP, NetworkSettings
 from rl_modules.networks.single_goal import SingleGoal
 
@@ -19,7 +19,7 @@ _KINDS = {"eit": EIT, "smorl": SingleGoal}
 class EntityNetworks:
     """Like `NetworkSettings`. Inputs beyond the state's width are an action."""
 
-    inputs: EntityInputs
+    inputs: EntityPreprocessor
     settings: EntitySettings
     layers: NetworkSettings
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from rl_modules.networks.fused import Fusable, Fused
+from rl_modules.accel.fused import Fusable, Fused
 from rl_modules.settings import setting
 
 
@@ -23,8 +23,8 @@ class _Tanh(torch.autograd.Function):
         return x
 
     @staticmethod
-    def backward(ctx: Any, *slopes: Tensor) -> Any:
-        return torch.ops.aten.tanh_backward(*slopes, *ctx.saved_tensors)
+    def backward(ctx: Any, *grads: Tensor) -> Any:
+        return torch.ops.aten.tanh_backward(*grads, *ctx.saved_tensors)
 
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"relu": torch.relu_, "tanh": _Tanh.apply}

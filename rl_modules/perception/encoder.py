@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from mpi_utils.errors import BadInput
-from rl_modules.entities import Entities
+from rl_modules.envs.entities import Entities
+from rl_modules.networks.tensor_files import TensorFormat
 from rl_modules.perception import particles, slots, vae
 from rl_modules.perception.autoencoder import Autoencoder, Size
 from rl_modules.perception.matching import Matcher
-from rl_modules.tensor_files import TensorFormat
 
 FORMAT, FILE = TensorFormat("mpi-gcrl-encoder", 1, "encoder"), "encoder.pt"
 # Each kind's model, and its sizes by name.

@@ -5,7 +5,7 @@ import copy
 import torch
 from torch import Tensor, nn
 
-from rl_modules.entities import present
+from rl_modules.envs.entities import present
 from rl_modules.networks.mlp import MLP
 
 # A particle's columns: position (row, column), two scale logits, depth, appearance, and how visible it is.

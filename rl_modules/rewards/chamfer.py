@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from her_modules.sampler import Transitions
-from rl_modules.entities import POSITION, Entities
+from rl_modules.envs.entities import POSITION, Entities
 from rl_modules.perception.matching import Matcher
 
 # What a missing object costs, and the most that a distant one does, so that hiding an object never pays.

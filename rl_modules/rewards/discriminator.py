@@ -9,8 +9,8 @@ from torch.nn import functional
 
 from her_modules.sampler import Transitions
 from rl_modules.learners.base import Batch, Learner, Metrics, Sample
-from rl_modules.networks.inputs import Inputs
 from rl_modules.networks.mlp import MLP
+from rl_modules.networks.preprocessor import Preprocessor
 from rl_modules.settings import setting
 
 
@@ -25,7 +25,7 @@ class DiscriminatorSettings:
 class Discriminator(Learner):
     noise_width = 1
 
-    def __init__(self, inputs: Inputs, settings: DiscriminatorSettings) -> None:
+    def __init__(self, inputs: Preprocessor, settings: DiscriminatorSettings) -> None:
         super().__init__(inputs)
         self.settings = settings
         self.network = MLP([2 * inputs.sizes.goal, *[settings.disc_hidden_size] * 3, 1], activation="tanh")
@@ -51,8 +51,8 @@ class Discriminator(Learner):
         positive, negative = self.network(batch["positive"]), self.network(batch["negative"])
         classification = (functional.softplus(-positive) + functional.softplus(negative)).mean()
         between = batch["between"].detach().requires_grad_()
-        (slope,) = torch.autograd.grad(self.network(between).sum(), between, create_graph=True)
-        penalty = (slope.norm(dim=-1) - 1).square().mean()
+        (grad,) = torch.autograd.grad(self.network(between).sum(), between, create_graph=True)
+        penalty = (grad.norm(dim=-1) - 1).square().mean()
         metrics = {"Loss/discriminator": classification, "Loss/gradient_penalty": penalty}
         return classification + self.settings.disc_lambda * penalty, metrics
 

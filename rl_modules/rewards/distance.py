@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from her_modules.sampler import Transitions
-from rl_modules.networks.inputs import Inputs
+from rl_modules.networks.preprocessor import Preprocessor
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class ThresholdReward:
 class SquaredDistanceReward:
     """Minus the squared distance between standardised goals, in the norm of this order."""
 
-    inputs: Inputs
+    inputs: Preprocessor
     order: int
     bounds = (-math.inf, 0.0)
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from commands import FIXTURES, launch, metrics
-from launch.recipes import RECIPES
+from rl_modules.builders.registry import registered_methods
 from runs import ENCODER, FLAT_FROM_DATA, TINY, TINY_BY_METHOD, assert_identical, assert_same_experiment, train_here
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -12,7 +12,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a G
 DATA = ["--env", "FetchReach", "--dataset", FIXTURES / "dataset-v1"]
 CASES = {
     method: ["--method", method, *(DATA if method in FLAT_FROM_DATA else []), *TINY_BY_METHOD.get(method, [])]
-    for method in RECIPES
+    for method in registered_methods()
 } | {"online": ["--buffer-size", "150"], "prioritised": ["--method", "sac", "--use-per", "--n-step", "3"]}
 CASES["pixels"] = [*CASES["ecrl"], "--encoder", ENCODER, "--chamfer", "density-aware"]
 VISIBLE = {"CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES", "0")}

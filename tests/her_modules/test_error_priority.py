@@ -2,19 +2,20 @@ import numpy as np
 import pytest
 
 from her_modules.error_priority import ErrorPriority
+from her_modules.indices import ReplaySource
 from her_modules.relabel import Relabeller
-from her_modules.sampler import Pool, Sampler
-from her_modules.store import Store
+from her_modules.replay_buffer import ReplayBuffer
+from her_modules.sampler import Sampler
 from made_up import SIZES, labelled
 
 
 @pytest.fixture
 def replay():
     """Four steps, with errors of 1, 4, 16 and 9. Both exponents are 1/2, so their chances are 1, 2, 4 and 3 in 10."""
-    store = Store(SIZES, 6, 2)
+    store = ReplayBuffer(SIZES, 6, 2)
     store.add(labelled([2, 2]))
     errors = ErrorPriority(len(store.episodes.obs), alpha=0.5, beta=0.5)
-    sampler = Sampler([Pool(lambda: store.episodes, errors=errors)], Relabeller("none"))
+    sampler = Sampler([ReplaySource(lambda: store.episodes, errors=errors)], Relabeller("none"))
     assert chances(sampler)[0] == [0.25] * 4
     sampler.refresh(np.zeros(4), store.episodes.step_rows(), np.array([1.0, 4, 16, 9]))
     return store, sampler

@@ -3,16 +3,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from her_modules.indices import ReplaySource
 from her_modules.priority import MovementPriority
 from her_modules.relabel import STRATEGIES, Relabeller
-from her_modules.sampler import Pool, Sampler
-from her_modules.store import Store
+from her_modules.replay_buffer import ReplayBuffer
+from her_modules.sampler import Sampler
 from her_modules.symmetry import Affine, Reflection, Shift, Symmetry
 from made_up import SIZES, draw, labelled
 
 
 def sampler_of(episodes, strategy="future", share=1.0, **pool):
-    return Sampler([Pool(lambda: episodes, **pool)], Relabeller(strategy, share))
+    return Sampler([ReplaySource(lambda: episodes, **pool)], Relabeller(strategy, share))
 
 
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=6), st.sampled_from(list(STRATEGIES)), st.integers(0, 99))
@@ -43,7 +44,7 @@ def test_future_goals_are_uniform_and_take_their_share():
 def test_blended_goals_are_uniform_between_the_two_and_are_not_imitated():
     episodes = labelled([3])
     episodes.goal[:], episodes.achieved[:] = 0, np.arange(4)[:, None] / 3
-    rows = draw(Sampler([Pool(lambda: episodes)], Relabeller("final", 0.2, blended_share=0.75)), 20_000)
+    rows = draw(Sampler([ReplaySource(lambda: episodes)], Relabeller("final", 0.2, blended_share=0.75)), 20_000)
     part = rows.goal[:, 0]
     between = (part > 0) & (part < 1)
     assert [(part == 1).mean(), between.mean(), (part == 0).mean()] == pytest.approx([0.2, 0.6, 0.2], abs=0.015)
@@ -56,7 +57,7 @@ def test_blended_goals_are_uniform_between_the_two_and_are_not_imitated():
 @pytest.mark.parametrize(("strategy", "share"), [("none", 0.5), ("future", 0)])
 def test_without_relabelling_nothing_is_blended(strategy, share):
     episodes = labelled([3])
-    rows = draw(Sampler([Pool(lambda: episodes)], Relabeller(strategy, share, blended_share=1)), 100)
+    rows = draw(Sampler([ReplaySource(lambda: episodes)], Relabeller(strategy, share, blended_share=1)), 100)
     np.testing.assert_array_equal(rows.goal, rows.own_goal)
 
 
@@ -82,7 +83,7 @@ def test_rare_directions_of_movement_weigh_more():
 
 def test_an_unrelated_goal_holds_at_both_ends_of_the_step():
     episodes = labelled([4] * 50)
-    rows = draw(Sampler([Pool(lambda: episodes)], Relabeller("future", 0.5, other_share=1.0)), 2000)
+    rows = draw(Sampler([ReplaySource(lambda: episodes)], Relabeller("future", 0.5, other_share=1.0)), 2000)
     np.testing.assert_array_equal(rows.next_goal, rows.goal)
     assert (rows.goal[:, 0] == rows.obs[:, 0]).mean() < 0.05
     assert (rows.goal[:, 0] < 0).mean() == pytest.approx(0.5, abs=0.05)
@@ -97,7 +98,9 @@ def test_only_a_true_ending_is_terminal(terminated):
 def test_a_slice_of_the_draws_gives_that_slice_of_the_batch():
     first, second = labelled([3, 5]), labelled([7], first_id=2)
     flip = [Affine(-np.eye(width, dtype=np.float32), np.zeros(width, np.float32)) for width in (2, 2, 1)]
-    sampler = Sampler([Pool(lambda: first, 1), Pool(lambda: second, 3)], Relabeller(), Symmetry((Reflection(*flip),)))
+    sampler = Sampler(
+        [ReplaySource(lambda: first, 1), ReplaySource(lambda: second, 3)], Relabeller(), Symmetry((Reflection(*flip),))
+    )
     draws = np.random.default_rng(0).random((4000, sampler.draws_per_row))
     whole = draw(sampler, 4000)
     for own in (slice(0, 1), slice(100, 300)):
@@ -112,7 +115,9 @@ def test_a_slice_of_the_draws_gives_that_slice_of_the_batch():
 
 def test_a_shift_moves_a_rows_whole_scene_together():
     episodes, way = labelled([5]), np.array([0.5, 0], np.float32)
-    rows = draw(Sampler([Pool(lambda: episodes)], Relabeller("final", 1.0), Symmetry((), (Shift(way, way),))), 2000)
+    rows = draw(
+        Sampler([ReplaySource(lambda: episodes)], Relabeller("final", 1.0), Symmetry((), (Shift(way, way),))), 2000
+    )
     for column in (rows.next_obs, rows.first_obs, rows.achieved, rows.next_achieved, rows.goal, rows.next_goal):
         np.testing.assert_array_equal(column[:, 0], rows.obs[:, 0])
     assert np.quantile(rows.obs[:, 0], [0, 0.5, 1]) == pytest.approx([-0.5, 0, 0.5], abs=0.03)
@@ -121,4 +126,4 @@ def test_a_shift_moves_a_rows_whole_scene_together():
 
 def test_an_empty_store_cannot_be_sampled():
     with pytest.raises(ValueError, match="before an episode"):
-        draw(sampler_of(Store(SIZES, 10, 5).episodes), 1)
+        draw(sampler_of(ReplayBuffer(SIZES, 10, 5).episodes), 1)

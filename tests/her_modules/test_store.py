@@ -4,17 +4,18 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from her_modules.device_cache import DeviceCache
+from her_modules.indices import ReplaySource
 from her_modules.relabel import Relabeller
-from her_modules.resident import Resident
-from her_modules.sampler import Pool, Sampler
-from her_modules.store import Store
+from her_modules.replay_buffer import ReplayBuffer
+from her_modules.sampler import Sampler
 from made_up import SIZES, draw, labelled
 
 
 @given(st.lists(st.lists(st.integers(1, 8), min_size=1, max_size=5), min_size=1, max_size=12), st.integers(8, 50))
 def test_the_store_holds_the_latest_episodes_whole(additions, capacity):
-    store, lengths = Store(SIZES, capacity, horizon=8), []
-    sampler = Sampler([Pool(lambda: store.episodes)], Relabeller("future", 1.0))
+    store, lengths = ReplayBuffer(SIZES, capacity, horizon=8), []
+    sampler = Sampler([ReplaySource(lambda: store.episodes)], Relabeller("future", 1.0))
     for addition in additions:
         store.add(labelled(addition, first_id=len(lengths)))
         lengths += addition
@@ -30,21 +31,25 @@ def test_the_store_holds_the_latest_episodes_whole(additions, capacity):
 
 @given(st.lists(st.lists(st.integers(1, 8), min_size=1, max_size=5), min_size=1, max_size=12), st.integers(8, 50))
 def test_a_restored_store_goes_on_like_the_original(additions, capacity):
-    original, restored, everything = Store(SIZES, capacity, horizon=8), Store(SIZES, capacity, horizon=8), []
+    original, restored, everything = (
+        ReplayBuffer(SIZES, capacity, horizon=8),
+        ReplayBuffer(SIZES, capacity, horizon=8),
+        [],
+    )
     for addition in additions:
         everything.append((original.added, labelled(addition, first_id=original.added)))
         for store in (original, restored):
             store.add(everything[-1][1])
         np.testing.assert_equal(restored.index(), original.index())
-        restored = Store(SIZES, capacity, horizon=8)
+        restored = ReplayBuffer(SIZES, capacity, horizon=8)
         restored.restore(original.index(), everything)
         rows = original.episodes.rows()
         np.testing.assert_array_equal(restored.episodes.obs[rows], original.episodes.obs[rows])
 
 
 def test_a_device_copy_follows_the_ring():
-    store = Store(SIZES, 20, horizon=8)
-    resident = Resident(store.episodes, torch.device("cpu"))
+    store = ReplayBuffer(SIZES, 20, horizon=8)
+    resident = DeviceCache(store.episodes, torch.device("cpu"))
     resident._columns = {name: column.clone() for name, column in resident._columns.items()}  # as a GPU's are
     for number, lengths in enumerate([[3], [8, 2], [5, 5, 5, 8, 1], [4]]):
         store.add(labelled(lengths, first_id=10 * number))
@@ -54,7 +59,7 @@ def test_a_device_copy_follows_the_ring():
 
 
 def test_capacity_counts_steps():
-    store = Store(SIZES, 50, horizon=10)
+    store = ReplayBuffer(SIZES, 50, horizon=10)
     for episode in range(13):
         store.add(labelled([10], episode))
         assert store.episodes.steps == min(50, 10 * (episode + 1))
@@ -62,4 +67,4 @@ def test_capacity_counts_steps():
 
 def test_an_episode_longer_than_the_store_is_refused():
     with pytest.raises(ValueError, match="does not fit"):
-        Store(SIZES, 5, horizon=5).add(labelled([6]))
+        ReplayBuffer(SIZES, 5, horizon=5).add(labelled([6]))

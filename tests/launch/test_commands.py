@@ -5,7 +5,7 @@ import pytest
 
 from commands import FIXTURES, SHORT, TOY, launch, metrics, start
 from launch import evaluate
-from launch.benchmarks import one_core, whole_run
+from launch.tools.benchmarks import one_core, whole_run
 
 
 def test_training_goes_on_without_rendering_and_a_finished_run_is_left_alone(tmp_path):

@@ -4,7 +4,7 @@ import pytest
 
 from commands import FIXTURES, TOY
 from launch import train
-from launch.train_flags import resolve
+from launch.cli.train_flags import resolve
 from mpi_utils.errors import BadInput
 from runs import assert_identical, train_here
 

@@ -7,13 +7,13 @@ import torch
 
 from commands import FIXTURES, metrics
 from launch import evaluate, generate, report, train
-from launch.recipes import RECIPES
-from launch.recipes.workshop import Workshop
-from launch.train_flags import resolve
+from launch.cli.train_flags import resolve
 from mpi_utils.errors import BadInput
 from offline_data import formats
 from rl_modules import load_policy
-from rl_modules.loop import Loop
+from rl_modules.builders.context import RunContext
+from rl_modules.builders.registry import registered_methods
+from rl_modules.engine.loop import Loop
 from runs import assert_identical
 
 SMALL = "--method disk --hidden-size 8 --batch-size 8 --update-per-step 0.1 --warmup-episodes 2 --n-test-rollouts 2"
@@ -25,7 +25,7 @@ def learn(alone, run, *flags):
 
 
 def loop_of(alone, *flags):
-    return Loop(RECIPES["disk"].build(Workshop(resolve([*POINT, *flags]), alone)), alone, 2)
+    return Loop(registered_methods()["disk"].build(RunContext(resolve([*POINT, *flags]), alone)), alone, 2)
 
 
 @pytest.fixture(scope="module")

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from launch.goal_examples import read_goal_examples
 from mpi_utils.errors import BadInput
-from rl_modules.envs.mazes import maze_arena
+from rl_modules.envs.tasks.mazes import maze_arena
+from rl_modules.methods.outpace.goal_examples import read_goal_examples
 
 ARENA = maze_arena("U", 0.5)
 

@@ -5,12 +5,12 @@ import pytest
 import torch
 
 from commands import FIXTURES, TOY, metrics
-from launch.recipes import RECIPES
-from launch.recipes.workshop import Workshop
-from launch.train_flags import resolve, resolve_run
+from launch.cli.train_flags import resolve, resolve_run
 from mpi_utils.errors import BadInput
 from rl_modules import load_policy
-from rl_modules.loop import Loop
+from rl_modules.builders.context import RunContext
+from rl_modules.builders.registry import registered_methods
+from rl_modules.engine.loop import Loop
 from runs import train_here
 
 METHODS = ["ddpg", "td3", "sac", "tqc"]
@@ -18,7 +18,7 @@ METHODS = ["ddpg", "td3", "sac", "tqc"]
 
 def warmed_up(world, *flags):
     settings = resolve(["--env", TOY, "--hidden-size", "16", "--warmup-episodes", "20", "--n-batches", "4", *flags])
-    plan = RECIPES[settings.values()["method"]].build(Workshop(settings, world))
+    plan = registered_methods()[settings.values()["method"]].build(RunContext(settings, world))
     next(Loop(plan, world, 1).run())
     return plan, plan.stages[-1].jobs[0]
 
@@ -69,7 +69,9 @@ def test_rates_halve_down_to_an_eighth(alone, update, factor):
 
 def test_updates_follow_the_steps_of_episodes_of_any_length(alone):
     flags = ["--env", TOY, "--env-kwargs", '{"quirk": "ends"}', "--warmup-episodes", "0", "--update-per-step", "0.3"]
-    loop = Loop(RECIPES["ddpg"].build(Workshop(resolve([*flags, "--hidden-size", "16"]), alone)), alone, 1)
+    loop = Loop(
+        registered_methods()["ddpg"].build(RunContext(resolve([*flags, "--hidden-size", "16"]), alone)), alone, 1
+    )
     for _ in zip(range(4), loop.run(), strict=False):
         assert loop.progress.updates == int(0.3 * loop.progress.env_steps)
     assert 0 < loop.progress.env_steps < loop.progress.episodes * 15
@@ -77,7 +79,9 @@ def test_updates_follow_the_steps_of_episodes_of_any_length(alone):
 
 def test_a_run_starts_from_a_saved_policy_of_another_learner_and_shape(alone):
     saved = load_policy(path := FIXTURES / "policy-v1.pt")
-    plan = RECIPES["sac"].build(Workshop(resolve_run(["--method", "sac", "--init-policy", str(path)]), alone))
+    plan = registered_methods()["sac"].build(
+        RunContext(resolve_run(["--method", "sac", "--init-policy", str(path)]), alone)
+    )
     plan.start()
     seen = plan.task.envs(1)[0].reset(seed=0)[0]
     np.testing.assert_allclose(plan.policy(seen), saved(seen), atol=1e-6)

@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from launch import report
-from launch.reports.curves import aligned
-from launch.reports.groups import read_run
+from launch.tools.reports.curves import aligned
+from launch.tools.reports.groups import read_run
 from mpi_utils.errors import BadInput
 
 

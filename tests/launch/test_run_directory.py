@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from commands import FIXTURES, metrics
-from launch.run_directory import RunDirectory, run_path
-from launch.train_flags import resolve
+from launch.cli.train_flags import resolve
 from mpi_utils.errors import BadInput
+from rl_modules.run.directory import RunDirectory, run_path
 from runs import assert_identical, train_here
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from launch.entry import HelpShown
-from launch.train_flags import resolve
+from launch.cli.entry import HelpShown
+from launch.cli.train_flags import resolve
 from mpi_utils.errors import BadInput
 
 

@@ -7,17 +7,17 @@ import pytest
 from commands import FIXTURES
 from launch import dataset as dataset_command
 from launch import generate as generate_command
-from launch.recipes.workshop import Workshop
-from launch.train_flags import resolve
+from launch.cli.train_flags import resolve
 from mpi_utils.errors import BadInput
 from offline_data import formats
+from rl_modules.builders.context import RunContext
 
 REACH = FIXTURES / "dataset-v1"
 
 
 def loaded(world, *flags):
-    shop = Workshop(resolve(["--method", "gcsl", *map(str, flags)]), world)
-    return shop.data(), shop
+    context = RunContext(resolve(["--method", "gcsl", *map(str, flags)]), world)
+    return context.data(), context
 
 
 def run(command, world, *arguments):
@@ -27,10 +27,10 @@ def run(command, world, *arguments):
 @pytest.mark.parametrize("format", formats.FORMATS)
 def test_every_format_trains_directly_and_describes_itself(alone, tmp_path, capsys, format):
     run(dataset_command, alone, "convert", REACH, tmp_path / "copy", "--to", format)
-    (pool,), shop = loaded(alone, "--dataset", tmp_path / "copy")
+    (pool,), context = loaded(alone, "--dataset", tmp_path / "copy")
     np.testing.assert_array_equal(pool.episodes().obs, formats.read(REACH).episodes.obs)
-    assert "2 episodes, 100 steps" in shop.data_lines["data 1"]
-    assert "success 1.00" in shop.data_lines["data 1"]
+    assert "2 episodes, 100 steps" in context.data_lines["data 1"]
+    assert "success 1.00" in context.data_lines["data 1"]
     capsys.readouterr()
     run(dataset_command, alone, "info", tmp_path / "copy", "--json")
     assert json.loads(capsys.readouterr().out).items() >= {"episodes": 2, "transitions": 100, "format": format}.items()
@@ -62,11 +62,11 @@ def test_shares_are_of_the_batch_and_default_to_the_union(alone, tmp_path):
 
 def test_missing_default_data_is_generated_and_counted(alone, tmp_path):
     flags = ["--env", "FetchPush", "--data-dir", tmp_path, "--data-episodes", 10]
-    pools, shop = loaded(alone, *flags)
+    pools, context = loaded(alone, *flags)
     assert [len(pool.episodes()) for pool in pools] == [1, 9]
-    assert "policy scripted" in shop.data_lines["data 1"]
-    _, shop = loaded(alone, *flags, "--expert_percent", 0.25)
-    assert "3 of 9 episodes" in shop.data_lines["data 2"]
+    assert "policy scripted" in context.data_lines["data 1"]
+    _, context = loaded(alone, *flags, "--expert_percent", 0.25)
+    assert "3 of 9 episodes" in context.data_lines["data 2"]
 
 
 def test_gofars_own_default_file_is_found(alone, tmp_path):
@@ -98,8 +98,8 @@ def test_actions_out_of_bounds_are_located(alone, tmp_path):
 
 
 def test_data_from_another_task_is_pointed_out(alone):
-    _, shop = loaded(alone, "--dataset", REACH, "--env-noise", 1)
-    assert "was made on FetchReach-v4 {}" in shop.settings.notes[0]
+    _, context = loaded(alone, "--dataset", REACH, "--env-noise", 1)
+    assert "was made on FetchReach-v4 {}" in context.settings.notes[0]
 
 
 def test_generate_never_overwrites_another_dataset(alone, tmp_path, capsys):

@@ -6,9 +6,9 @@ import pytest
 
 from commands import TOY, metrics, python
 from launch import dataset, generate
-from launch.recipes import RECIPES
 from mpi_utils.errors import Paused
-from rl_modules import capture
+from rl_modules.accel import capture
+from rl_modules.builders.registry import registered_methods
 from runs import (
     ENCODER,
     FLAT_FROM_DATA,
@@ -31,7 +31,7 @@ _ROUGH = ["--env-kwargs", '{"quirk": "ends"}', "--warmup-episodes", "5", "--buff
 _SHORTENED = ["--episode-steps", "6", "--stop-at-success", "1", "--short-tests", "--n-test-rollouts", "22"]
 ONLINE = {
     f"{method}-online": ["--method", method, *_ROUGH, *TINY_BY_METHOD.get(method, [])]
-    for method, recipe in RECIPES.items()
+    for method, recipe in registered_methods().items()
     if recipe.explores
 } | {
     "prioritised": ["--method", "sac", *_ROUGH, "--use-per", "--n-step", "3", "--reward-scale", "2"],

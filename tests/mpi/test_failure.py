@@ -60,8 +60,8 @@ DRIFT = """
 from launch import entry
 
 def main(world, arguments):
-    from launch.train_flags import resolve
-    from launch.training import Training
+    from launch.cli.train_flags import resolve
+    from rl_modules.run.trainer import Training
 
     training = Training(resolve(arguments), world)
     training.plan.learning_tensors()["agent.learner.target_critic.linears.0.bias"][0] += 1e-6 * world.rank

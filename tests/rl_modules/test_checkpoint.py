@@ -8,8 +8,8 @@ import pytest
 
 from commands import FIXTURES, lacking, metrics
 from launch import train
-from launch.recipes import ddpg
 from mpi_utils.errors import BadInput, Failure
+from rl_modules.methods import ddpg
 from runs import assert_identical, newest_state, train_here
 
 FLAGS = ["--warmup-episodes", "10"]

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from her_modules.sampler import Transitions
+from rl_modules.engine.optimizer import FlatOptimizer
 from rl_modules.learners.base import Sample
-from rl_modules.learners.ddpg import DDPG, DDPGSettings
-from rl_modules.update import Update
+from rl_modules.methods.ddpg import DDPG, DDPGSettings
 from small_networks import NETWORKS, batch_of, make_linear, random_batch, small_inputs
 
 
@@ -41,7 +41,7 @@ def test_an_update_equals_two_separate_adam_steps(alone):
     ours = agent(lr_actor=0.01, lr_critic=0.002)
     plain = copy.deepcopy(ours)
     optimisers = [torch.optim.Adam(network.parameters(), rate) for network, rate in plain.learning_rates().items()]
-    update = Update(ours, alone)
+    update = FlatOptimizer(ours, alone)
     for _ in range(5):
         batch = random_batch()
         update.differentiate(batch, torch.tensor(1.0))
@@ -57,7 +57,7 @@ def test_an_update_equals_two_separate_adam_steps(alone):
 
 def test_polyak_is_the_share_kept(alone):
     ddpg = agent()
-    update = Update(ddpg, alone)
+    update = FlatOptimizer(ddpg, alone)
     before = ddpg.target_critic.linears[0].weight.clone()
     update.flat.values.fill_(1)
     update.move_targets(0.9)

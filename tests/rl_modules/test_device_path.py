@@ -5,25 +5,26 @@ import pytest
 import torch
 
 from commands import FIXTURES
+from her_modules.indices import ReplaySource
 from her_modules.relabel import Relabeller
-from her_modules.sampler import Pool, Sampler
-from launch.recipes import RECIPES
-from launch.recipes.workshop import Workshop
-from launch.train_flags import resolve
+from her_modules.sampler import Sampler
+from launch.cli.train_flags import resolve
 from mpi_utils.errors import BadInput
-from rl_modules.behaviours import idle
-from rl_modules.capture import Captured, captured_or_eager
-from rl_modules.outcomes import Endings
+from rl_modules.accel.capture import Captured, captured_or_eager
+from rl_modules.acting.behaviours import idle
+from rl_modules.acting.rollout import play
+from rl_modules.builders.context import RunContext
+from rl_modules.builders.registry import registered_methods
+from rl_modules.engine.outcomes import Endings
 from rl_modules.rewards.task import TaskReward
-from rl_modules.rollout import play
 from runs import ENCODER, FLAT_FROM_DATA, TABLE
 
 
 def jobs_on(device, world, method):
     flags = ["--method", method, "--dataset", str(FIXTURES / "dataset-v1"), "--device", "cpu", "--hidden-size", "16"]
-    shop = Workshop(resolve(flags), world)
-    shop.device = torch.device(device)
-    return RECIPES[method].build(shop).stages[0].jobs
+    context = RunContext(resolve(flags), world)
+    context.device = torch.device(device)
+    return registered_methods()[method].build(context).stages[0].jobs
 
 
 @pytest.mark.parametrize("method", FLAT_FROM_DATA)
@@ -38,10 +39,10 @@ def test_no_sample_or_update_reads_a_value_on_the_host(alone, monkeypatch, metho
 def test_no_update_of_a_curriculum_reads_a_value_on_the_host(alone, monkeypatch):
     # Like an environment's reward, the test for success runs on the host, once for many batches.
     monkeypatch.setattr(Endings, "__call__", lambda self, rows, any_terminated: rows.terminated)
-    shop = Workshop(resolve(["--method", "outpace", "--env", "PointUMaze-v0", "--device", "cpu"]), alone)
-    shop.device = torch.device("meta")
-    stage = RECIPES["outpace"].build(shop).stages[-1]
-    stage.source.keeper.keep(play(shop.task, idle(shop.task.contract), 0, "test", range(1)).episodes, 0)
+    context = RunContext(resolve(["--method", "outpace", "--env", "PointUMaze-v0", "--device", "cpu"]), alone)
+    context.device = torch.device("meta")
+    stage = registered_methods()["outpace"].build(context).stages[-1]
+    stage.source.keeper.keep(play(context.task, idle(context.task.contract), 0, "test", range(1)).episodes, 0)
     assert len(stage.jobs) == 3
     for job in stage.jobs:
         assert all(tensor.is_meta for tensor in job.step(next(job.batches(range(1)))).values())
@@ -49,17 +50,19 @@ def test_no_update_of_a_curriculum_reads_a_value_on_the_host(alone, monkeypatch)
 
 @pytest.mark.parametrize("flags", [["--method", "ecrl", "--chamfer", "density-aware"], ["--method", "smorl"]])
 def test_no_update_from_particles_reads_a_value_on_the_host(alone, flags):
-    shop = Workshop(resolve([*flags, *TABLE, "--encoder", str(ENCODER), "--device", "cpu"]), alone)
-    shop.device = torch.device("meta")
-    stage = RECIPES[flags[1]].build(shop).stages[-1]
-    stage.source.store.add(play(shop.task, idle(shop.task.contract), 0, "test", range(1)).episodes)
+    context = RunContext(resolve([*flags, *TABLE, "--encoder", str(ENCODER), "--device", "cpu"]), alone)
+    context.device = torch.device("meta")
+    stage = registered_methods()[flags[1]].build(context).stages[-1]
+    stage.source.store.add(play(context.task, idle(context.task.contract), 0, "test", range(1)).episodes)
     (job,) = stage.jobs
     assert all(tensor.is_meta for tensor in job.step(next(job.batches(range(1)))).values())
 
 
 def test_symmetries_apply_on_the_device(push):
     episodes = play(push, idle(push.contract), 0, "test", range(1)).episodes
-    sampler = Sampler([Pool(lambda: episodes), Pool(lambda: episodes)], Relabeller(), push.symmetry, "meta")
+    sampler = Sampler(
+        [ReplaySource(lambda: episodes), ReplaySource(lambda: episodes)], Relabeller(), push.symmetry, "meta"
+    )
     assert all(column.is_meta for column in sampler.sample(np.random.default_rng(0).random((8, sampler.draws_per_row))))
 
 
@@ -96,4 +99,4 @@ def test_a_capture_that_fails_or_differs_gives_way_to_eager_aloud(alone, capsys,
 @pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has a GPU")
 def test_cuda_without_a_gpu_is_a_clear_error(alone):
     with pytest.raises(BadInput, match="--device cuda needs a GPU"):
-        Workshop(resolve(["--device", "cuda"]), alone)
+        RunContext(resolve(["--device", "cuda"]), alone)

@@ -3,10 +3,10 @@ import pytest
 
 from commands import TOY
 from mpi_utils.errors import BadInput
-from rl_modules.behaviours import uniform
+from rl_modules.acting.behaviours import uniform
+from rl_modules.acting.rollout import play
 from rl_modules.envs.inferred_arena import arena_of
 from rl_modules.envs.task import Task
-from rl_modules.rollout import play
 
 
 @pytest.mark.parametrize(

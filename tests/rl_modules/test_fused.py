@@ -5,7 +5,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rl_modules.networks import compiler, fused
+from rl_modules.accel import compiler, fused
 from rl_modules.networks.ensemble import Critics
 from rl_modules.networks.mlp import MLP, NetworkSettings
 
@@ -26,10 +26,10 @@ def outputs_and_slopes(network, call, x, frozen):
     x = x.clone().requires_grad_()
     y = call(network, x)
     weights = torch.linspace(-1, 2, y.numel()).view(y.shape)
-    slopes = torch.autograd.grad((y * weights).sum(), [x, *network.parameters()], allow_unused=True)
-    assert all((slope is None) == frozen for slope in slopes[1:])
+    grads = torch.autograd.grad((y * weights).sum(), [x, *network.parameters()], allow_unused=True)
+    assert all((grad is None) == frozen for grad in grads[1:])
     with torch.no_grad():
-        return [y, call(network, x), *(slope for slope in slopes if slope is not None)]
+        return [y, call(network, x), *(grad for grad in grads if grad is not None)]
 
 
 def assert_same(networks, call, x, frozen):
@@ -67,9 +67,9 @@ def test_a_gradient_penalty_and_function_transforms_still_work():
     found = []
     for network in with_twin(MLP([3, 16, 1], layer_norm=True)):
         x = torch.linspace(-1, 1, 24).view(8, 3).to(network.linears[0].weight).requires_grad_()
-        (slope,) = torch.autograd.grad(network(x).sum(), x, create_graph=True)
+        (grad,) = torch.autograd.grad(network(x).sum(), x, create_graph=True)
         found.append(
-            [*torch.autograd.grad(slope.square().sum(), network.linears[0].weight), torch.vmap(network)(x[None])]
+            [*torch.autograd.grad(grad.square().sum(), network.linears[0].weight), torch.vmap(network)(x[None])]
         )
     torch.testing.assert_close(*found, rtol=1e-3, atol=1e-4, check_dtype=False)
 

@@ -2,15 +2,15 @@ import pytest
 import torch
 
 from commands import TOY
-from launch.recipes import RECIPES
-from launch.recipes.workshop import Workshop
-from launch.train_flags import resolve
-from rl_modules.loop import Loop
+from launch.cli.train_flags import resolve
+from rl_modules.builders.context import RunContext
+from rl_modules.builders.registry import registered_methods
+from rl_modules.engine.loop import Loop
 
 
 def filled_job(world, *flags):
     settings = resolve(["--env", TOY, "--n-batches", "4", "--warmup-episodes", "20", *flags])
-    plan = RECIPES["ddpg"].build(Workshop(settings, world))
+    plan = registered_methods()["ddpg"].build(RunContext(settings, world))
     next(Loop(plan, world, 1).run())
     return plan.stages[-1].jobs[0]
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from rl_modules.behaviours import uniform
-from rl_modules.envs.batch import OneByOne
+from rl_modules.acting.behaviours import uniform
+from rl_modules.acting.evaluation import evaluation_episodes
 from rl_modules.envs.lean_fetch import LeanFetch
 from rl_modules.envs.task import Task
-from rl_modules.evaluation import evaluation_episodes
+from rl_modules.envs.vector import OneByOne
 
 
 @pytest.mark.parametrize("name", ["FetchReach", "FetchPushDense-v4", "FetchPick", "FetchSlide"])

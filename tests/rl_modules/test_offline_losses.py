@@ -6,17 +6,17 @@ import torch
 
 from commands import FIXTURES
 from her_modules.sampler import Transitions
-from launch.recipes import RECIPES
-from launch.recipes.workshop import Workshop
-from launch.train_flags import resolve
-from rl_modules.learners.actionable import Actionable, ActionableSettings
+from launch.cli.train_flags import resolve
+from rl_modules.builders.context import RunContext
+from rl_modules.builders.registry import registered_methods
+from rl_modules.engine.optimizer import FlatOptimizer
 from rl_modules.learners.base import Sample
-from rl_modules.learners.gciql import GCIQL, GCIQLSettings
-from rl_modules.learners.gofar import GoFAR, GoFARSettings, chi_squared, kl
-from rl_modules.learners.wgcsl import WGCSL, WGCSLSettings
+from rl_modules.methods.actionable import Actionable, ActionableSettings
+from rl_modules.methods.gciql import GCIQL, GCIQLSettings
+from rl_modules.methods.gofar import GoFAR, GoFARSettings, chi_squared, kl
+from rl_modules.methods.wgcsl import WGCSL, WGCSLSettings
 from rl_modules.networks.mlp import MLP
 from rl_modules.rewards.discriminator import Discriminator, DiscriminatorReward, DiscriminatorSettings
-from rl_modules.update import Update
 from small_networks import NETWORKS, batch_of, make_linear, small_inputs
 
 TWO_ROWS = {
@@ -34,7 +34,7 @@ def values(metrics):
 
 def first_stage(world, method, *flags):
     settings = resolve(["--method", method, "--dataset", str(FIXTURES / "dataset-v1"), *flags])
-    return RECIPES[method].build(Workshop(settings, world)).stages[0]
+    return registered_methods()[method].build(RunContext(settings, world)).stages[0]
 
 
 def test_gofar_by_hand():
@@ -63,13 +63,13 @@ def test_the_baseline_is_the_value_of_staying_put():
 
 
 def test_the_kl_value_has_a_resting_point_and_never_overflows():
-    def slope(value):
+    def grad(value):
         value = torch.tensor(value, requires_grad=True)
         (0.1 * value + kl(torch.tensor([0.0, math.log(3)]) - value, gamma=0.9)[0].mean()).backward()
         return value.grad.item()
 
-    assert slope(math.log(2)) == pytest.approx(0, abs=1e-7)
-    assert -math.inf < slope(-1e4) < 0 < slope(5.0)
+    assert grad(math.log(2)) == pytest.approx(0, abs=1e-7)
+    assert -math.inf < grad(-1e4) < 0 < grad(5.0)
     assert kl(torch.tensor([1e4]), 0.9)[1].item() == pytest.approx(10)
 
 
@@ -89,7 +89,10 @@ def test_wgcsls_threshold_finds_the_percentile(alone):
     make_linear(wgcsl.critic, [0.0, 0.0, 0.0])
     rewards, ones, states = np.linspace(-1, 0, 101).tolist(), [1] * 101, [[0, 0]] * 101
     columns = {"reward": rewards, "continues": ones, "goal_discount": ones, "quantile": [0.8] * 101}
-    update, batch = Update(wgcsl, alone), batch_of(state=states, next_state=states, action=[[0]] * 101, **columns)
+    update, batch = (
+        FlatOptimizer(wgcsl, alone),
+        batch_of(state=states, next_state=states, action=[[0]] * 101, **columns),
+    )
     for _ in range(200):
         update.differentiate(batch, torch.tensor(1.0))
         update.descend()

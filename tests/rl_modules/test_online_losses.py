@@ -7,9 +7,9 @@ import torch
 from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
 from rl_modules.learners.base import ERRORS
-from rl_modules.learners.sac import SAC, SACSettings
-from rl_modules.learners.td3 import TD3, TD3Settings
-from rl_modules.learners.tqc import TQC, TQCSettings
+from rl_modules.methods.sac import SAC, SACSettings
+from rl_modules.methods.td3 import TD3, TD3Settings
+from rl_modules.methods.tqc import TQC, TQCSettings
 from rl_modules.networks.gaussian import squashed
 from small_networks import NETWORKS, batch_of, make_linear, make_linear_critics, random_batch, small_inputs
 
@@ -58,9 +58,9 @@ def test_sac_bootstraps_from_the_lesser_critic_and_the_entropy(bounded, value):
 def test_the_temperature_rises_only_while_entropy_is_below_its_target(target, rises):
     agent = built(SAC, SACSettings(target_entropy=target))
     agent.actor.linears[-1].bias.data[1] = -1  # the log deviation, so the entropy is 0.919 - 1
-    (slope,) = torch.autograd.grad(agent.loss(batch_of(**ROWS))[0], agent.temperature.log)
-    assert slope.item() == pytest.approx(-LOG_PI_AT_ZERO - 1 - target, abs=1e-5)
-    assert (slope < 0) == rises
+    (grad,) = torch.autograd.grad(agent.loss(batch_of(**ROWS))[0], agent.temperature.log)
+    assert grad.item() == pytest.approx(-LOG_PI_AT_ZERO - 1 - target, abs=1e-5)
+    assert (grad < 0) == rises
 
 
 def test_a_fixed_temperature_is_not_trained():

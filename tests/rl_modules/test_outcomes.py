@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import torch
 
+from her_modules.indices import ReplaySource
 from her_modules.relabel import Relabeller
-from her_modules.sampler import Pool, Sampler
+from her_modules.sampler import Sampler
 from made_up import labelled
-from rl_modules.outcomes import Endings, over_window
+from rl_modules.engine.outcomes import Endings, over_window
 from rl_modules.rewards.distance import ThresholdReward
 
 
@@ -18,7 +19,7 @@ def reached(achieved, goal, info):
 def three_steps(step, goal_row, on_success, terminated=False):
     """From a step of a five-step episode, under the goal achieved in `goal_row`, with a discount of 0.5."""
     episodes = labelled([5], terminated=terminated)
-    sampler = Sampler([Pool(lambda: episodes)], Relabeller("future", 1.0))
+    sampler = Sampler([ReplaySource(lambda: episodes)], Relabeller("future", 1.0))
     located = sampler.locate(np.array([[0, 0, (step + 0.5) / 5, 0, (goal_row - step - 0.5) / (5 - step), 0.5, 0]]))
     window = [sampler.gather(located, ahead) for ahead in range(3)]
     ends = [Endings(reached, on_success)(rows, terminated) for rows in window]
@@ -49,6 +50,6 @@ def test_a_fall_ends_the_window_under_any_goal():
 def test_a_success_under_the_original_goal_is_no_ending_under_another():
     episodes = labelled([2], terminated=True)
     episodes.goal[:] = episodes.achieved[2]
-    sampler = Sampler([Pool(lambda: episodes)], Relabeller("episode", 0.5))
+    sampler = Sampler([ReplaySource(lambda: episodes)], Relabeller("episode", 0.5))
     last_step = sampler.sample(np.array([[0, 0, 0.9, coin, 0, 0.5, 0] for coin in (0.9, 0.1)]))
     assert Endings(reached, True)(last_step, True).tolist() == [True, False]

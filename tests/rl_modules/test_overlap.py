@@ -1,9 +1,9 @@
 import pytest
 
-from launch.recipes import RECIPES
-from launch.recipes.workshop import Workshop
-from launch.train_flags import resolve
-from rl_modules.loop import Loop
+from launch.cli.train_flags import resolve
+from rl_modules.builders.context import RunContext
+from rl_modules.builders.registry import registered_methods
+from rl_modules.engine.loop import Loop
 from runs import TINY
 
 FLAGS = [*TINY, "--warmup-episodes", "3", "--episodes-per-cycle", "2", "--overlap", "true"]
@@ -14,7 +14,7 @@ FLAGS = [*TINY, "--warmup-episodes", "3", "--episodes-per-cycle", "2", "--overla
     [([], [3, 5]), (["--overlap", "false"], [5, 7]), (["--warmup-episodes", "0"], [2, 4])],
 )
 def test_updates_read_the_episodes_of_earlier_cycles_only(alone, flags, readable):
-    plan = RECIPES["ddpg"].build(Workshop(resolve([*FLAGS, *flags]), alone))
+    plan = registered_methods()["ddpg"].build(RunContext(resolve([*FLAGS, *flags]), alone))
     stage, seen = plan.stages[-1], []
     (job,), store = stage.jobs, stage.source.store
     run = job.run

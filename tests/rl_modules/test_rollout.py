@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from commands import TOY
-from rl_modules.behaviours import aiming_near, exploring, greedy, idle, uniform
+from rl_modules.acting.behaviours import aiming_near, exploring, greedy, idle, uniform
+from rl_modules.acting.evaluation import episode_scores, evaluate
+from rl_modules.acting.rollout import play
 from rl_modules.envs.task import Task
-from rl_modules.evaluation import episode_scores, evaluate
-from rl_modules.rollout import play
 
 
 def homing(observation):

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from commands import TOY
-from rl_modules.behaviours import greedy, idle
+from rl_modules.acting.behaviours import greedy, idle
+from rl_modules.acting.evaluation import evaluate
+from rl_modules.acting.rollout import play
 from rl_modules.envs.catalog import NOISE
-from rl_modules.envs.scripted import EXPERTS
 from rl_modules.envs.task import Task
-from rl_modules.evaluation import evaluate
-from rl_modules.rollout import play
+from rl_modules.envs.tasks.scripted import EXPERTS
 
 
 @pytest.mark.parametrize("name", [name for name in EXPERTS if name.startswith("Fetch")])

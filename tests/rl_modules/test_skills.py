@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rl_modules.behaviours import idle, uniform
+from rl_modules.acting import skill_scores as scores
+from rl_modules.acting.behaviours import idle, uniform
+from rl_modules.acting.rollout import play
 from rl_modules.envs.task import Task
-from rl_modules.rewards.neighbours import NeighbourReward, NeighbourSettings, kth_nearest, ramp
-from rl_modules.rollout import play
-from rl_modules.skills import scores
+from rl_modules.methods.disk.neighbours import NeighbourReward, NeighbourSettings, kth_nearest, ramp
 
 PROJECTED = {"projected": True, "max_episode_steps": 5}
 

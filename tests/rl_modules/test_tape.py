@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from rl_modules import tape
+from rl_modules.accel import tape
 
 
 def test_a_repeat_follows_its_inputs_through_views_gradients_and_changes_in_place():

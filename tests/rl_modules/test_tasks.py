@@ -6,10 +6,10 @@ import torch
 from commands import TOY
 from mpi_utils.errors import BadInput
 from mpi_utils.streams import stream
-from rl_modules.behaviours import uniform
+from rl_modules.acting.behaviours import uniform
+from rl_modules.acting.rollout import play
 from rl_modules.envs.catalog import SHORT_NAMES, recorded_task
 from rl_modules.envs.task import Task
-from rl_modules.rollout import play
 
 
 @pytest.mark.parametrize("name", SHORT_NAMES)

@@ -11,7 +11,8 @@ import sys
 import time
 from pathlib import Path
 
-from launch import entry, train
+from launch import train
+from launch.cli import entry
 
 KILLS = 20
 
@@ -38,7 +39,7 @@ def main():
     from mpi_utils.cores import cap_library_threads
 
     cap_library_threads()
-    import launch.training  # noqa: F401
+    import rl_modules.run.trainer  # noqa: F401
 
     run, rng, during_saves = Path(sys.argv[1]), random.Random(0), 0
     sys.argv[1:2] = ["--run-dir", str(run)]

@@ -8,7 +8,7 @@ import torch
 
 from commands import FIXTURES, SHORT, TOY, metrics
 from launch import train
-from launch.recipes import RECIPES
+from rl_modules.builders.registry import registered_methods
 
 TINY = ["--env", TOY, *SHORT, "--hidden-size", "16", "--batch-size", "32", "--device", "cpu"]
 DOTS, ENCODER = "toy_tasks:Dots-v0", FIXTURES / "encoder-v1.pt"
@@ -30,7 +30,9 @@ TINY_BY_METHOD = {
     "disk": ["--test-steps", "10", "--recollect-episodes", "2", "--skills", "2", "--pictures", "false"],
     "smorl": [*TABLE, "--warmup-episodes", "5", "--sub-goal-steps", "2"],
 }
-FLAT_FROM_DATA = [method for method, recipe in RECIPES.items() if recipe.takes_data and method not in TINY_BY_METHOD]
+FLAT_FROM_DATA = [
+    method for method, recipe in registered_methods().items() if recipe.takes_data and method not in TINY_BY_METHOD
+]
 
 
 def train_here(world, run, *flags):

@@ -4,15 +4,15 @@ import numpy as np
 import torch
 
 from her_modules.episodes import Sizes
-from rl_modules.networks.inputs import Inputs, InputSettings
 from rl_modules.networks.mlp import NetworkSettings
+from rl_modules.networks.preprocessor import InputSettings, Preprocessor
 
 NETWORKS = NetworkSettings(hidden_size=8, hidden_layers=1)
 
 
 def small_inputs():
     """States of width 2, actions of width 1."""
-    return Inputs(Sizes(1, 1, 1), InputSettings(), -np.ones(1, np.float32), np.ones(1, np.float32))
+    return Preprocessor(Sizes(1, 1, 1), InputSettings(), -np.ones(1, np.float32), np.ones(1, np.float32))
 
 
 @torch.no_grad()

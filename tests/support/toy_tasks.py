@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from rl_modules.entities import Entities
+from rl_modules.envs.entities import Entities
 
 
 class Point(gymnasium.Env):

@@ -3,7 +3,8 @@
 import json
 from contextlib import suppress
 
-from launch import entry, train
+from launch import train
+from launch.cli import entry
 from mpi_utils.errors import Paused
 
 

@@ -4,13 +4,13 @@ import torch
 
 from her_modules.episodes import Episodes, Sizes
 from mpi_utils.normalizer import Normalizer
-from rl_modules.entities import Entities
+from rl_modules.envs.entities import Entities
 from rl_modules.networks import stacked
-from rl_modules.networks.entity_inputs import EntityInputs
 from rl_modules.networks.entity_network import EntitySettings
+from rl_modules.networks.entity_preprocessor import EntityPreprocessor
 from rl_modules.networks.factory import EntityNetworks, critics
-from rl_modules.networks.inputs import InputSettings
 from rl_modules.networks.mlp import NetworkSettings
+from rl_modules.networks.preprocessor import InputSettings
 
 VIEWS, ROWS, FEATURES, SAMPLES = 2, 4, 6, 5
 
@@ -18,7 +18,9 @@ VIEWS, ROWS, FEATURES, SAMPLES = 2, 4, 6, 5
 def networks(entities, obs, goal, actions, settings, layers):
     torch.manual_seed(0)
     bounds = np.full(actions, -1, np.float32), np.ones(actions, np.float32)
-    return EntityNetworks(EntityInputs(Sizes(obs, goal, actions), InputSettings(), *bounds, entities), settings, layers)
+    return EntityNetworks(
+        EntityPreprocessor(Sizes(obs, goal, actions), InputSettings(), *bounds, entities), settings, layers
+    )
 
 
 def small(kind="eit"):

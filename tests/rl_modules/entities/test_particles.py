@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from made_up import matcher, particles
-from rl_modules.entities import Entities
+from rl_modules.envs.entities import Entities
 from rl_modules.perception.encoder import KINDS, Encoder
 from rl_modules.perception.glimpses import crop, paste
 from rl_modules.rewards.chamfer import MISSING, ChamferReward
@@ -54,7 +54,7 @@ def test_every_encoder_has_a_loss_for_all_its_weights_and_gives_entities(kind, s
     model, images = encoder.model, torch.rand(1, len(views), 3, encoder.side, encoder.side)
     noise = torch.rand(1, len(views), model.noise_width)
     loss, _ = model.loss({"images": images, "noise": noise, "progress": torch.tensor(0.5)})
-    assert all(slope.isfinite().all() and slope.any() for slope in torch.autograd.grad(loss, list(model.parameters())))
+    assert all(grad.isfinite().all() and grad.any() for grad in torch.autograd.grad(loss, list(model.parameters())))
     found = encoder.entities((255 * images).movedim(2, 4).byte().numpy(), model.count)
     assert found.shape == (1, len(views), model.count, encoder.layout.features)
     assert model.panels(images)["reconstruction"].shape == (len(views), 1, *images.shape[2:])

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 import torch
 
-from launch.recipes import RECIPES
-from launch.recipes.workshop import Workshop
-from launch.train_flags import resolve
+from launch.cli.train_flags import resolve
 from made_up import matcher, particles
-from rl_modules.entities import Entities
-from rl_modules.loop import Loop
-from rl_modules.sub_goals import SubGoals
+from rl_modules.builders.context import RunContext
+from rl_modules.builders.registry import registered_methods
+from rl_modules.engine.loop import Loop
+from rl_modules.envs.entities import Entities
+from rl_modules.methods.ecrl.sub_goals import SubGoals
 
 
 def served(cycle, achieved, steps):
@@ -48,7 +48,7 @@ def job_after_warm_up(alone):
             "cpu",
         ]
         settings = resolve([*task, *flags])
-        plan = RECIPES[settings.values()["method"]].build(Workshop(settings, alone))
+        plan = registered_methods()[settings.values()["method"]].build(RunContext(settings, alone))
         next(Loop(plan, alone, 1).run())
         return plan.stages[-1].jobs[0]
 

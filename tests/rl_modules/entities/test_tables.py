@@ -3,15 +3,15 @@ import pytest
 import torch
 
 from mpi_utils.errors import BadInput
-from rl_modules.behaviours import greedy, idle, uniform
+from rl_modules.acting.behaviours import greedy, idle, uniform
+from rl_modules.acting.evaluation import evaluate
+from rl_modules.acting.rollout import play
 from rl_modules.envs import catalog
-from rl_modules.envs.scripted import EXPERTS
-from rl_modules.envs.tabletop.cameras import VIEWS, Cameras
-from rl_modules.envs.tabletop.scenes import COLOURS, SCENES
 from rl_modules.envs.task import Task
-from rl_modules.evaluation import evaluate
-from rl_modules.interactions import Interactions
-from rl_modules.rollout import play
+from rl_modules.envs.tasks.scripted import EXPERTS
+from rl_modules.envs.tasks.tabletop.cameras import VIEWS, Cameras
+from rl_modules.envs.tasks.tabletop.scenes import COLOURS, SCENES
+from rl_modules.methods.ecrl.interactions import Interactions
 
 CUBES = "PushCubes-v0"
 

@@ -3,11 +3,11 @@ import pytest
 import torch
 from torch.nn import functional
 
-from launch.recipes.curriculum_agent import CurriculumAgent
-from launch.recipes.workshop import Workshop
-from launch.train_flags import resolve
-from rl_modules.goals.evidence import PER_CLASS, KernelRatio
-from rl_modules.goals.meta_nml import QUERY_WEIGHT, SUPPORT
+from launch.cli.train_flags import resolve
+from rl_modules.builders.context import RunContext
+from rl_modules.methods.outpace.agent import CurriculumAgent
+from rl_modules.methods.outpace.evidence import PER_CLASS, KernelRatio
+from rl_modules.methods.outpace.meta_nml import QUERY_WEIGHT, SUPPORT
 from scripted_paths import along
 
 CORRIDOR = np.array([[0.0, 0], [2, 0.5], [4, 0], [6, -0.5], [8, 0]])
@@ -16,7 +16,7 @@ UNKNOWN, GOAL = np.array([[8.0, 8]]), np.array([[0.0, 8]])
 
 def in_first_corridor(world, *flags):
     """The parts of a run that has visited the U-maze's first corridor and nothing else."""
-    agent = CurriculumAgent(Workshop(resolve(["--method", "outpace", "--env", "PointUMaze-v0", *flags]), world))
+    agent = CurriculumAgent(RunContext(resolve(["--method", "outpace", "--env", "PointUMaze-v0", *flags]), world))
     jobs, rng = agent.plan().stages[-1].jobs, np.random.default_rng(0)
     agent.curriculum.segments.keep(along(rng.uniform([-1.5, -1.5], [9.5, 1.5], (20, 101, 2))), 0)
     agent.curriculum.advance(0, matches=False)
@@ -51,9 +51,9 @@ def plainly_adapted(classifier, query, label, support, labels):
     weights = torch.cat([torch.tensor([QUERY_WEIGHT]), (-2.3 * (support - query).norm(dim=1)).exp()])
     loss = functional.cross_entropy(classifier.network(points), labels, reduction="none") @ weights / weights.sum()
     values = list(classifier.network.parameters())
-    slopes = torch.autograd.grad(loss, values, create_graph=True)
+    grads = torch.autograd.grad(loss, values, create_graph=True)
     rates = classifier.log_rates[0].exp().repeat_interleave(2)
-    stepped = [value - rate * slope for value, rate, slope in zip(values, rates, slopes, strict=True)]
+    stepped = [value - rate * grad for value, rate, grad in zip(values, rates, grads, strict=True)]
 
     def network(x):
         for layer in range(3):

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.stats import spearmanr
 
-from launch.recipes.curriculum_agent import CurriculumAgent
-from launch.recipes.workshop import Workshop
-from launch.train_flags import resolve
+from launch.cli.train_flags import resolve
+from rl_modules.builders.context import RunContext
+from rl_modules.methods.outpace.agent import CurriculumAgent
 from scripted_paths import along
 
 GOAL = np.array([0.0, 8])
@@ -13,7 +13,7 @@ GOAL = np.array([0.0, 8])
 @pytest.fixture(scope="module")
 def fitted(alone):
     """On paths that follow the U-maze's corridor to its end, at half a unit a step."""
-    agent = CurriculumAgent(Workshop(resolve(["--method", "outpace", "--env", "PointUMaze-v0"]), alone))
+    agent = CurriculumAgent(RunContext(resolve(["--method", "outpace", "--env", "PointUMaze-v0"]), alone))
     job, way = agent.plan().stages[-1].jobs[1], np.delete(agent.arena.way, np.s_[9::9], 0)
     agent.curriculum.segments.keep(along(np.random.default_rng(0).normal(way, 0.1, (50, *way.shape)), GOAL), 0)
     for cycle in range(0, 30 * job.every, job.every):

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from her_modules.episodes import Sizes
-from her_modules.store import Store
-from rl_modules.envs.mazes import maze_arena
+from her_modules.replay_buffer import ReplayBuffer
+from rl_modules.acting.rollout import play
 from rl_modules.envs.task import Task
-from rl_modules.goals import walk
-from rl_modules.goals.matching import PathPool, candidate_costs, match
-from rl_modules.goals.segments import Segments
-from rl_modules.goals.timeline import Timeline
-from rl_modules.rollout import play
+from rl_modules.envs.tasks.mazes import maze_arena
+from rl_modules.methods.outpace import walk
+from rl_modules.methods.outpace.matching import PathPool, candidate_costs, match
+from rl_modules.methods.outpace.segments import Segments
+from rl_modules.methods.outpace.timeline import Timeline
 from scripted_paths import along
 
 ARENA = maze_arena("U", 0.5)
@@ -47,7 +47,7 @@ def test_the_pool_keeps_the_second_half_of_the_latest_paths_that_went_somewhere(
 
 
 def test_steps_after_the_first_success_go_to_the_walks_store_alone():
-    stores = [Store(Sizes(6, 2, 2), 100, 5) for _ in range(3)]
+    stores = [ReplayBuffer(Sizes(6, 2, 2), 100, 5) for _ in range(3)]
     segments, line = Segments(ARENA, *stores, PathPool(2, 5, 2, 0), np.zeros(1, int)), np.linspace([0, 0], [5, 0], 6)
     segments.keep(along([line, -line], goal=(2, 0)), 0)
     assert [store.episodes.lengths.tolist() for store in stores] == [[2, 5], [2, 5], [3]]

@@ -1,0 +1,82 @@
+"""Turns uniform draws into row numbers: which step of which episode, under which goal. This is the host's part."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from her_modules.episodes import Episodes
+from her_modules.error_priority import ErrorPriority, Table
+from her_modules.priority import MovementPriority
+from her_modules.relabel import Relabeller
+
+DRAWS = 6
+
+
+@dataclass(frozen=True)
+class ReplaySource:
+    """Episodes to sample from. `share` is their part of a batch, relative to the other pools' shares."""
+
+    episodes: Callable[[], Episodes]
+    share: float = 1.0
+    priority: MovementPriority = MovementPriority()
+    errors: ErrorPriority | None = None
+    keeps_goals: bool = False  # a step is judged under its own goal throughout, even where a new one followed
+
+
+class SampleIndices(NamedTuple):
+    row: np.ndarray
+    first_row: np.ndarray
+    steps_left: np.ndarray  # in its episode, this one included
+    episode_terminated: np.ndarray
+    relabelled: np.ndarray
+    goal_offset: np.ndarray
+    swapped: np.ndarray  # takes the goal of `other_row`
+    other_row: np.ndarray
+    importance: np.ndarray
+    blend: np.ndarray  # the hindsight goal's part in a goal that is not relabelled
+
+
+class IndexSampler:
+    """Draws from a pool as it was when this was made. Without priorities, every step is equally likely."""
+
+    def __init__(self, pool: ReplaySource) -> None:
+        self.episodes = episodes = pool.episodes()
+        self._table: Table | None = None
+        if pool.errors:
+            self._table, self._edges = pool.errors.table(episodes, pool.priority(episodes)), episodes.lengths.cumsum()
+        else:
+            self._edges = np.cumsum(episodes.lengths * pool.priority(episodes))
+
+    def __call__(self, draws: np.ndarray, relabeller: Relabeller) -> SampleIndices:
+        episode_draw, step_draw, relabel_coin, goal_draw, other_coin, other_draw = draws.T
+        episodes = self.episodes
+        if self._table:
+            entry = pick(self._table.edges, episode_draw)
+            episode = np.searchsorted(self._edges, entry, side="right")
+            step, importance = entry - self._edges[episode] + episodes.lengths[episode], self._table.importance[entry]
+        else:
+            episode = pick(self._edges, episode_draw)
+            step, importance = (step_draw * episodes.lengths[episode]).astype(np.int64), np.ones(len(draws), np.float32)
+        first, length = episodes.starts[episode], episodes.lengths[episode]
+        relabelled, offset = relabeller(step, length, relabel_coin, goal_draw)
+        other, other_fraction = np.divmod(other_draw * len(episodes), 1)
+        other = other.astype(np.int64)
+        return SampleIndices(
+            row=first + step,
+            first_row=first,
+            steps_left=length - step,
+            episode_terminated=episodes.terminated[episode],
+            relabelled=relabelled,
+            goal_offset=offset,
+            swapped=other_coin < relabeller.other_share,
+            other_row=episodes.starts[other] + 1 + (other_fraction * episodes.lengths[other]).astype(np.int64),
+            importance=importance,
+            blend=relabeller.blend(relabel_coin),
+        )
+
+
+def pick(edges: np.ndarray, draw: np.ndarray) -> np.ndarray:
+    """The index that each uniform draw falls on, given cumulative weights."""
+    return np.searchsorted(edges[:-1], draw * edges[-1], side="right")

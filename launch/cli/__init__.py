@@ -1,0 +1,1 @@
+"""What the commands share: starting up, parsing flags, and showing help."""

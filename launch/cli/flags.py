@@ -1,0 +1,16 @@
+"""The command-line parser that all commands share."""
+
+from typing import Any, NoReturn
+
+from launch.cli.entry import HelpShown
+from rl_modules.settings.parser import FlagParser
+
+
+class Parser(FlagParser):
+    """The parser of `python -m launch.PROG`. Its help is raised as HelpShown, so that only one rank prints it."""
+
+    def __init__(self, prog: str, description: str | None = None) -> None:
+        super().__init__(f"python -m launch.{prog}", description)
+
+    def print_help(self, file: Any = None) -> NoReturn:
+        raise HelpShown(self.format_help())

@@ -1,0 +1,102 @@
+"""What `launch.dataset info` and `convert` do."""
+
+import json
+import sys
+import tempfile
+from argparse import Namespace
+from contextlib import nullcontext, suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+
+from her_modules.episodes import Episodes
+from mpi_utils.errors import BadInput
+from offline_data import formats, native
+from offline_data.dataset import Dataset
+from offline_data.formats import gofar, minari, ogbench
+from rl_modules.data.checks import check_values, fitted
+from rl_modules.data.summary import moved_share, scores
+from rl_modules.envs import catalog
+from rl_modules.envs.task import Task
+
+
+def info(flags: Namespace) -> None:
+    dataset, task = _open(flags, needs_task=False)
+    episodes = dataset.episodes
+    facts = dataset.record | {
+        "path": str(dataset.path),
+        "format": dataset.format,
+        "episodes": len(episodes),
+        "transitions": episodes.steps,
+        "shortest_episode": int(episodes.lengths.min()),
+        "longest_episode": int(episodes.lengths.max()),
+        "terminated_episodes": int(episodes.terminated.sum()),
+        "sizes": asdict(episodes.sizes),
+        "moved_share": moved_share(episodes),
+        "scores": scores(dataset, task),
+    }
+    if flags.json:
+        print(json.dumps(facts))
+        return
+    for name, value in facts.items():
+        shown = (
+            ", ".join(f"{key} {_short(item)}" for key, item in value.items())
+            if isinstance(value, dict)
+            else _short(value)
+        )
+        print(f"{name:<20} {shown or '-'}")
+
+
+def convert(flags: Namespace) -> None:
+    destination = flags.destination.expanduser()
+    if destination.exists() and not (destination.is_dir() and not any(destination.iterdir())):
+        raise BadInput(f"{destination} already exists. Choose another destination.")
+    dataset, task = _open(flags, needs_task=flags.to == "minari")
+    if flags.steps:
+        dataset = _shortened(dataset, flags.steps)
+    if task and flags.env:
+        dataset = replace(dataset, record=dataset.record | {"env": task.id, "env_kwargs": task.kwargs})
+    if not (dataset.has_goals or task or flags.to == "ogbench"):
+        print("note: whole observations will stand in for goals; --env takes the task's own", file=sys.stderr)
+    try:
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        # Written aside and renamed, so that a failure leaves nothing that looks like a dataset.
+        with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".converting-") as folder:
+            aside = Path(folder) / destination.name
+            if task and flags.to == "minari":
+                minari.write(dataset, aside, task.envs(1)[0], task.reward)
+            else:
+                {"native": native.write_whole, "gofar": gofar.write, "ogbench": ogbench.write}[flags.to](dataset, aside)
+            aside.replace(destination)
+    except OSError as error:
+        raise BadInput(f"cannot write {destination}: {error.strerror}.") from error
+    print(f"wrote {len(dataset.episodes):,} episodes, {dataset.episodes.steps:,} steps, to {destination} as {flags.to}")
+
+
+def _open(flags: Namespace, needs_task: bool) -> tuple[Dataset, Task | None]:
+    dataset, task = formats.read(flags.source.expanduser()), None
+    # A recorded task only adds checks and scores here, so one that we cannot build is no reason to refuse.
+    with nullcontext() if needs_task or flags.env or flags.env_kwargs else suppress(BadInput):
+        task = Task(*catalog.recorded_task(str(dataset.path), dataset.record, flags.env, flags.env_kwargs))
+    dataset = fitted(dataset, task) if task else dataset
+    check_values(dataset, task, range(len(dataset.episodes)))
+    for note in dataset.notes:
+        print(f"note: {note}", file=sys.stderr)
+    return dataset, task
+
+
+def _shortened(dataset: Dataset, steps: int) -> Dataset:
+    whole = dataset.episodes
+    cut = replace(
+        whole, lengths=np.minimum(whole.lengths, steps), terminated=whole.terminated & (whole.lengths <= steps)
+    )
+    episodes = Episodes.join([cut])
+    episodes.action[episodes.starts + episodes.lengths] = 0
+    return replace(
+        dataset, episodes=episodes, record={key: value for key, value in dataset.record.items() if key != "scores"}
+    )
+
+
+def _short(value: object) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,73 @@
+"""One row per group, as Markdown and as CSV."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from launch.tools.reports.groups import Run, RunGroup
+from launch.tools.reports.statistics import estimate
+
+# Each figure of a run, and the decimals that it is shown with.
+_FIGURES: dict[str, tuple[Callable[[Run], float], int]] = {
+    "final_success": (lambda run: run.rows[-1]["Test/success_rate"], 2),
+    "best_success": (lambda run: max(row["Test/success_rate"] for row in run.rows), 2),
+    "do_nothing_success": (lambda run: run.rows[-1]["DoNothing/success_rate"], 2),
+    "final_return": (lambda run: run.rows[-1]["Test/discounted_return"], 1),
+    "env_steps": (lambda run: run.rows[-1]["env_steps"], 0),
+    "wall_seconds": (lambda run: run.rows[-1]["wall_seconds"], 0),
+}
+_SKILL_FIGURES: dict[str, tuple[Callable[[Run], float], int]] = {
+    "skill_separation": (lambda run: run.rows[-1]["Test/skill_separation"], 2),
+    "hausdorff_distance": (lambda run: run.rows[-1]["Test/hausdorff_distance"], 2),
+    "normalised_variance": (lambda run: run.rows[-1]["Test/normalised_variance"], 3),
+    **{name: _FIGURES[name] for name in ("env_steps", "wall_seconds")},
+}
+_ALL = _FIGURES | _SKILL_FIGURES
+_NAMES = ("task", "method", "runs", "unfinished")
+
+
+def summarise(group: RunGroup) -> dict[str, Any]:
+    unfinished = sum(not run.finished for run in group.runs)
+    row: dict[str, Any] = dict(zip(_NAMES, (group.task, group.label, len(group.runs), unfinished), strict=True))
+    for name, (figure, _) in (_SKILL_FIGURES if group.runs[0].has_skills else _FIGURES).items():
+        values = estimate(np.array([figure(run) for run in group.runs], float))
+        for suffix, value in zip(("", "_low", "_high"), values, strict=True):
+            row[name + suffix] = None if math.isnan(value) else round(float(value), 4)
+    return row
+
+
+def as_csv(rows: list[dict[str, Any]]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(rows[0])
+    writer.writerows([_no_formula(value) for value in row.values()] for row in rows)
+    return text.getvalue()
+
+
+def as_markdown(rows: list[dict[str, Any]]) -> str:
+    figures = [name for name in rows[0] if name in _ALL]
+    header = [name.replace("_", " ") for name in (*_NAMES, *figures)]
+    cells = [[*(_no_markup(row[name]) for name in _NAMES), *(_interval(row, name) for name in figures)] for row in rows]
+    lines = [f"| {' | '.join(line)} |" for line in (header, ["---"] * len(header), *cells)]
+    legend = "Interquartile means over runs, with 95% bootstrap intervals."
+    legend += " Returns are discounted." if "final_return" in figures else ""
+    return "\n".join([*lines, "", legend, ""])
+
+
+def _interval(row: dict[str, Any], name: str) -> str:
+    values = [row[name + suffix] for suffix in ("", "_low", "_high")]
+    centre, *ends = (f"{value:,.{_ALL[name][1]}f}" for value in values if value is not None)
+    return f"{centre} ({ends[0]} to {ends[1]})" if len(set(ends)) == 2 else centre
+
+
+def _no_formula(value: Any) -> Any:
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+
+
+def _no_markup(value: Any) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(str(value).split()))

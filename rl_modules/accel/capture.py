@@ -1,0 +1,104 @@
+"""Runs an update as CUDA graphs or as tapes on the CPU, once they are seen to compute what the eager update does."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import torch
+
+from mpi_utils.errors import one_line
+from rl_modules.accel import tape
+from rl_modules.accel.fused import is_fused
+from rl_modules.engine.optimizer import UpdateStep
+from rl_modules.learners.base import Batch, Metrics
+
+Work = Callable[[], None]
+# Takes work, may run it any number of times, and returns a way to repeat it on the same tensors.
+Recorder = Callable[[Work], Work]
+
+_WARM_UP_RUNS = 3
+
+
+def cuda_graph(work: Work) -> Work:
+    # Libraries allocate on first use, which a capture forbids.
+    side = torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        for _ in range(_WARM_UP_RUNS):
+            work()
+    torch.cuda.current_stream().wait_stream(side)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        work()
+    return graph.replay
+
+
+class Captured:
+    """Two graphs around the allreduce, or one if this is the only learner."""
+
+    def __init__(self, step: UpdateStep, example: Batch, record: Recorder) -> None:
+        self._step, self._metrics = step, Metrics()
+        # Not the example's values, so that a graph which ignores its batch fails the check.
+        self._batch = {name: torch.zeros_like(tensor) for name, tensor in example.items()}
+
+        def first_half() -> None:
+            self._metrics = step.first_half(self._batch)
+
+        def whole() -> None:
+            first_half()
+            step.second_half()
+
+        self._graphs = (
+            [record(whole)] if step.update.learners.size == 1 else [*map(record, (first_half, step.second_half))]
+        )
+
+    def __call__(self, batch: Batch, allreduce: bool = True) -> Metrics:
+        torch._foreach_copy_(list(self._batch.values()), [batch[name] for name in self._batch])
+        self._graphs[0]()
+        if allreduce:
+            self._step.allreduce()
+        for graph in self._graphs[1:]:
+            graph()
+        return self._metrics
+
+
+def fastest(step: UpdateStep, batch: Batch) -> Callable[[Batch], Metrics]:
+    if step.weight.is_cuda:
+        return captured_or_eager(step, batch, cuda_graph)
+    # Larger networks gain little from a tape, and it would hold every one of their activations.
+    return captured_or_eager(step, batch, tape.record) if is_fused(step.update.learner) else step
+
+
+def captured_or_eager(step: UpdateStep, batch: Batch, record: Recorder) -> Callable[[Batch], Metrics]:
+    """Leaves the learner as it was. It calls no collective, so each learner may decide for itself."""
+    try:
+        with _undone(step):
+            captured = Captured(step, batch, record)
+        with _undone(step) as expected:
+            for _ in range(2):  # the second shows whether a counter was frozen
+                step.first_half(batch)
+                step.second_half()
+        with _undone(step) as replayed:
+            for _ in range(2):
+                captured(batch, allreduce=False)
+        for name, values in expected.items():  # torch.testing would take over a second to import what it needs
+            if not torch.allclose(replayed[name], values, rtol=1e-4, atol=1e-6):
+                raise RuntimeError(f"a replay gives another {name}")
+    except (RuntimeError, AssertionError) as error:
+        print(f"warning: updates run eagerly, since capturing them failed ({one_line(error)})", file=sys.stderr)
+        return step
+    return captured
+
+
+@contextmanager
+def _undone(step: UpdateStep) -> Iterator[dict[str, torch.Tensor]]:
+    """Undoes what the block does to the learner. Afterwards, the yielded dict holds the state that it had reached."""
+    live = step.update.tensors()
+    before = {name: tensor.clone() for name, tensor in live.items()}
+    reached: dict[str, torch.Tensor] = {}
+    try:
+        yield reached
+        reached |= {name: tensor.clone() for name, tensor in live.items()}
+    finally:
+        for name, tensor in live.items():
+            tensor.copy_(before[name])

@@ -1,0 +1,123 @@
+"""Runs a small ReLU perceptron through fused.c. At these sizes, torch spends longer between products than in them."""
+
+import ctypes
+from array import array
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from rl_modules.accel import compiler, tape
+
+# Past this, torch's own products are as fast. The kernel also keeps a few layers' worth on the stack.
+WIDEST, _MOST_INPUTS = 256, 2048
+
+
+@cache
+def kernel() -> ctypes.CDLL:
+    """Raises `compiler.NotBuilt` where it cannot be had."""
+    library, pointer, count = compiler.library(Path(__file__).with_suffix(".c")), ctypes.c_void_p, ctypes.c_int
+    library.memory_needed.argtypes, library.memory_needed.restype = [pointer, count], ctypes.c_size_t
+    library.forward.argtypes = [pointer, pointer, count, *[pointer] * 3]
+    library.backward.argtypes = [pointer, pointer, count, *[pointer] * 4]
+    return library
+
+
+class Fused:
+    """One network, or `members` that read the same input. With members, weights are [members, inputs, outputs]."""
+
+    def __init__(
+        self, widths: Sequence[int], parameters: Sequence[Tensor], normalised: bool, members: int | None = None
+    ) -> None:
+        self.widths, self.parameters, self.members, layers = widths, parameters, members, len(widths) - 1
+        self._shape = [normalised, len(parameters) > 2 * layers, members is not None, layers, *widths]
+
+    def takes(self, x: Tensor) -> bool:
+        """A policy acts in inference mode, and so by torch: a saved one then gives the very same actions."""
+        fits = x.is_cpu and x.dtype is self.parameters[0].dtype is torch.float32 and x.shape[1:] == (self.widths[0],)
+        return fits and not (torch.is_inference_mode_enabled() or torch._C._are_functorch_transforms_active())
+
+    def __call__(
+        self, x: Tensor, by_torch: Callable[[Tensor], Tensor], frozen: bool, count: int | None = None
+    ) -> Tensor:
+        """`by_torch` computes the same, for a gradient that is itself differentiated."""
+        run = _Run(self, len(x), self.members and min(count or self.members, self.members), by_torch)
+        learns = not frozen and self.parameters[0].requires_grad
+        if torch.is_grad_enabled() and (learns or x.requires_grad):
+            result: Tensor = _Differentiable.apply(run, x, *(self.parameters if learns else ()))
+            return result
+        return run.forward(x, keep=False)
+
+
+class Fusable(nn.Module):
+    fused: Fused | None = None
+
+    def as_fused(self) -> Fused | None:
+        """None if the kernel does not compute this network."""
+        raise NotImplementedError
+
+
+def fuse(module: nn.Module, widest: int = WIDEST) -> None:
+    """Hands the kernel each part of the module that it is good for."""
+    for part in module.modules():
+        if isinstance(part, Fusable) and (fused := part.as_fused()):
+            inputs, *hidden, outputs = fused.widths
+            if max(hidden, default=0) <= widest and max(inputs, outputs) <= _MOST_INPUTS:
+                part.fused = fused
+
+
+def is_fused(module: nn.Module) -> bool:
+    return any(isinstance(part, Fusable) and part.fused for part in module.modules())
+
+
+def _addresses(tensors: Sequence[Tensor]) -> bytes:
+    return array("Q", [tensor.data_ptr() for tensor in tensors]).tobytes()
+
+
+class _Run:
+    """One pass forward, and any backward through it."""
+
+    def __init__(self, network: Fused, rows: int, members: int | None, by_torch: Callable[[Tensor], Tensor]) -> None:
+        self.network, self.rows, self.members, self.by_torch = network, rows, members, by_torch
+        self._arguments = array("i", [members or 1, *network._shape]).tobytes(), _addresses(network.parameters), rows
+
+    def forward(self, x: Tensor, keep: bool) -> Tensor:
+        x, size = x.contiguous(), (self.rows, self.network.widths[-1])
+        y = x.new_empty((self.members, *size) if self.members else size)
+        self._memory = x.new_empty(kernel().memory_needed(self._arguments[0], self.rows)) if keep else None
+        self._call(kernel().forward, x, y, self._memory)
+        return y
+
+    def backward(self, grad: Tensor, for_input: bool, for_parameters: bool) -> list[Tensor | None]:
+        grad, network = grad.contiguous(), self.network
+        x_grad = grad.new_empty(self.rows, network.widths[0]) if for_input else None
+        blank = torch.empty_like if self.members == network.members else torch.zeros_like
+        gradients = [blank(parameter) for parameter in network.parameters] if for_parameters else []
+        self._call(kernel().backward, grad, self._memory, x_grad, gradients=gradients)
+        return [x_grad, *gradients]
+
+    def _call(self, function: Any, *tensors: Tensor | None, gradients: Sequence[Tensor] | None = None) -> None:
+        pointers: list[object] = [None if tensor is None else tensor.data_ptr() for tensor in tensors]
+        pointers += [] if gradients is None else [_addresses(gradients) or None]
+        tape.foreign(partial(function, *self._arguments, *pointers), [*tensors, *(gradients or ())])
+
+
+class _Differentiable(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, run: _Run, x: Tensor, *parameters: Tensor) -> Tensor:
+        ctx.run = run
+        ctx.save_for_backward(x)
+        return run.forward(x, keep=True)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> Any:
+        run, needed = ctx.run, ctx.needs_input_grad[1:]
+        if not torch.is_grad_enabled():
+            return None, *run.backward(*grads, needed[0], len(needed) > 1)
+        (x,) = ctx.saved_tensors
+        wanted = [tensor for tensor, need in zip((x, *run.network.parameters), needed, strict=False) if need]
+        found = iter(torch.autograd.grad(run.by_torch(x), wanted, grads, create_graph=True))
+        return None, *(next(found) if need else None for need in needed)

@@ -1,0 +1,1 @@
+"""The policy and its file, rollouts, exploration and evaluation."""

@@ -1,0 +1,81 @@
+"""Ways to choose actions during a rollout."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from rl_modules.acting.rollout import Behaviour
+from rl_modules.envs.probe import TaskSpec
+from rl_modules.envs.vector import Observation
+
+# Actions for a batch of observations. A stochastic one also takes standard normal noise.
+Controller = Callable[..., np.ndarray]
+
+
+def greedy(controller: Controller) -> Behaviour:
+    return led_through(controller, lambda observation, rngs: controller(observation))
+
+
+def led_through(controller: Controller, behaviour: Behaviour) -> Behaviour:
+    """Where the controller serves one entity at a time, the behaviour is shown each of the goal's in turn."""
+    if not (sub_goals := getattr(controller, "sub_goals", None)):
+        return behaviour
+    cycle = sub_goals.cycling()
+    return lambda observation, rngs: behaviour(observation | {"desired_goal": cycle(observation, rngs)}, rngs)
+
+
+def idle(contract: TaskSpec) -> Behaviour:
+    """Does nothing: the baseline that every score is shown beside."""
+    action = np.clip(0, contract.action_low, contract.action_high)
+    return lambda observation, rngs: np.tile(action, (len(rngs), 1))
+
+
+def uniform(contract: TaskSpec) -> Behaviour:
+    low, width = contract.action_low, contract.action_high - contract.action_low
+    return lambda observation, rngs: low + width * np.array([rng.random(len(low)) for rng in rngs])
+
+
+def aiming_near(controller: Controller, distance: float) -> Controller:
+    """Shows the controller a goal on the way to the real one. Hindsight teaches near goals long before far ones."""
+
+    def act(observation: Observation, *noise: np.ndarray) -> np.ndarray:
+        achieved = observation["achieved_goal"]
+        gap = observation["desired_goal"] - achieved
+        part = distance / np.maximum(np.linalg.norm(gap, axis=1, keepdims=True), distance)
+        return controller(observation | {"desired_goal": achieved + part * gap}, *noise)
+
+    return act
+
+
+def exploring(
+    controller: Controller,
+    contract: TaskSpec,
+    noise: float,
+    random_share: float,
+    correlation: float = 0.0,
+    stochastic: bool = False,
+    fade: Callable[[], float] = lambda: 1.0,
+    power: float = 1.0,
+) -> Behaviour:
+    """A uniform action with probability `random_share`, else Gaussian noise in units of half the action range.
+
+    A stochastic controller samples its action with the same draw, so `correlation` holds for it too.
+    `fade` gives the present factor of both `noise` and `random_share`.
+    The noise is raised to `power`, keeping its sign: above 1, most of an action stays precise and a little goes far.
+    """
+    low, high = contract.action_low, contract.action_high
+    deviation, at_random = noise * (high - low) / 2, uniform(contract)
+    latest: dict[np.random.Generator, np.ndarray] = {}  # each running episode's noise
+
+    def act(observation: Observation, rngs: Sequence[np.random.Generator]) -> np.ndarray:
+        nonlocal latest
+        fresh = {rng: rng.standard_normal(len(low)) for rng in rngs}
+        kept, renewed = correlation, (1 - correlation**2) ** 0.5
+        latest = {rng: kept * latest[rng] + renewed * new if rng in latest else new for rng, new in fresh.items()}
+        draws, left = np.array(list(latest.values())), fade()
+        offset = left * deviation * (draws * abs(draws) ** (power - 1))
+        noisy = (controller(observation, draws) if stochastic else controller(observation)) + offset
+        replaced = np.array([[rng.random() < left * random_share] for rng in rngs])
+        return np.where(replaced, at_random(observation, rngs), np.clip(noisy, low, high))
+
+    return act

@@ -1,0 +1,56 @@
+"""Scores a behaviour on fixed episodes, shared over ranks."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rl_modules.acting.rollout import Behaviour, Rollouts, play
+from rl_modules.envs.task import Task
+
+if TYPE_CHECKING:
+    from mpi_utils.group import Group
+
+# The published returns use this discount. It is not the learner's, so that presets and methods stay comparable.
+SCORING_DISCOUNT = 0.98
+_BLOCK = 20  # episodes between two looks at an aim, at any rank count
+
+
+def evaluation_episodes(task: Task, behaviour: Behaviour, indices: range, seed: int = 0) -> Rollouts:
+    """They have streams of their own, so every run meets the same ones and training never does."""
+    return play(task, behaviour, seed, "evaluation", indices, stock=True)
+
+
+def evaluate(
+    task: Task, behaviour: Behaviour, group: "Group", episodes: int, seed: int = 0, aim: float | None = None
+) -> dict[str, float]:
+    """With an `aim`, it ends once its failures put that success rate out of reach, and then gives its count."""
+    at_once, parts = episodes if aim is None else _BLOCK, []
+    for first in range(0, episodes, at_once):
+        played = evaluation_episodes(task, behaviour, group.share(range(episodes)[first : first + at_once]), seed)
+        parts += group.gather_all(episode_scores(played, task) | {"episode_length": played.env_steps})
+        scores = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        if aim and (episodes - np.sum(~scores["success_rate"])) / episodes < aim:
+            break
+    means = {f"Test/{name}": float(values.mean()) for name, values in scores.items()}
+    count = len(scores["success_rate"])
+    return means if count == episodes else means | {"Test/episodes": count}
+
+
+def episode_scores(played: Rollouts, task: Task | None = None) -> dict[str, np.ndarray]:
+    """Returns count the steps spent at the goal: the sparse reward plus one, on Fetch and Hand."""
+    episodes, success = played.episodes, played.success
+    last = episodes.starts + episodes.lengths
+    achieved, goal = episodes.achieved[last], episodes.goal[last - 1]
+    return {
+        "success_rate": success[np.arange(len(episodes)), played.env_steps - 1],
+        "any_step_success_rate": success.any(1),
+        "discounted_return": (success * SCORING_DISCOUNT ** np.arange(success.shape[1])).sum(1),
+        "undiscounted_return": success.sum(1),
+        "env_return": played.env_return,
+        "final_distance": np.linalg.norm(achieved - goal, axis=1).astype(np.float64),
+    } | (task.goal_scores(achieved, goal) if task else {})
+
+
+def beside_doing_nothing(scores: dict[str, float], do_nothing: dict[str, float]) -> dict[str, float]:
+    """Some episodes start solved, so a score means little without this baseline."""
+    return scores | {name.replace("Test/", "DoNothing/"): value for name, value in do_nothing.items()}

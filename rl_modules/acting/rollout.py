@@ -1,0 +1,149 @@
+"""Plays episodes, several environments to one policy call. Training, evaluation and datasets all use this."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from her_modules.episodes import COLUMNS, OBSERVATION_KEYS, Episodes
+from mpi_utils.errors import Failure
+from mpi_utils.streams import stream
+from rl_modules.envs.projected import OWN_REWARD
+from rl_modules.envs.task import Task
+from rl_modules.envs.vector import Observation, StepResult
+
+# Actions [envs, action] for a batch of observations. Row i may draw from generator i only.
+Behaviour = Callable[[Observation, Sequence[np.random.Generator]], np.ndarray]
+
+# More environments at once save little policy time and cost a model each.
+MAX_ENVS = 16
+_MOST_IN_A_BATCH = 50
+
+
+class Proposer(Protocol):
+    """Sets the goals of training episodes in the environment's place. Such an episode goes on after any success."""
+
+    def __call__(self, seen: Observation, step: int, rngs: Sequence[np.random.Generator]) -> np.ndarray:
+        """Goals [envs, goal] for this step. After step 0, `seen` holds the goals that it gave last."""
+
+
+@dataclass(frozen=True)
+class Rollouts:
+    episodes: Episodes
+    success: np.ndarray  # [episodes, time limit] after each of the environment's steps; False past the episode's end
+    env_return: np.ndarray  # [episodes]
+    repeated_steps: np.ndarray | int = 0  # [episodes] steps that took an earlier step's action again
+
+    @property
+    def env_steps(self) -> np.ndarray:
+        return self.episodes.lengths + self.repeated_steps
+
+    @classmethod
+    def join(cls, parts: Sequence["Rollouts"]) -> "Rollouts":
+        return cls(
+            Episodes.join([part.episodes for part in parts]),
+            np.concatenate([part.success for part in parts]),
+            np.concatenate([part.env_return for part in parts]),
+            np.concatenate([part.env_steps - part.episodes.lengths for part in parts]),
+        )
+
+
+def play(
+    task: Task,
+    behaviour: Behaviour,
+    seed: int,
+    purpose: str,
+    indices: range,
+    proposer: Proposer | None = None,
+    stock: bool = False,
+    most_steps: int | None = None,
+) -> Rollouts:
+    """Episode i draws its start, its goal and its exploration from (seed, purpose, i) alone.
+
+    `most_steps` cuts it short, as a time limit does.
+    """
+    most = _MOST_IN_A_BATCH if task.steps_in_batches else MAX_ENVS
+    groups = [indices[at : at + most] for at in range(0, len(indices), most)] or [indices]
+    streams = ([stream(seed, purpose, index) for index in group] for group in groups)
+    return Rollouts.join([_Together(task, rngs, proposer, stock).play(behaviour, most_steps) for rngs in streams])
+
+
+class _Together:
+    """Episodes that advance in step with each other."""
+
+    def __init__(self, task: Task, rngs: list[np.random.Generator], proposer: Proposer | None, stock: bool) -> None:
+        self.task, self.rngs, self.proposer, self.batch = task, rngs, proposer, task.batch(len(rngs), stock)
+        contract, count = task.contract, len(rngs)
+        widths = {name: contract.sizes.of(name) for name in COLUMNS} | {"info": contract.info.width}
+        shape = (count, contract.horizon + 1)
+        self.columns = {name: np.zeros((*shape, width), np.float32) for name, width in widths.items() if width}
+        self.success, self.terminated = np.zeros((count, task.time_limit), bool), np.zeros(count, bool)
+        self.env_return, self.lengths, self.env_steps = np.zeros(count), *np.zeros((2, count), np.int64)
+
+    def play(self, behaviour: Behaviour, most_steps: int | None) -> Rollouts:
+        columns, horizon = self.columns, self.task.contract.horizon
+        for episode, observation in enumerate(self.batch.reset([int(rng.integers(2**63)) for rng in self.rngs])):
+            self._record(episode, 0, observation)
+        running = list(range(len(self.rngs)))
+        for step in range(horizon)[:most_steps]:
+            if not running:
+                break
+            seen = {key: columns[name][running, step] for name, key in OBSERVATION_KEYS.items()}
+            rngs = [self.rngs[episode] for episode in running]
+            if self.proposer:
+                columns["goal"][running, step] = seen["desired_goal"] = self.proposer(seen, step, rngs)
+            columns["action"][running, step] = behaviour(seen, rngs)
+            running = self._act(running, step)
+        flat = {name: column.reshape(-1, column.shape[2]) for name, column in columns.items()}
+        starts = np.arange(len(self.rngs)) * (horizon + 1)
+        episodes = Episodes(**flat, starts=starts, lengths=self.lengths, terminated=self.terminated, dropped=0)
+        return Rollouts(episodes, self.success, self.env_return, self.env_steps - self.lengths)
+
+    def _act(self, running: list[int], step: int) -> list[int]:
+        """The episodes that go on."""
+        latest: dict[int, StepResult] = {}
+        for _ in range(self.task.repeat):
+            if running:
+                # Indexing by a list makes a copy, which an environment is free to change.
+                latest.update(
+                    zip(running, self.batch.step(running, self.columns["action"][running, step]), strict=True)
+                )
+                running = [episode for episode in running if self._goes_on(episode, latest[episode])]
+        for episode, outcome in latest.items():
+            self._end_step(episode, step, outcome)
+        return running
+
+    def _goes_on(self, episode: int, outcome: StepResult) -> bool:
+        (_, reward, terminated, truncated, info), key = outcome, self.task.contract.success_key
+        if key not in info:
+            raise Failure(f"a step of '{self.task.id}' gave no info['{key}']. Every step must.")
+        succeeded = self.success[episode, self.env_steps[episode]] = info[key]
+        self.env_return[episode] += info.get(OWN_REWARD, float(reward))
+        self.env_steps[episode] += 1
+        self.terminated[episode] = terminated and not (self.proposer and succeeded)
+        return not (truncated or self.terminated[episode])
+
+    def _end_step(self, episode: int, step: int, outcome: StepResult) -> None:
+        (observation, reward, _, _, info), contract, columns = outcome, self.task.contract, self.columns
+        self.lengths[episode] += 1
+        self._record(episode, step + 1, observation)
+        if "info" in columns:
+            columns["info"][episode, step] = contract.info.pack(info)
+        goals = columns["goal"][episode, step : step + 2]
+        if self.proposer:
+            goals[1] = goals[0]
+        elif goals[0].tobytes() != goals[1].tobytes():
+            self._settle_goal(episode, step, float(reward))
+
+    def _settle_goal(self, episode: int, step: int, reward: float) -> None:
+        """The goal moved. A step keeps the one that it was rewarded under, which mazes show one step late."""
+        goals, achieved = self.columns["goal"][episode, step : step + 2], self.columns["achieved"][episode, step + 1]
+        info = self.columns["info"][episode, [step, step]] if "info" in self.columns else None
+        under_old, under_new = abs(self.task.reward(np.stack([achieved, achieved]), goals, info) - reward)
+        if under_new < under_old:
+            goals[0] = goals[1]
+
+    def _record(self, episode: int, row: int, observation: Observation) -> None:
+        for name, key in OBSERVATION_KEYS.items():
+            self.columns[name][episode, row] = observation[key]

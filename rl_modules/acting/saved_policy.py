@@ -1,0 +1,66 @@
+"""Pairs a saved policy with a task, or with settings, that it fits."""
+
+import sys
+from dataclasses import asdict
+from typing import Any
+
+from mpi_utils.errors import BadInput
+from rl_modules.acting.policy import Policy, load_policy
+from rl_modules.envs import catalog
+from rl_modules.envs.task import Task
+from rl_modules.networks.mlp import MLP
+from rl_modules.run.provenance import simulator_warning
+from rl_modules.settings.groups import OffPolicy, Settings
+
+_CRITIC_WARMUP = 1000
+
+
+def policy_and_task(
+    path: str, env: str | None, env_kwargs: dict[str, Any] | None, env_noise: float | None, warn: bool
+) -> tuple[Policy, Task]:
+    """Without `env`, the task is the one that the policy was trained on."""
+    policy = load_policy(path)
+    env_id, kwargs = catalog.recorded_task(path, policy.origin, env, env_kwargs)
+    if policy.skills is not None:  # its task has arguments that the user never typed
+        same = env_id == policy.origin.get("env")
+        kwargs = (policy.origin.get("env_kwargs", {}) if same else {catalog.PROJECTED: True}) | kwargs
+    task = Task(env_id, catalog.with_noise(kwargs, env_noise), policy.encoder)
+    if world := present_world(policy, task):
+        task = Task(env_id, task.kwargs | world)
+    if not policy.fits(task.contract.sizes) or policy.entities not in (None, task.entities):
+        padding = " An MLP takes another count only if both tasks have the same `slots`." if task.table else ""
+        raise BadInput(f"{path} has {policy.inputs.sizes}, but {task.id} has {task.contract.sizes}.{padding}")
+    policy.take_bounds_if_unknown(task.contract.action_low, task.contract.action_high)
+    if warn and (warning := simulator_warning(path, policy.origin.get("versions", {}))):
+        print(warning, file=sys.stderr, flush=True)
+    return policy, task
+
+
+def present_world(policy: Policy, task: Task) -> dict[str, int]:
+    """The argument that puts a changing task where the latest skill learned, unless it is there anyway."""
+    if policy.skills is None or (world := int(policy.skills.world)) >= task.worlds - 1:
+        return {}
+    return {"world": world}
+
+
+def chosen_skills(path: str, policy: Policy, skill: int | None) -> dict[int, Policy]:
+    """By number. Empty for a policy with goals."""
+    if skill is not None:
+        return {skill: policy.skill(skill)}
+    if policy.skills is not None and not len(policy.skills):
+        raise BadInput(f"{path} has not finished its first skill.")
+    return dict(enumerate(policy.each_skill()))
+
+
+def starting_preset(settings: Settings) -> dict[str, Any]:
+    """The settings under which the policy of --init-policy fits, and survives its new critic's first guesses."""
+    path = settings.or_default(OffPolicy).init_policy
+    if path is None:
+        return {}
+    policy = load_policy(path)
+    if isinstance(policy.actor, MLP):
+        hidden = policy.actor.widths[1:-1]
+        shape = {"network": "mlp", "hidden_size": hidden[0], "hidden_layers": len(hidden)}
+    else:
+        shape = asdict(policy.actor.shape.settings) | asdict(policy.actor.shape.layers)
+    return asdict(policy.inputs.settings) | shape | {"critic_warmup": _CRITIC_WARMUP}

@@ -1,0 +1,210 @@
+"""The parts that every recipe builds the same way."""
+
+import os
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+import torch
+
+from her_modules.episodes import COLUMNS
+from her_modules.error_priority import ErrorPriority
+from her_modules.indices import ReplaySource
+from her_modules.priority import MovementPriority
+from her_modules.relabel import Relabeller
+from her_modules.replay_buffer import ReplayBuffer
+from her_modules.sampler import Narrow, Sampler
+from mpi_utils.devices import choose_device
+from mpi_utils.errors import BadInput
+from mpi_utils.flat import broadcast_module_
+from mpi_utils.normalizer import Normalizer
+from mpi_utils.pause import Pause
+from mpi_utils.streams import stream
+from rl_modules.accel import fused
+from rl_modules.accel.compiler import NotBuilt
+from rl_modules.acting import behaviours
+from rl_modules.acting.policy import Policy
+from rl_modules.acting.rollout import Behaviour
+from rl_modules.builders.networks import inputs_and_networks
+from rl_modules.data.training_data import load_training_data
+from rl_modules.engine.job import Job
+from rl_modules.engine.optimizer import EMA, FlatOptimizer, TargetSettings
+from rl_modules.engine.outcomes import Endings, NStep
+from rl_modules.engine.plan import Collector, Plan, Stage
+from rl_modules.envs import catalog
+from rl_modules.envs.task import Task
+from rl_modules.learners.base import Learner, target_of
+from rl_modules.networks.preprocessor import Preprocessor
+from rl_modules.perception.encoder import load_encoder
+from rl_modules.rewards.base import Reward
+from rl_modules.run.console import Console
+from rl_modules.settings.groups import (
+    Averaging,
+    Budget,
+    Collection,
+    Experiment,
+    Layout,
+    OffPolicy,
+    Pixels,
+    Relabelling,
+    Settings,
+)
+
+if TYPE_CHECKING:
+    from mpi_utils.world import World
+
+SomeLearner = TypeVar("SomeLearner", bound=Learner)
+
+
+class RunContext:
+    """The task, the ranks and the settings of a run. Every rank builds the same parts in the same order."""
+
+    def __init__(
+        self, settings: Settings, world: "World", console: Console | None = None, pause: Pause | None = None
+    ) -> None:
+        self.settings, self.world, self.console = settings, world, console or Console(speaks=False)
+        self.pause = pause or Pause(world)
+        experiment = settings[Experiment]
+        self.seed = experiment.seed
+        self.device, gpus = choose_device(settings[Layout].device, world)
+        collection = settings.or_default(Collection)
+        # The first updates need episodes from before, and a count that does not wait for this cycle's.
+        can_lag = collection.warmup_episodes > 0 and collection.update_per_step is None
+        self.overlaps = settings.or_default(OffPolicy).overlap and can_lag
+        self.learner_ranks = world.learner_ranks(
+            settings[Layout].learners, settings[Budget].batch_size, gpus, self.overlaps
+        )
+        self.learners = world.subgroup(self.learner_ranks)
+        if self.learners and self.device.type == "cuda":
+            torch.cuda.set_device(self.device)
+        self.notes = list(settings.notes)
+        self.uses_kernel = self._has_kernel()
+        kwargs = catalog.with_noise(experiment.env_kwargs, experiment.env_noise)
+        pixels = settings.or_default(Pixels)
+        encoder = load_encoder(pixels.encoder, pixels.particles) if pixels.encoder else None
+        self.task = Task(experiment.env, catalog.with_repeat(kwargs, experiment.action_repeat), encoder)
+        self.inputs, self.networks = inputs_and_networks(settings, self.task)
+        self.normalizer = Normalizer(self.inputs.widths)
+        self.data_lines: dict[str, str] = {}  # for the banner
+        self.data_checksum = 0
+        self.learning_state: dict[str, torch.Tensor] = {}
+        self._prioritised_pools = 0
+        torch.set_num_threads(world.threads)
+        torch.manual_seed(stream(self.seed, "weights").integers(2**63))
+
+    def _has_kernel(self) -> bool:
+        try:
+            return bool(self.learners and self.device.type == "cpu" and self.settings[Layout].kernel and fused.kernel())
+        except NotBuilt as reason:
+            self.notes.append(f"{reason}, so updates of small networks take about twice as long")
+            return False
+
+    def read_with(self, inputs: Preprocessor) -> None:
+        """For a method whose networks read something other than a state and a goal."""
+        self.inputs, self.normalizer = inputs, Normalizer(inputs.widths)
+
+    def synchronised(self, learner: SomeLearner) -> SomeLearner:
+        broadcast_module_(self.world, learner)
+        if not self.learners:
+            return learner
+        if self.uses_kernel:
+            # The kernel has one thread, and torch shares wider products well among several.
+            fused.fuse(learner, fused.WIDEST // min(self.world.threads, 2))
+        return learner.to(self.device)
+
+    def sampler(self, pools: Sequence[ReplaySource], narrow: Narrow | None = None) -> Sampler:
+        config = self.settings[Relabelling]
+        share = 0 if self.settings.or_default(OffPolicy).relabel_at == "store" else config.relabel_percent
+        relabeller = Relabeller(config.replay_strategy, share, config.other_goal_percent, config.blended_percent)
+        symmetry = self.task.symmetry if config.symmetry else None
+        return Sampler(pools, relabeller, symmetry, self.device, self.task.contract.info.width, narrow)
+
+    def prioritised(self, pool: ReplaySource) -> ReplaySource:
+        """The pool with priorities by TD error, if those are asked for."""
+        config = self.settings.or_default(OffPolicy)
+        if not (config.use_per and self.learners):
+            return pool
+        errors = ErrorPriority(len(pool.episodes().obs), config.per_alpha, config.per_beta)
+        for name, array in errors.arrays().items():
+            self.learning_state[f"pool.{self._prioritised_pools}.{name}"] = torch.from_numpy(array)
+        self._prioritised_pools += 1
+        return replace(pool, errors=errors)
+
+    def data(self) -> list[ReplaySource]:
+        """The datasets, with shares that add up to 1. Fits the normalizer to them, once."""
+        if (info := self.task.contract.info).required:
+            raise BadInput(
+                f"the reward of '{self.task.id}' reads info[{next(iter(info.examples))!r}], which datasets lack. "
+                "Train online, or make it part of the achieved goal."
+            )
+        parts = load_training_data(self.settings, self.task, self.world, self.console, self.pause)
+        self.data_lines = {f"data {number}": part.description for number, part in enumerate(parts, 1)}
+        shares = [(part.episodes, self.world.share(range(len(part.episodes)))) for part in parts]
+        own = [episodes.select(slice(share.start, share.stop)) for episodes, share in shares]
+        self.normalizer.merge(self.world, (chunk for episodes in own for chunk in self.inputs.samples(episodes)))
+        self.inputs.adopt(self.normalizer)
+        terms = np.array([part.episodes.checksum(self.world.rank, self.world.size) for part in parts])
+        self.world.sum_(terms)
+        self.data_checksum = zlib.crc32(repr((terms.tolist(), [round(part.share, 9) for part in parts])).encode())
+        return [self.prioritised(ReplaySource(part.get_episodes, part.share)) for part in parts]
+
+    def replay(self, size: int | None = None) -> tuple[ReplayBuffer, ReplaySource]:
+        collection, contract = self.settings[Collection], self.task.contract
+        size = size or collection.buffer_size
+        if size < contract.horizon:
+            raise BadInput(f"--buffer-size {size} cannot hold one episode of {contract.horizon} steps.")
+        needed = 4 * size * sum(map(contract.sizes.of, COLUMNS))
+        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        if needed > memory:
+            raise BadInput(
+                f"--buffer-size {size} needs {needed / 1e9:.0f} GB on each learner, "
+                f"and this machine has {memory / 1e9:.0f} GB."
+            )
+        store = ReplayBuffer(contract.sizes, size, contract.horizon, contract.info.width)
+        priority = MovementPriority(collection.moved_weight, collection.moved_distance, collection.moved_balanced)
+        return store, ReplaySource(lambda: store.episodes, priority=priority)
+
+    def policy(self, agent: Learner) -> tuple[Policy, EMA | None]:
+        """What acts for the agent: its actor, or a running average of it."""
+        polyak = self.settings[Averaging].policy_polyak
+        average = EMA(agent.actor, target_of(agent.actor), polyak) if polyak else None
+        return Policy(self.inputs, average.copy if average else agent.actor, encoder=self.task.encoder), average
+
+    def exploration(self, policy: Policy, fade: Callable[[], float] = lambda: 1.0) -> Behaviour:
+        config = self.settings[Collection]
+        controller = behaviours.aiming_near(policy, config.near_goal) if config.near_goal else policy
+        noise = (config.exploration_noise, config.random_eps, config.noise_correlation)
+        return behaviours.exploring(
+            controller, self.task.contract, *noise, policy.is_stochastic, fade, config.noise_power
+        )
+
+    def warm_up(self, source: Collector, at_random: bool = True) -> list[Stage]:
+        """The stage that fills the source's stores before the first update, if there is one."""
+        episodes = self.settings[Collection].warmup_episodes
+        behaviour = behaviours.uniform(self.task.contract) if at_random else source.behaviour
+        first = replace(source, behaviour=behaviour, episodes_per_cycle=episodes, proposer=None)
+        return [Stage("warm-up", 1, 1, first)] if episodes else []
+
+    def agent_job(self, update: FlatOptimizer, sampler: Sampler, reward: Reward, endings: Endings | None = None) -> Job:
+        settings, budget, options = self.settings, self.settings[Budget], self.settings.or_default(OffPolicy)
+        return Job(
+            "agent", update, sampler, reward, self.task, self.seed, budget.batch_size, budget.n_batches,
+            targets=settings.or_default(TargetSettings),
+            n_step=NStep(options.n_step, settings.values().get("gamma", 1.0)),
+            endings=endings,
+            critic_warmup=options.critic_warmup,
+            halve_lr_every=options.halve_lr_every,
+            paced=True,
+        )  # fmt: skip
+
+    def plan(self, policy: Policy, stages: Sequence[Stage]) -> Plan:
+        all_learn = len(self.learner_ranks) == self.world.size
+        checksum = self.data_checksum + (self.task.encoder.checksum() if self.task.encoder else 0)
+        parts = (self.task, policy, self.normalizer, stages, self.seed, all_learn, checksum)
+        return Plan(*parts, learning_state=self.learning_state)
+
+
+def scaled(pools: Sequence[ReplaySource], share: float) -> list[ReplaySource]:
+    return [replace(pool, share=pool.share * share) for pool in pools]

@@ -1,0 +1,31 @@
+"""Chooses what a run's networks are, and how they read the task."""
+
+from dataclasses import replace
+
+from mpi_utils.errors import BadInput
+from rl_modules.envs.task import Task
+from rl_modules.networks.entity_network import EntitySettings
+from rl_modules.networks.entity_preprocessor import EntityPreprocessor
+from rl_modules.networks.factory import EntityNetworks, Networks
+from rl_modules.networks.mlp import NetworkSettings
+from rl_modules.networks.preprocessor import InputSettings, Preprocessor
+from rl_modules.settings.groups import Settings
+
+
+def inputs_and_networks(settings: Settings, task: Task) -> tuple[Preprocessor, Networks]:
+    contract, read, layers = task.contract, settings[InputSettings], settings[NetworkSettings]
+    config, bounds = settings.or_default(EntitySettings), (contract.action_low, contract.action_high)
+    # From pixels an MLP reads entities too, since the flat goal also holds the true positions.
+    if config.network == "mlp" and task.encoder is None:
+        read = replace(read, achieved_input=False) if contract.goal_columns else read
+        return Preprocessor(contract.sizes, read, *bounds), layers
+    if task.entities is None:
+        raise BadInput(
+            f"--network {config.network} reads entities, and '{task.id}' declares none. "
+            "Try --env PushCubes-v0, or see docs/your-own-task.md."
+        )
+    if not task.entities.fits(contract.sizes.obs, contract.sizes.goal):
+        raise BadInput(f"'{task.id}' has {contract.sizes}, which do not divide into its {task.entities}.")
+    read = replace(read, relative_goal=False, achieved_input=False)
+    inputs = EntityPreprocessor(contract.sizes, read, *bounds, task.entities)
+    return inputs, layers if config.network == "mlp" else EntityNetworks(inputs, config, layers)

@@ -1,0 +1,155 @@
+"""What DDPG, TD3, SAC and TQC share: how their plan is built, and the `fast` settings that each departs from."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from rl_modules.builders import offline
+from rl_modules.builders.context import RunContext
+from rl_modules.builders.method import Check, Method, Preset, PresetFunction
+from rl_modules.builders.replay_agent import VALUE_GROUPS, ReplayAgent
+from rl_modules.engine.plan import Plan
+from rl_modules.learners.base import Learner
+from rl_modules.settings.groups import OffPolicy
+from rl_modules.settings.user_modules import reference_to
+
+FAST: Preset = {
+    "hidden_size": 128,
+    "layer_norm": True,
+    "relative_goal": True,
+    "batch_size": 192,
+    "gamma": 0.95,
+    "action_l2": 0.5,
+    "imitation": 1.0,
+    "polyak": 0.95,
+    "target_step": "update",
+    "episodes_per_cycle": 8,
+    "n_batches": 100,
+    "overlap": True,
+    "n_cycles": 30,
+    "n_epochs": 30,
+    "warmup_episodes": 100,
+    "moved_weight": 21.0,
+    "moved_balanced": True,
+    "exploration_noise": 0.3,
+    "noise_correlation": 0.8,
+    "random_eps": 0.2,
+    "symmetry": True,
+    "lasting_success": True,
+    "short_tests": True,
+}
+_UNCORRELATED: Preset = {"noise_correlation": 0.0, "moved_balanced": False, "batch_size": 128}
+FAST_BY_TASK: dict[str, Preset] = {
+    "FetchReach": {"warmup_episodes": 20, "episodes_per_cycle": 4, "n_batches": 50, "n_cycles": 7, "n_epochs": 2},
+    # The hand starts at the block's height, and correlated noise would carry it away from there.
+    "FetchPush": _UNCORRELATED
+    | {
+        "exploration_noise": 0.2,
+        "random_eps": 0.3,
+        "near_goal": 0.09,
+        "imitation": 3.0,
+        "batch_size": 192,
+        "n_cycles": 25,
+        "n_epochs": 20,
+    },
+    "FetchPick": {"near_goal": 0.12, "n_epochs": 20},
+    "FetchSlide": _UNCORRELATED | {"gamma": 0.97, "action_l2": 0.2, "n_cycles": 75},
+    "HandReach": _UNCORRELATED
+    | {
+        "gamma": 0.9,
+        "action_l2": 0.1,
+        "warmup_episodes": 20,
+        "exploration_noise": 0.1,
+        "random_eps": 0.1,
+        "moved_weight": 1.0,
+    },
+}
+_with_data = offline.presets(reference={"relabel_percent": 0.5}, fast={"relabel_percent": 0.5})
+_TUNED_HORIZON = 50
+
+
+@dataclass(frozen=True)
+class Presets:
+    """The values in which a method's presets depart from those that the off-policy methods share.
+
+    Attributes:
+        reference: Departures from the settings' defaults, for `--preset reference`.
+        fast: Departures from the shared `fast` settings.
+        by_task: Further values for a (preset, task), such as ("fast", "FetchPush").
+        fast_online: Further `fast` values for a task, in runs without data.
+        adapts: Lets the shared values for long episodes, and for runs with data, beat all of these.
+    """
+
+    reference: Preset = field(default_factory=dict)
+    fast: Preset = field(default_factory=dict)
+    by_task: dict[tuple[str, str], Preset] = field(default_factory=dict)
+    fast_online: dict[str, Preset] = field(default_factory=dict)
+    adapts: bool = False
+
+    def __call__(self, name: str, task: str, has_data: bool) -> Preset:
+        shared, own = _shared(name, task, has_data), self.own(name, task, has_data)
+        values = own | shared if has_data and self.adapts else shared | own
+        return values | ({"relabel_at": "sample"} if has_data else {})
+
+    def own(self, name: str, task: str, has_data: bool) -> Preset:
+        values = (self.fast if name == "fast" else self.reference) | self.by_task.get((name, task), {})
+        return values | (self.fast_online.get(task, {}) if name == "fast" and not has_data else {})
+
+
+def _shared(name: str, task: str, has_data: bool) -> Preset:
+    return _with_data(name, task, has_data) if has_data else FAST | FAST_BY_TASK.get(task, {}) if name == "fast" else {}
+
+
+def _inherited(presets: PresetFunction, name: str, task: str, has_data: bool) -> Preset:
+    values, shared = presets(name, task, has_data), _shared(name, task, has_data)
+    if not isinstance(presets, Presets):  # a function may or may not build on the shared values
+        return shared if values.keys() >= FAST.keys() or has_data else {}
+    own = () if presets.adapts else presets.own(name, task, has_data)
+    return {key: value for key, value in values.items() if key not in own}
+
+
+def for_horizon(preset: str, horizon: int) -> Preset:
+    """Stretches the `fast` settings to episodes longer than those that they were tuned on."""
+    if preset != "fast" or horizon <= _TUNED_HORIZON:
+        return {}
+    episodes = 4 if horizon <= 2 * _TUNED_HORIZON else 2
+    return {
+        "gamma": round(min(1 - 2.5 / horizon, 0.99), 3),
+        "episodes_per_cycle": episodes,
+        "update_per_step": 0.25,
+        "episode_steps": 0,
+        "warmup_episodes": max(5000 // horizon, 10),
+        "n_cycles": math.ceil(12_000 / (episodes * horizon)),
+        "n_test_rollouts": min(max(30_000 // horizon, 20), 100),
+    }
+
+
+def off_policy_method(
+    learner: Callable[..., Learner],
+    group: type[object],
+    presets: PresetFunction | None = None,
+    check: Check | None = None,
+) -> Method:
+    """A method that trains one learner from replay with hindsight goals, as DDPG+HER does, or from a dataset.
+
+    `learner` is called with the preprocessor, the networks, its instance of the settings class `group`, and the least
+    and greatest reward. `presets` is usually a `Presets`.
+    """
+
+    def build(context: RunContext) -> Plan:
+        networks, settings = context.networks, context.settings[group]
+        return ReplayAgent(context, lambda reward: learner(context.inputs, networks, settings, reward.bounds)).plan()
+
+    presets = presets or Presets()
+    return Method(
+        (group, OffPolicy, *VALUE_GROUPS),
+        presets,
+        build,
+        explores=True,
+        for_horizon=for_horizon,
+        check=check,
+        takes_entities=True,
+        inherited=partial(_inherited, presets),
+        name=reference_to(learner),
+    )

@@ -1,0 +1,72 @@
+"""What the offline methods share: their presets, and how their plan is built."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rl_modules.builders.context import RunContext
+from rl_modules.builders.method import Method, Preset, PresetFunction
+from rl_modules.builders.replay_agent import VALUE_GROUPS, ReplayAgent
+from rl_modules.engine.plan import Plan
+from rl_modules.learners.base import Learner
+from rl_modules.rewards.base import Reward
+from rl_modules.settings.user_modules import reference_to
+
+REFERENCE: Preset = {"n_epochs": 100, "n_cycles": 20, "n_batches": 20, "batch_size": 512, "init": "xavier"}
+FAST: Preset = {
+    "hidden_size": 128,
+    "layer_norm": True,
+    "relative_goal": True,
+    "symmetry": True,
+    "batch_size": 256,
+    "n_epochs": 4,
+    "n_cycles": 50,
+    "n_batches": 50,
+    "gamma": 0.95,
+    "polyak": 0.98,
+    "target_step": "update",
+    "policy_polyak": 0.998,
+    "lr_actor": 1e-3,
+    "disc_iter": 5,
+    "disc_hidden_size": 64,
+    "episodes_per_cycle": 4,
+}
+FAR_SIGHTED: Preset = {"gamma": 0.98, "polyak": 0.95, "n_epochs": 6}
+# The published table trains FetchReach on random data alone.
+_REACH_DATA: Preset = {"expert_percent": 0.0, "random_percent": 1.0}
+
+
+def presets(reference: Preset, fast: Preset, by_task: dict[tuple[str, str], Preset] | None = None) -> PresetFunction:
+    """A method's departures from the family's presets, and its further ones by (preset, task)."""
+
+    def preset(name: str, task: str, has_data: bool) -> Preset:
+        values = FAST | fast if name == "fast" else REFERENCE | reference
+        return values | (_REACH_DATA if task == "FetchReach" else {}) | (by_task or {}).get((name, task), {})
+
+    return preset
+
+
+_SHARED = presets({}, {})
+
+
+def offline_method(
+    learner: Callable[..., Learner],
+    group: type,
+    presets: PresetFunction = _SHARED,
+    learns_values: bool = True,
+    clips_returns: bool = False,
+) -> Method:
+    """A method that learns from a dataset, and can be fine-tuned online afterwards.
+
+    `learner` is called with the preprocessor, the networks and its instance of the settings class `group`, and with
+    `clips_returns` also with the reward's bounds. With `learns_values` it gets the flags of rewards and targets.
+    """
+
+    def build(context: RunContext) -> Plan:
+        def make_agent(reward: Reward) -> Learner:
+            arguments: list[Any] = [context.inputs, context.networks, context.settings[group]]
+            return learner(*arguments, reward.bounds) if clips_returns else learner(*arguments)
+
+        return ReplayAgent(context, make_agent).plan()
+
+    groups = (group, *(VALUE_GROUPS if learns_values else ()))
+    return Method(groups, presets, build, takes_entities=True, inherited=_SHARED, name=reference_to(learner))

@@ -1,0 +1,65 @@
+"""Finds a method by the name that the user gave: a registered one, or `module:name` for one of the user's own."""
+
+import importlib
+import pkgutil
+from collections.abc import Mapping
+from functools import cache
+
+from mpi_utils.errors import BadInput, unknown_name
+from rl_modules.builders.context import RunContext
+from rl_modules.builders.method import Method
+from rl_modules.engine.plan import Plan
+from rl_modules.settings.groups import Experiment
+from rl_modules.settings.user_modules import import_named, reference_to
+
+_OWN_PACKAGE = "rl_modules.methods"
+_registered: dict[str, Method] = {}
+
+
+@cache
+def registered_methods() -> dict[str, Method]:
+    """The methods that have a plain name: those of this package, and any added by `register`."""
+    for found in pkgutil.iter_modules(importlib.import_module(_OWN_PACKAGE).__path__):
+        name = f"{_OWN_PACKAGE}.{found.name}" + (".method" if found.ispkg else "")
+        _add(getattr(importlib.import_module(name), "METHODS", {}), name)
+    return _registered
+
+
+def register(methods: Mapping[str, Method], source: str) -> None:
+    """Gives these methods plain names. `source` says where they come from, for the message if a name is taken."""
+    registered_methods()
+    _add(methods, source)
+
+
+def find_method(name: str) -> Method:
+    """The method of this name. `module:name` imports the module, so it must come from the user and not from a file."""
+    if ":" not in name:
+        if name not in registered_methods():
+            raise unknown_name("method", name, registered_methods())
+        return registered_methods()[name]
+    module, attribute = import_named(name, "method")
+    methods = {key: value for key, value in vars(module).items() if isinstance(value, Method)}
+    methods |= getattr(module, "METHODS", {})
+    if attribute not in methods:
+        held = f"It has: {', '.join(methods)}." if methods else "Make one with rl_modules.off_policy_method."
+        raise BadInput(f"the module '{module.__name__}' has no Method named '{attribute}'. {held}")
+    return methods[attribute]
+
+
+def _add(methods: Mapping[str, Method], source: str) -> None:
+    for name, method in methods.items():
+        if _registered.setdefault(name, method) is not method:
+            raise BadInput(f"{source} adds a method named '{name}', and there is one already. Rename it.")
+
+
+def name_of(method: Method) -> str:
+    """A registered method's plain name. Any other has a colon, so that no file can pass it off as a registered one."""
+    plain = next((name for name, each in registered_methods().items() if each is method), None)
+    name = method.name or reference_to(method.build)
+    return plain or (name if ":" in name else f"python:{name}")
+
+
+def build_plan(context: RunContext) -> Plan:
+    """The plan of the method that the run's settings choose."""
+    settings = context.settings
+    return (settings.method or find_method(settings[Experiment].method)).build(context)

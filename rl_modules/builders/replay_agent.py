@@ -1,0 +1,116 @@
+"""The plan of one agent that learns from data, from its own episodes, or from one and then both."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from her_modules import old_names
+from her_modules.indices import ReplaySource
+from her_modules.sampler import Sampler
+from mpi_utils.errors import BadInput
+from rl_modules.acting.policy import load_policy
+from rl_modules.acting.warm_start import adopt_policy
+from rl_modules.builders.context import RunContext, scaled
+from rl_modules.engine.job import Job
+from rl_modules.engine.optimizer import FlatOptimizer, TargetSettings
+from rl_modules.engine.plan import Collector, Plan, Stage
+from rl_modules.engine.writers import WithCopies
+from rl_modules.learners.base import Learner
+from rl_modules.networks.factory import Actor
+from rl_modules.rewards.base import Reward
+from rl_modules.rewards.discriminator import Discriminator, DiscriminatorReward, DiscriminatorSettings
+from rl_modules.rewards.distance import SquaredDistanceReward, ThresholdReward
+from rl_modules.rewards.task import Lasting, Scaled, Shifted, TaskReward
+from rl_modules.settings.groups import Budget, Collection, Data, FineTuning, OffPolicy, Relabelling, Rewarding
+
+# The settings of an agent that reads a reward and keeps targets.
+VALUE_GROUPS = (Rewarding, DiscriminatorSettings, TargetSettings)
+
+
+class ReplayAgent:
+    shop = old_names.attribute("context")
+
+    @old_names.also_takes(shop="context")
+    def __init__(
+        self, context: RunContext, make_agent: Callable[[Reward], Learner], reward: Reward | None = None
+    ) -> None:
+        """Without a `reward`, it is the one that the settings name."""
+        self.context, self.budget = context, context.settings[Budget]
+        self.options = context.settings.or_default(OffPolicy)
+        reward, discriminator = (reward, None) if reward else _reward(context)
+        self.reward = reward if self.options.reward_scale == 1 else Scaled(reward, self.options.reward_scale)
+        self.agent = agent = context.synchronised(make_agent(self.reward))
+        self.policy, average = context.policy(agent)
+        # Stages share these, so fine-tuning carries on with the same optimiser state.
+        learners = context.learners
+        self._discriminator_update = FlatOptimizer(discriminator, learners) if learners and discriminator else None
+        self._agent_update = FlatOptimizer(agent, learners, average) if learners else None
+
+    def plan(self) -> Plan:
+        context, settings = self.context, self.context.settings
+        data = context.data() if Data in settings else []
+        if Collection not in settings:
+            stages = [self._stage("offline", self.budget.n_epochs, data)]
+        elif FineTuning in settings:
+            tuning = settings[FineTuning]
+            stages = [self._stage("offline", tuning.pretrain_epochs, data), *self._online(data, tuning.offline_share)]
+        else:
+            stages = self._online([], 0)
+        return replace(
+            context.plan(self.policy, stages), start=self._adopt_policy if self.options.init_policy else None
+        )
+
+    def _adopt_policy(self) -> None:
+        path, agent = str(self.options.init_policy), self.agent
+        targets = [target for network, target in agent.targets() if network is agent.actor]
+        actors = [actor for actor in (agent.actor, self.policy.actor, *targets) if isinstance(actor, Actor)]
+        saved = load_policy(path)
+        if len({policy.encoder and policy.encoder.checksum() for policy in (saved, self.policy)}) > 1:
+            raise BadInput(
+                f"{path} does not see as this run does. Give the --encoder that it was trained with, or none."
+            )
+        adopt_policy(saved, path, self.context.inputs, self.context.normalizer, actors)
+
+    def _online(self, data: Sequence[ReplaySource], offline_share: float) -> list[Stage]:
+        context, collection = self.context, self.context.settings[Collection]
+        store, replay = context.replay()
+        source = Collector(
+            context.exploration(self.policy), collection.episodes_per_cycle, store if context.learners else None
+        )
+        source = replace(source, most_steps=self.options.episode_steps or None)
+        if context.learners and self.options.relabel_at == "store":
+            config = context.settings[Relabelling]
+            keeper = WithCopies(store, round(config.copies), config.replay_strategy, context.seed)
+            source = replace(source, store=None, keeper=keeper)
+        pools = [*scaled(data, offline_share), *scaled([context.prioritised(replay)], 1 - offline_share)]
+        collectors = context.world.collector_ranks(context.learner_ranks) if context.overlaps else None
+        online = self._stage("online", self.budget.n_epochs, pools, replace(source, collectors=collectors))
+        return [*context.warm_up(source, at_random=not self.options.init_policy), online]
+
+    def _sampler(self, pools: Sequence[ReplaySource]) -> Sampler:
+        return self.context.sampler(pools)
+
+    def _stage(self, name: str, epochs: int, pools: Sequence[ReplaySource], source: Collector | None = None) -> Stage:
+        context, budget, sampler = self.context, self.budget, self._sampler(pools)
+        jobs = []
+        if self._discriminator_update:
+            steps = context.settings[DiscriminatorSettings].disc_iter
+            arguments = (TaskReward(context.task), context.task, context.seed, budget.batch_size, steps)
+            jobs.append(Job("discriminator", self._discriminator_update, sampler, *arguments))
+        if self._agent_update:
+            jobs.append(context.agent_job(self._agent_update, sampler, self.reward))
+        ratio = context.settings[Collection].update_per_step if source else None
+        return Stage(name, epochs, budget.n_cycles, source, jobs, budget.n_batches, ratio)
+
+
+def _reward(context: RunContext) -> tuple[Reward, Discriminator | None]:
+    config = context.settings.or_default(Rewarding)
+    if config.reward_type == "disc":
+        discriminator = context.synchronised(Discriminator(context.inputs, context.settings[DiscriminatorSettings]))
+        return DiscriminatorReward(discriminator), discriminator
+    if config.reward_type in ("square", "laplace"):
+        return SquaredDistanceReward(context.inputs, order=2 if config.reward_type == "square" else 1), None
+    sparse: Reward = TaskReward(context.task) if config.threshold is None else ThresholdReward(config.threshold)
+    sparse = Shifted(sparse, 1.0) if config.reward_type == "positive" else sparse
+    ends = context.task.contract.ends_with_best_reward and config.threshold is None and sparse.bounds[1] > 0
+    lasts = ends and context.settings.or_default(OffPolicy).lasting_success
+    return Lasting(sparse, context.settings.values()["gamma"]) if lasts else sparse, None

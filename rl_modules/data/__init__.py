@@ -1,0 +1,1 @@
+"""Loading, checking and generating the datasets of a task."""

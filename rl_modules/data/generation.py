@@ -1,0 +1,119 @@
+"""Rolls out a dataset, shared over ranks."""
+
+import time
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from her_modules.episodes import Episodes
+from mpi_utils.atomic import Taken, writing
+from mpi_utils.errors import BadInput, Paused
+from mpi_utils.pause import Pause
+from offline_data.parts import Parts
+from rl_modules.acting import behaviours
+from rl_modules.acting.evaluation import episode_scores
+from rl_modules.acting.rollout import Behaviour, Rollouts, play
+from rl_modules.envs import catalog
+from rl_modules.envs.task import Task
+from rl_modules.envs.tasks.scripted import EXPERTS
+from rl_modules.run.console import Console, is_terminal
+from rl_modules.run.directory import file_name
+from rl_modules.run.provenance import versions
+
+if TYPE_CHECKING:
+    from mpi_utils.world import World
+
+# Ranks take whole blocks, so an episode is batched with the same others, and rounded alike, at any rank count.
+_BLOCK = 50
+_SECONDS_BETWEEN_LINES = 15
+
+
+def default_folder(data_dir: Path, kind: str, task: Task) -> Path:
+    noise = task.kwargs.get(catalog.NOISE)
+    name = task.name.replace("/", "_").replace(":", "_")
+    if task.table:  # its arguments change the size of an observation
+        name += "".join(
+            f"-{key}{file_name(str(at))}" for key, at in sorted(task.kwargs.items()) if key != catalog.NOISE
+        )
+    return data_dir / kind / (f"{name}-noise{float(noise)}" if noise else name)
+
+
+def built_in_behaviour(policy: str, task: Task, action_noise: float) -> Behaviour:
+    if policy == "random":
+        return behaviours.uniform(task.contract)
+    if task.name not in EXPERTS:
+        raise BadInput(f"{task.name} has no scripted expert; {', '.join(EXPERTS)} do. Train one and pass its path.")
+    return behaviours.exploring(EXPERTS[task.name], task.contract, action_noise, 0)
+
+
+@dataclass(frozen=True)
+class Generator:
+    task: Task
+    world: "World"
+    console: Console
+    pause: Pause
+    ends_as_goals: bool = False  # for a policy that had no goal: each episode is labelled with where it ended
+
+    def generate(self, behaviour: Behaviour, origin: dict[str, Any], episodes: int, out: Path) -> None:
+        """`origin` names the policy, its action noise and the seed. Continues where an interrupted call stopped."""
+        task, world, console = self.task, self.world, self.console
+        parts = Parts(out, {"env": task.id, "env_kwargs": task.kwargs, **origin, "versions": versions()}, episodes)
+        blocks = [range(first, min(first + _BLOCK, episodes)) for first in range(0, episodes, _BLOCK)]
+        missing = world.on_root(lambda: parts.claim(len(blocks)))
+        if missing is None:
+            console.say(f"{out} is already complete")
+            return
+        done = episodes - sum(len(blocks[block]) for block in missing)
+        resumed = f", continuing from {done:,}" if done else ""
+        console.say(f"generating {episodes:,} {task.name} episodes by policy {origin['policy']} in {out}{resumed}")
+        console.start_bar(episodes, "episode", done)
+        # Expert and random data of one seed get different starts and goals.
+        purpose, last_line = "dataset" if origin["policy"] == "random" else "expert dataset", time.perf_counter()
+        world.waiting.phase = "generate"
+        self.pause.start_timing()
+        for at in range(0, len(missing), world.size):
+            turn = missing[at : at + world.size]
+            own = [play(task, behaviour, origin["seed"], purpose, blocks[block]) for block in turn[world.rank :][:1]]
+            played = dict(zip(turn, chain(*world.gather_all(own)), strict=True))
+            world.on_root(partial(self._save, parts, played))
+            added = sum(len(blocks[block]) for block in turn)
+            console.advance(added)
+            done += added
+            if time.perf_counter() - last_line > _SECONDS_BETWEEN_LINES and not is_terminal():
+                console.say(f"{done:,} of {episodes:,} episodes")
+                last_line = time.perf_counter()
+            if done < episodes and (cause := self.pause.cause()):
+                console.end_bar()
+                raise Paused(f"by {cause} at {done:,} of {episodes:,} episodes. The same command continues.")
+        console.end_bar()
+        world.on_root(lambda: _assemble(parts, len(blocks)))
+        world.waiting.phase = "start-up"
+
+    def generate_or_await(self, behaviour: Behaviour, origin: dict[str, Any], episodes: int, out: Path) -> None:
+        """The jobs of a sweep all miss the same default data, and one of them is enough to make it."""
+        for attempt in count():
+            try:
+                return self.generate(behaviour, origin, episodes, out)
+            except Taken:
+                if not attempt:
+                    self.console.say(f"waiting for the process that is generating {out}")
+            if cause := self.pause.cause():
+                raise Paused(f"by {cause} while waiting for {out}. The same command continues.")
+
+    def _save(self, parts: Parts, played: dict[int, Rollouts]) -> None:
+        with writing(parts.folder):
+            for block, outcome in played.items():
+                episodes = _labelled_by_their_ends(outcome.episodes) if self.ends_as_goals else outcome.episodes
+                parts.save(block, episodes, episode_scores(outcome, self.task))
+
+
+def _labelled_by_their_ends(episodes: Episodes) -> Episodes:
+    ends = episodes.achieved[episodes.starts + episodes.lengths]
+    return replace(Episodes.join([episodes]), goal=ends.repeat(episodes.lengths + 1, 0))
+
+
+def _assemble(parts: Parts, blocks: int) -> None:
+    with writing(parts.folder):
+        parts.assemble(blocks)

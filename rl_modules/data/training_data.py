@@ -1,0 +1,112 @@
+"""From the data flags of `train` to episodes: named files, or the default mixture, generated where missing."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from her_modules.episodes import Episodes
+from mpi_utils.errors import BadInput
+from mpi_utils.pause import Pause
+from offline_data import mixing, native
+from offline_data.dataset import Dataset
+from rl_modules.data.checks import open_for
+from rl_modules.data.generation import Generator, built_in_behaviour, default_folder
+from rl_modules.data.summary import summary_line
+from rl_modules.envs import catalog
+from rl_modules.envs.task import Task
+from rl_modules.envs.tasks.scripted import EXPERTS
+from rl_modules.run.console import Console
+from rl_modules.settings.groups import Data, DataLimit, Experiment, Settings
+
+if TYPE_CHECKING:
+    from mpi_utils.world import World
+
+# Some noise shows the learner how the expert recovers.
+DEFAULT_EXPERT_NOISE = 0.2
+
+
+@dataclass(frozen=True)
+class Part:
+    episodes: Episodes
+    share: float  # of a batch
+    description: str
+
+    def get_episodes(self) -> Episodes:
+        return self.episodes
+
+
+def load_training_data(settings: Settings, task: Task, world: "World", console: Console, pause: Pause) -> list[Part]:
+    data, shares = settings[Data], None
+    if data.dataset:
+        paths, shares = _paths_and_shares(data.dataset)
+        datasets = [open_for(task, path, world) for path in paths]
+        used = [dataset.episodes for dataset in datasets]
+    else:
+        datasets, used = _default_mixture(data, settings[Experiment].seed, Generator(task, world, console, pause))
+    steps = [float(episodes.steps) for episodes in used]
+    limit = settings[DataLimit].buffer_size if DataLimit in settings else None
+    if limit and sum(steps) > limit:
+        raise BadInput(
+            f"the data holds {sum(steps):,.0f} steps, more than --buffer-size {limit}. Nothing is cut to fit."
+        )
+    settings.notes.extend(note for dataset in datasets for note in dataset.notes)
+    weights = shares or steps
+    parts = []
+    for dataset, episodes, weight in zip(datasets, used, weights, strict=True):
+        share = weight / sum(weights)
+        description = f"{summary_line(dataset, episodes, task)}; {share:.0%} of a batch" if world.is_root else ""
+        parts.append(Part(episodes, share, description))
+    return parts
+
+
+def _paths_and_shares(items: tuple[str, ...]) -> tuple[list[Path], list[float] | None]:
+    paths, shares = [], []
+    for item in items:
+        path, _, share = item.rpartition(":")
+        if not path or Path(item).expanduser().exists():  # a path may hold a colon
+            paths.append(Path(item).expanduser())
+            continue
+        try:
+            shares.append(float(share))
+        except ValueError:
+            raise BadInput(f"there is no dataset at {item}, and '{share}' is not a share.") from None
+        if not 0 < shares[-1] < math.inf:
+            raise BadInput(f"the share in '{item}' must be a positive number.")
+        paths.append(Path(path).expanduser())
+    if 0 < len(shares) < len(paths):
+        raise BadInput("give a share for every --dataset or for none.")
+    return paths, shares or None
+
+
+def _default_mixture(data: Data, seed: int, generator: Generator) -> tuple[list[Dataset], list[Episodes]]:
+    wanted = {"expert": data.expert_percent, "random": data.random_percent}
+    fractions = {kind: fraction for kind, fraction in wanted.items() if fraction}
+    paths = []
+    for kind, fraction in fractions.items():
+        episodes = math.ceil(data.data_episodes * fraction / sum(fractions.values()) - 1e-6)
+        paths.append(_found_or_made(Path(data.data_dir).expanduser(), kind, episodes, generator))
+    datasets = [open_for(generator.task, path, generator.world) for path in paths]
+    counts = mixing.mixture_counts([len(dataset.episodes) for dataset in datasets], list(fractions.values()))
+    chosen = zip(datasets, counts, fractions, strict=True)
+    return datasets, [mixing.choose(dataset.episodes, count, seed, kind) for dataset, count, kind in chosen]
+
+
+def _found_or_made(data_dir: Path, kind: str, episodes: int, generator: Generator) -> Path:
+    task, world = generator.task, generator.world
+    folder, noise = default_folder(data_dir, kind, task), task.kwargs.get(catalog.NOISE)
+    pickle = folder.parent / task.name / (f"buffer-noise{float(noise)}.pkl" if noise else "buffer.pkl")
+    found = world.on_root(lambda: next((path for path in (folder / native.MANIFEST, pickle) if path.exists()), None))
+    if found:
+        return found
+    if kind == "expert" and task.name not in EXPERTS:
+        env = f"--env {task.name}" + (f" --env-noise {noise}" if noise else "")
+        raise BadInput(
+            f"there is no expert data in {folder}, and {task.name} has no scripted expert. Make it with:\n"
+            f"  python -m launch.train {env} --run-dir runs/expert-{folder.name}\n"
+            f"  python -m launch.generate {env} --policy runs/expert-{folder.name} --episodes {episodes} --out {folder}"
+        )
+    policy, action_noise = ("scripted", DEFAULT_EXPERT_NOISE) if kind == "expert" else ("random", 0.0)
+    origin = {"policy": policy, "seed": 0, "action_noise": action_noise}
+    generator.generate_or_await(built_in_behaviour(policy, task, action_noise), origin, episodes, folder)
+    return folder

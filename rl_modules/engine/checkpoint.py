@@ -1,0 +1,97 @@
+"""Saves a loop between cycles and restores it exactly. A checkpoint holds nothing per rank, so any ranks can resume."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from mpi_utils.atomic import writing
+from mpi_utils.errors import BadInput
+from rl_modules.engine.checkpoint_files import Damaged, Saved, Slot
+from rl_modules.engine.loop import Loop, Progress
+
+
+class Checkpoints:
+    """Saves alternate between two slots. Every rank calls every method; only rank 0 needs the folder."""
+
+    def __init__(self, folder: Path, loop: Loop) -> None:
+        self._folder, self._loop, self._world = folder, loop, loop.world
+        self._slots = [Slot(folder / name) for name in "ab"]  # the one to write next comes first
+
+    def save(self, extra: dict[str, Any]) -> None:
+        """`extra` is any JSON that the caller wants back from `restore`."""
+        with self._loop.phase("save"):
+            self._world.on_root(partial(self._write, extra))
+
+    def restore(self, warn: Callable[[str], None]) -> dict[str, Any] | None:
+        """Puts the loop where the newest whole checkpoint was, and returns its `extra`. None if there is none."""
+        saved = self._world.on_root(partial(self._newest, warn))
+        if saved is None:
+            return None
+        plan = self._loop.plan
+        if saved.record["data_checksum"] != plan.data_checksum:
+            raise BadInput(
+                f"the data, its shares or the encoder differ from what {self._folder.parent} was trained on. "
+                "Give the same, or choose another --run-dir."
+            )
+        self._world.together(partial(self._restore_tensors, saved))
+        stores = plan.stores()  # none on ranks that only collect
+        for number in range(saved.record["stores"]):
+            parts = (
+                (segment.first, self._world.on_root(partial(self._slots[-1].episodes, segment)))
+                for segment in saved.segments
+                if segment.store == number
+            )
+            if stores:
+                prefix = f"store.{number}."
+                stores[number].restore({name: saved.arrays[prefix + name] for name in stores[number].index()}, parts)
+            for _ in parts:  # the other ranks still take part in sending them
+                pass
+        self._loop.progress = Progress(**saved.record["progress"])
+        extra: dict[str, Any] = saved.record["extra"]
+        return extra
+
+    def _tensors(self) -> dict[str, torch.Tensor]:
+        return self._loop.plan.acting_tensors() | self._loop.plan.learning_tensors()
+
+    def _write(self, extra: dict[str, Any]) -> None:
+        plan, stores = self._loop.plan, self._loop.plan.stores()
+        arrays = {name: tensor.cpu().numpy() for name, tensor in self._tensors().items()}
+        for number, store in enumerate(stores):
+            arrays |= {f"store.{number}.{name}": array for name, array in store.index().items()}
+        record = {"progress": asdict(self._loop.progress), "stores": len(stores), "data_checksum": plan.data_checksum}
+        with writing(self._folder):
+            self._slots[0].write(record | {"extra": extra}, arrays, stores)
+        self._slots.reverse()
+
+    def _newest(self, warn: Callable[[str], None]) -> Saved | None:
+        whole, faults = [], []
+        for slot in self._slots:
+            try:
+                if saved := slot.read():
+                    whole.append((saved, slot))
+            except Damaged as fault:
+                faults.append(str(fault))
+        if not whole:
+            if faults:
+                raise BadInput(
+                    f"no checkpoint is whole: {'; '.join(faults)}. Restore {self._folder} from a backup, "
+                    "or choose another --run-dir."
+                )
+            return None
+        saved, newest = max(whole, key=lambda pair: pair[0].record["progress"]["cycles"])
+        self._slots.sort(key=lambda slot: slot is newest)
+        for damage in faults:
+            warn(f"warning: {damage}. Falling back to the checkpoint in {newest.folder}.")
+        return saved
+
+    def _restore_tensors(self, saved: Saved) -> None:
+        for name, tensor in self._tensors().items():
+            if name in self._loop.plan.grows and name in saved.arrays:
+                tensor = tensor[: len(saved.arrays[name])]
+            if name not in saved.arrays or saved.arrays[name].shape != tensor.shape:
+                raise BadInput(f"the checkpoint in {self._folder} does not fit this run's networks ({name}).")
+            tensor.copy_(torch.from_numpy(saved.arrays[name]))

@@ -1,0 +1,115 @@
+"""A checkpoint's files: plain arrays and JSON in zip archives, whose CRCs reveal damage. Only rank 0 uses them."""
+
+import json
+import zipfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from her_modules.episodes import Episodes
+from her_modules.replay_buffer import ReplayBuffer
+from mpi_utils.atomic import replacing
+from mpi_utils.errors import BadInput, one_line
+
+FORMAT, FORMAT_VERSION = "mpi-gcrl-checkpoint", 1
+STATE = "state.npz"
+_STEPS_PER_SEGMENT = 100_000  # a resume sends them to the ranks one at a time
+
+
+class Damaged(Exception):
+    pass
+
+
+class Segment(NamedTuple):
+    """A store's episodes from number `first` up to `stop`. Its file is written once."""
+
+    store: int
+    first: int
+    stop: int
+
+    @property
+    def name(self) -> str:
+        return f"replay-{self.store}-{self.first}-{self.stop}.npz"
+
+
+@dataclass
+class Saved:
+    record: dict[str, Any]
+    arrays: dict[str, np.ndarray]
+    segments: list[Segment]
+
+
+@dataclass
+class Slot:
+    """A folder with one whole checkpoint. Slots share no file, so damage to one never reaches another."""
+
+    folder: Path
+    segments: list[Segment] = field(default_factory=list)  # known to be whole
+
+    def write(self, record: dict[str, Any], arrays: dict[str, np.ndarray], stores: list[ReplayBuffer]) -> None:
+        """Until the state file is replaced, the slot's earlier checkpoint stays whole."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        segments = [segment for number, store in enumerate(stores) for segment in self._write_new(number, store)]
+        header = {"format": FORMAT, "format_version": FORMAT_VERSION, "segments": segments, "record": record}
+        _write(self.folder / STATE, arrays | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)})
+        self.segments = segments
+        needed = {segment.name for segment in segments}
+        for path in (*self.folder.glob("replay-*.npz"), *self.folder.glob(".*.part")):
+            if path.name not in needed:
+                path.unlink()
+
+    def read(self) -> Saved | None:
+        """None if nothing was ever completed here."""
+        path = self.folder / STATE
+        if not path.exists():
+            return None
+        arrays = _read(path)
+        try:
+            header = json.loads(arrays.pop("header").tobytes())
+            if (version := header["format_version"]) != FORMAT_VERSION:
+                raise BadInput(
+                    f"{path} has format version {version}; this release reads {FORMAT_VERSION}. Upgrade mpi-gcrl."
+                )
+            saved = Saved(header["record"], arrays, [Segment(*segment) for segment in header["segments"]])
+        except (KeyError, TypeError, json.JSONDecodeError, UnicodeDecodeError) as error:
+            raise Damaged(f"{path} is not a checkpoint ({one_line(error)})") from error
+        for segment in saved.segments:
+            _read(self.folder / segment.name)
+        self.segments = saved.segments
+        return saved
+
+    def episodes(self, segment: Segment) -> Episodes:
+        arrays = _read(self.folder / segment.name)
+        lengths, terminated = arrays.pop("lengths"), arrays.pop("terminated")
+        return Episodes.packed(arrays, lengths, terminated)
+
+    def _write_new(self, number: int, store: ReplayBuffer) -> list[Segment]:
+        held = store.episodes
+        segments = [segment for segment in self.segments if segment.store == number and segment.stop > held.dropped]
+        first = segments[-1].stop if segments else held.dropped
+        while len(new := held.since(first)):
+            count = 1 + int(np.searchsorted(new.lengths.cumsum(), _STEPS_PER_SEGMENT))
+            part = Episodes.join([new.select(slice(count))])
+            segments.append(Segment(number, first, first + len(part)))
+            arrays = {name: getattr(part, name) for name in (*part.columns, "lengths", "terminated")}
+            _write(self.folder / segments[-1].name, arrays)
+            first += len(part)
+        return segments
+
+
+def _write(path: Path, arrays: dict[str, Any]) -> None:
+    with replacing(path) as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def _read(path: Path) -> dict[str, np.ndarray]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if member := archive.testzip():
+                raise zipfile.BadZipFile(f"the checksum of {member} is wrong")
+        with np.load(path, allow_pickle=False) as arrays:
+            return dict(arrays)
+    except Exception as error:  # a damaged file can raise nearly anything
+        raise Damaged(f"{path} is damaged ({one_line(error)})") from error

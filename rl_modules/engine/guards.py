@@ -1,0 +1,53 @@
+"""Checks that stop all ranks together, before anything wrong can be saved."""
+
+import zlib
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from torch import Tensor
+
+from her_modules.episodes import COLUMNS, Episodes
+from mpi_utils.errors import Failure
+from rl_modules.engine.job import Job
+from rl_modules.engine.plan import Plan
+
+if TYPE_CHECKING:
+    from mpi_utils.group import Group
+
+_KEPT = "Nothing from after the last checkpoint was saved."
+
+
+def require_finite_episodes(episodes: Episodes, first_number: int) -> None:
+    """Every rank holds the same episodes, so this needs no collective."""
+    for name in COLUMNS:
+        if (rows := np.flatnonzero(~np.isfinite(getattr(episodes, name)).all(1))).size:
+            episode = first_number + np.searchsorted(episodes.starts, rows[0], side="right") - 1
+            raise Failure(f"training episode {episode} has NaN or infinity in its '{name}'. {_KEPT}")
+
+
+def require_finite_weights(jobs: Sequence[Job], world: "Group", updates: int) -> None:
+    """An overflowing gradient shows in Adam's second moment, even where the weights survive it."""
+    own = [
+        job.name
+        for job in jobs
+        if not (job.update.flat.values.isfinite().all() and job.update.second_moment.isfinite().all())
+    ]
+    if broken := [name for names in world.gather_all(own) for name in names]:
+        raise Failure(
+            f"the {broken[0]} met NaN or infinity by update {updates:,}; check the rewards and learning rates. {_KEPT}"
+        )
+
+
+def require_equal_replicas(plan: Plan, world: "Group") -> None:
+    sums = world.gather_all((_checksum(plan.acting_tensors()), _checksum(plan.learning_tensors())))
+    acting, learning = sums[0]
+    if drifted := [rank for rank, own in enumerate(sums) if own[0] != acting or own[1] not in (None, learning)]:
+        raise Failure(
+            f"the networks of rank(s) {', '.join(map(str, drifted))} differ from rank 0's. Nodes with different "
+            f"processors round differently: ask for one kind, or use --learners 1. {_KEPT}"
+        )
+
+
+def _checksum(tensors: dict[str, Tensor]) -> int | None:
+    return zlib.crc32(b"".join(tensor.cpu().numpy().tobytes() for tensor in tensors.values())) if tensors else None

@@ -1,0 +1,27 @@
+"""Ways to store episodes other than as they are."""
+
+from dataclasses import dataclass
+
+from her_modules.copies import with_hindsight_copies
+from her_modules.episodes import Episodes
+from her_modules.replay_buffer import ReplayBuffer
+from mpi_utils.streams import stream
+
+
+@dataclass(frozen=True)
+class WithCopies:
+    """Relabelling at store time."""
+
+    store: ReplayBuffer
+    copies: int
+    strategy: str
+    seed: int
+
+    @property
+    def stores(self) -> list[ReplayBuffer]:
+        return [self.store]
+
+    def keep(self, episodes: Episodes, first_number: int) -> None:
+        for index in range(len(episodes)):
+            draws = stream(self.seed, "copies", first_number + index).random(self.copies)
+            self.store.add(with_hindsight_copies(episodes.select(slice(index, index + 1)), self.strategy, draws))

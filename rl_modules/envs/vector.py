@@ -1,0 +1,30 @@
+"""Several episodes of one task, stepped together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import gymnasium
+import numpy as np
+
+Observation = dict[str, np.ndarray]
+StepResult = tuple[Observation, Any, bool, bool, dict[str, Any]]
+
+
+class VectorEnv(Protocol):
+    """Gives what as many Gymnasium environments would."""
+
+    def reset(self, seeds: Sequence[int]) -> list[Observation]: ...
+
+    def step(self, episodes: Sequence[int], actions: np.ndarray) -> list[StepResult]: ...
+
+
+@dataclass(frozen=True)
+class OneByOne:
+    envs: Sequence[gymnasium.Env]
+
+    def reset(self, seeds: Sequence[int]) -> list[Observation]:
+        return [env.reset(seed=seed)[0] for env, seed in zip(self.envs, seeds, strict=True)]
+
+    def step(self, episodes: Sequence[int], actions: np.ndarray) -> list[StepResult]:
+        return [self.envs[episode].step(action) for episode, action in zip(episodes, actions, strict=True)]

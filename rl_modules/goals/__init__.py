@@ -1,1 +1,0 @@
-"""Goal proposers: which goals training episodes aim at."""

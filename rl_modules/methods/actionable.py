@@ -1,0 +1,60 @@
+"""Actionable Models (Chebotar et al. 2021, arXiv 2104.07749), in the DDPG form that GoFAR compares with.
+
+Its goal chaining is the sampler's: a share of rows takes another row's goal, at both ends of the step.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from rl_modules.builders.offline import offline_method, presets
+from rl_modules.learners.base import ActorCritic, ActorCriticSettings, Batch, Metrics, Sample, q_value
+from rl_modules.networks.factory import Networks
+from rl_modules.networks.preprocessor import Preprocessor
+from rl_modules.settings import setting
+
+
+@dataclass(frozen=True)
+class ActionableSettings(ActorCriticSettings):
+    negative_actions: int = setting(10, "uniform actions per row, of which one is pushed down", 1, 1000)
+    conservative_weight: float = setting(1.0, "weight of pushing it down", 0)
+
+
+class Actionable(ActorCritic):
+    settings: ActionableSettings
+
+    def __init__(
+        self,
+        inputs: Preprocessor,
+        networks: Networks,
+        settings: ActionableSettings,
+        reward_bounds: tuple[float, float],
+    ) -> None:
+        super().__init__(inputs, networks, settings, reward_bounds)
+        self.noise_width = settings.negative_actions * (inputs.sizes.action + 1)
+
+    def prepare(self, sample: Sample) -> Batch:
+        noise = sample.noise.unflatten(1, (self.settings.negative_actions, -1))
+        return super().prepare(sample) | {"candidates": 2 * noise[..., 1:] - 1, "gumbel": -(-noise[..., 0].log()).log()}
+
+    @torch.no_grad()
+    def negative_action(self, batch: Batch) -> Tensor:
+        """One candidate per row, drawn with the softmax of their Q values."""
+        candidates = batch["candidates"]
+        q = q_value(self.critic, batch["state"][:, None].expand(-1, candidates.shape[1], -1), candidates)
+        return candidates.take_along_dim((q + batch["gumbel"]).argmax(1)[:, None, None], 1).squeeze(1)
+
+    def loss(self, batch: Batch) -> tuple[Tensor, Metrics]:
+        state = batch["state"]
+        critic_loss = functional.mse_loss(q_value(self.critic, state, batch["action"]), self.backup(batch))
+        conservative_loss = q_value(self.critic, state, self.negative_action(batch)).mean()
+        actor_loss = -q_value(self.critic, state, self.actor(state).tanh(), frozen=True).mean()
+        metrics = {"Loss/critic": critic_loss, "Loss/conservative": conservative_loss, "Loss/actor": actor_loss}
+        return critic_loss + self.settings.conservative_weight * conservative_loss + actor_loss, metrics
+
+
+_CHAINING = {"relabel_percent": 0.5, "other_goal_percent": 0.5}
+_PRESETS = presets(reference=_CHAINING, fast=_CHAINING | {"negative_actions": 3})
+METHODS = {"actionablemodel": offline_method(Actionable, ActionableSettings, _PRESETS, clips_returns=True)}

@@ -1,0 +1,47 @@
+"""ECRL's learner (Haramati et al. 2024, arXiv 2404.01220): TD3, with options for a reward that is a distance."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from rl_modules.learners.base import Batch, Sample
+from rl_modules.methods.td3 import TD3, TD3Settings
+from rl_modules.networks.factory import Networks
+from rl_modules.networks.preprocessor import Preprocessor
+from rl_modules.settings import setting
+
+
+@dataclass(frozen=True)
+class ECRLSettings(TD3Settings):
+    value_baseline: bool = setting(False, "learn Q as a correction to the value of staying put")
+    imitation_discount: float = setting(1.0, "--imitation counts this much less for each step to the goal", 0, 1)
+    imitation_margin: float = setting(0.04, "it leaves out rows whose reward is this near the best already", 0)
+
+
+class ECRL(TD3):
+    settings: ECRLSettings
+
+    def __init__(
+        self, inputs: Preprocessor, networks: Networks, settings: ECRLSettings, reward_bounds: tuple[float, float]
+    ) -> None:
+        super().__init__(inputs, networks, settings, reward_bounds)
+        self.reads_resting_reward = settings.value_baseline or bool(settings.imitation)
+
+    def prepare(self, sample: Sample) -> Batch:
+        batch, gamma = super().prepare(sample), self.settings.gamma
+        if sample.resting_reward is None:
+            return batch
+        if self.settings.imitation:
+            rows, away = sample.rows, sample.resting_reward[:, 0] < self.best_reward - self.settings.imitation_margin
+            batch["imitated"] = (rows.in_future & away) * self.settings.imitation_discount ** rows.goal_offset.abs()
+        if self.settings.value_baseline:
+            batch["baseline"], batch["next_baseline"] = sample.resting_reward.T / (1 - gamma)
+        return batch
+
+    def backup(self, batch: Batch) -> Tensor:
+        if not self.settings.value_baseline:
+            return super().backup(batch)
+        # Q = baseline + network. Most of Q is distance that no action changes, and errors in fitting it would drown
+        # the little that a push gains.
+        next_q = batch["next_baseline"] + self.next_q(batch)
+        return self.discounted(batch, next_q) - batch["baseline"]

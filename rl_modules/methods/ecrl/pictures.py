@@ -1,0 +1,82 @@
+"""Pictures of a policy on a table: a goal, episodes with their particles, and how orientations end."""
+
+from contextlib import suppress
+from itertools import product
+from pathlib import Path
+
+import numpngw
+import numpy as np
+from matplotlib.figure import Figure
+
+from mpi_utils.atomic import replacing
+from mpi_utils.errors import BadInput
+from rl_modules.acting.behaviours import greedy
+from rl_modules.acting.evaluation import evaluation_episodes
+from rl_modules.acting.policy import Policy
+from rl_modules.envs.entities import POSITION, present
+from rl_modules.envs.task import Task
+from rl_modules.envs.tasks.tabletop.cameras import Cameras
+from rl_modules.envs.tasks.tabletop.env import Tabletop
+from rl_modules.perception.encoder import Encoder
+
+_SIDE, _EPISODES_SHOWN, _EPISODES_COUNTED, _FRAME_MILLISECONDS = 192, 3, 100, 200
+
+
+def draw(folder: Path, task: Task, policy: Policy) -> None:
+    assert task.table is not None
+    if task.table.scene.turns:
+        _orientations(task, task.table, policy, folder / "orientations.png")
+    with suppress(BadInput):  # a run from state needs no OpenGL, and the line about its video names the remedy
+        _episodes(task, task.table, policy, folder)
+
+
+def with_particles(images: np.ndarray, entities: np.ndarray, encoder: Encoder | None) -> np.ndarray:
+    """Images [samples, views, side, side, 3], enlarged, with a dot on each visible particle."""
+    factor = -(-_SIDE // images.shape[2])
+    shown = images.repeat(factor, 2).repeat(factor, 3)
+    if encoder and encoder.kind == "dlp":
+        side = shown.shape[2]
+        sample, view, _ = np.nonzero(present(entities))
+        row, column = ((entities[present(entities)][:, POSITION] + 1) * side / 2).astype(int).clip(3, side - 4).T
+        for down, right in product(range(-2, 3), repeat=2):
+            shown[sample, view, row + down, column + right] = 0
+    return shown
+
+
+def _episodes(task: Task, table: Tabletop, policy: Policy, folder: Path) -> None:
+    """A row for each episode: its views, and then those of its goal."""
+    encoder, tables, behaviour = task.encoder, table.batch(task.time_limit), greedy(policy)
+    cameras = Cameras(table.physics.model, *((encoder.views, encoder.side) if encoder else (["top"], _SIDE)))
+
+    def picture(states: np.ndarray, flat: np.ndarray) -> np.ndarray:
+        images = cameras(table.physics.positions(states), tables.colours)
+        shown = with_particles(images, table.entities.rows(flat), encoder)
+        return np.vstack([np.hstack(list(views)) for views in shown])
+
+    rngs = [np.random.default_rng(episode) for episode in range(_EPISODES_SHOWN)]
+    each, frames = tables.reset(rngs), []
+    wanted = np.array([seen["desired_goal"][: table.entities.goal_width(len(seen["observation"]))] for seen in each])
+    goals = picture(tables.goal_states, wanted)
+    for step in range(task.time_limit):
+        seen = {key: np.array([one[key] for one in each]) for key in each[0]}
+        frames.append(np.hstack([picture(tables.states, seen["observation"]), goals]))
+        if step % task.repeat == 0:
+            actions = behaviour(seen, rngs)
+        each = [outcome[0] for outcome in tables.step(range(len(rngs)), actions)]
+    with replacing(folder / "goal.png") as file:
+        numpngw.write_png(file, goals)
+    with replacing(folder / "episodes.png") as file:
+        numpngw.write_apng(file, frames, delay=_FRAME_MILLISECONDS, filter_type=2)
+
+
+def _orientations(task: Task, table: Tabletop, policy: Policy, path: Path) -> None:
+    episodes = evaluation_episodes(task, greedy(policy), range(_EPISODES_COUNTED)).episodes
+    last = episodes.starts + episodes.lengths
+    errors, named = table.rows.errors(episodes.achieved[last], episodes.goal[last])
+    figure = Figure(figsize=(5, 3), dpi=100, layout="constrained")
+    axes = figure.subplots()
+    axes.hist(errors[named], bins=21, range=(0, np.pi))
+    axes.axvline(table.scene.threshold, color="grey", linestyle="--")
+    axes.set(xlabel="final orientation distance (radians)", ylabel="blocks")
+    with replacing(path) as file:
+        figure.savefig(file, format="png")

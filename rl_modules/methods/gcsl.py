@@ -1,0 +1,39 @@
+"""GCSL (Ghosh et al. 2021, arXiv 1912.06088): regress on relabelled actions. Without relabelling it is GCBC."""
+
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from rl_modules.builders.method import Method
+from rl_modules.builders.offline import offline_method, presets
+from rl_modules.learners.base import Batch, Learner, Metrics, regression_loss
+from rl_modules.networks.factory import Networks
+from rl_modules.networks.preprocessor import Preprocessor
+from rl_modules.settings import setting
+
+
+@dataclass(frozen=True)
+class GCSLSettings:
+    lr_actor: float = setting(5e-4, "Adam rate of the policy", 0)
+
+
+class GCSL(Learner):
+    def __init__(self, inputs: Preprocessor, networks: Networks, settings: GCSLSettings) -> None:
+        super().__init__(inputs)
+        self.settings = settings
+        self.actor = networks.actor(inputs.width, inputs.sizes.action)
+
+    def learning_rates(self) -> dict[nn.Module, float]:
+        return {self.actor: self.settings.lr_actor}
+
+    def loss(self, batch: Batch) -> tuple[Tensor, Metrics]:
+        loss = regression_loss(self.actor(batch["state"]).tanh(), batch["action"])
+        return loss, {"Loss/actor": loss}
+
+
+def _relabelling(share: float) -> Method:
+    preset = {"relabel_percent": share}
+    return offline_method(GCSL, GCSLSettings, presets(preset, preset), learns_values=False)
+
+
+METHODS = {"gcsl": _relabelling(1.0), "gcbc": _relabelling(0.0)}

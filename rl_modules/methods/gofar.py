@@ -1,0 +1,98 @@
+"""GoFAR (Ma et al. 2022, arXiv 2206.03023): the dual value of an f-divergence, and regression weighted by it."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from rl_modules.builders.method import Preset
+from rl_modules.builders.offline import FAR_SIGHTED, offline_method, presets
+from rl_modules.learners.base import ActorCriticSettings, Batch, Learner, Metrics, Sample, regression_loss, target_of
+from rl_modules.networks.factory import Networks
+from rl_modules.networks.preprocessor import Preprocessor
+from rl_modules.settings import setting
+
+_LARGEST_KL_WEIGHT = 10.0
+_LINEAR_BEYOND = 5.0
+_CORRECTION_SCALE = 0.1  # of the horizon; keeps the network's outputs near 1
+
+
+@dataclass(frozen=True)
+class GoFARSettings(ActorCriticSettings):
+    f: str = setting("chi", "the divergence from the data", choices=("chi", "kl"))
+    chi_leak: float = setting(1.0, "weight of chi's square where the policy weight is 0; 1 is the reference's", 1e-3, 1)
+    value_baseline: bool = setting(False, "learn V as a correction to the value of staying put")
+
+
+class GoFAR(Learner):
+    def __init__(self, inputs: Preprocessor, networks: Networks, settings: GoFARSettings) -> None:
+        super().__init__(inputs)
+        self.settings = settings
+        self.actor = networks.actor(inputs.width, inputs.sizes.action)
+        self.value = networks.critic(inputs.width)
+        self.target_value = target_of(self.value)
+        self.reads_resting_reward = settings.value_baseline
+        self.scale = _CORRECTION_SCALE / (1 - settings.gamma) if settings.value_baseline else 1.0
+
+    def learning_rates(self) -> dict[nn.Module, float]:
+        return {self.actor: self.settings.lr_actor, self.value: self.settings.lr_critic}
+
+    def targets(self) -> list[tuple[nn.Module, nn.Module]]:
+        return [(self.value, self.target_value)]
+
+    def prepare(self, sample: Sample) -> Batch:
+        rows, gamma = sample.rows, self.settings.gamma
+        batch = super().prepare(sample) | {"first_state": self.inputs(rows.first_obs, rows.first_achieved, rows.goal)}
+        if sample.resting_reward is not None:
+            # V = baseline + network. The objective is the same, but where nothing moves the residual is now exactly
+            # at its resting point, so the network's errors there no longer drown the advantages.
+            baseline, next_baseline = (sample.resting_reward + (self.settings.f == "chi")).T / (1 - gamma)
+            batch["reward"] = batch["reward"] + gamma * batch["continues"] * next_baseline - baseline
+        return batch
+
+    def loss(self, batch: Batch) -> tuple[Tensor, Metrics]:
+        gamma = self.settings.gamma
+        both = self.scale * self.value(torch.cat([batch["first_state"], batch["state"]])).squeeze(-1)
+        first_value, value = both.chunk(2)
+        next_value = self.scale * self.target_value(batch["next_state"]).squeeze(-1)
+        residual = batch["reward"] + gamma * batch["continues"] * next_value - value
+        conjugate, weight = (
+            chi_squared(residual, self.settings.chi_leak) if self.settings.f == "chi" else kl(residual, gamma)
+        )
+        value_loss = (1 - gamma) * first_value.mean() + conjugate.mean()
+        actor_loss = regression_loss(self.actor(batch["state"]).tanh(), batch["action"], weight)
+        metrics = {"Loss/value": value_loss, "Loss/actor": actor_loss, "Train/weight": weight.mean()}
+        return value_loss + actor_loss, metrics
+
+
+def chi_squared(residual: Tensor, leak: float) -> tuple[Tensor, Tensor]:
+    """Each row's term of the value loss, and its weight in the policy's regression.
+
+    The exact conjugate is flat below zero, since occupancies cannot be negative, and the reference keeps the whole
+    square. `leak` lies between: the smaller it is, the nearer V is to the best behaviour in the data.
+    """
+    shifted = residual + 1
+    return shifted.square() * torch.where(shifted > 0, 1.0, leak), shifted.detach().relu()
+
+
+def kl(residual: Tensor, gamma: float) -> tuple[Tensor, Tensor]:
+    """The conjugate exp(e), where the paper has log E exp(e).
+
+    With the target held fixed, the logarithm's slope along a shift of V is constant, so V drifts without end. This
+    form rests where E exp(e) = 1, and it is a mean over rows. The factor balances the first term's.
+    """
+    capped = residual.clamp(max=_LINEAR_BEYOND)
+    conjugate = (1 - gamma) * capped.exp() * (1 + residual - capped)
+    return conjugate, residual.detach().clamp(max=math.log(_LARGEST_KL_WEIGHT)).exp()
+
+
+_GOFAR = {"reward_type": "disc", "relabel_percent": 0.0}
+_FAST_GOFAR = _GOFAR | FAR_SIGHTED | {"value_baseline": True}
+_GOFAR_BY_TASK: dict[tuple[str, str], Preset] = {
+    # With no expert to copy, the value has to look past the average action.
+    ("fast", "FetchReach"): {"chi_leak": 0.15, "gamma": 0.95, "disc_iter": 10, "n_epochs": 3},
+    # Measured: with the baseline, this task learns more slowly.
+    ("fast", "FetchPick"): {"value_baseline": False, "gamma": 0.95, "polyak": 0.98, "n_epochs": 4},
+}
+METHODS = {"gofar": offline_method(GoFAR, GoFARSettings, presets(_GOFAR, _FAST_GOFAR, _GOFAR_BY_TASK))}

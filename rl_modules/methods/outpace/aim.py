@@ -1,0 +1,104 @@
+"""The AIM potential and its reward (Durugkar et al. 2021, arXiv 2105.13345), as OUTPACE uses them.
+
+f(x, g) is highest at x = g and falls by a bounded amount per step, so -f grows with the steps to the goal.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from her_modules.sampler import Transitions
+from rl_modules.envs.arena import Arena
+from rl_modules.learners.base import Batch, Learner, Metrics, Sample
+from rl_modules.networks.ensemble import Critics
+from rl_modules.networks.gaussian import standard_normal
+from rl_modules.networks.mlp import NetworkSettings
+from rl_modules.networks.preprocessor import Preprocessor
+from rl_modules.settings import setting
+
+_CHANGE_PER_STEP, _MARGIN = 0.1, 0.1
+_GOAL_NOISE = 0.2  # of the arena's noise
+
+
+@dataclass(frozen=True)
+class PotentialSettings:
+    potential_count: int = setting(5, "networks whose mean is the potential", 1, 64)
+    potential_hidden_size: int = setting(64, "units in each of their two hidden layers", 1, 8192)
+    potential_lr: float = setting(1e-4, "their Adam rate", 0)
+    potential_penalty: float = setting(25.0, "weight of the limit on the change per step", 0)
+    potential_batch_size: int = setting(512, "rows per update", 1, 1_000_000)
+    potential_updates: int = setting(10, "updates per round", 1)
+    potential_every: int = setting(1000, "steps from one round to the next, rounded to whole cycles", 1)
+    anchored_potential: bool = setting(False, "use min(f(x, g) - f(g, g), 0): the loss leaves each goal's offset free")
+    step_cost: float = setting(0.0, "subtracted from the potential's reward, so that the last steps to a goal pay", 0)
+    recent_size: int = setting(10_000, "steps that the recent buffer holds, and the walk's buffer", 1)
+
+
+class Potential(Learner):
+    centre: Tensor
+    ceiling: Tensor
+    spread: Tensor
+
+    def __init__(self, inputs: Preprocessor, arena: Arena, settings: PotentialSettings) -> None:
+        super().__init__(inputs)
+        self.settings, self.noise_width = settings, inputs.sizes.goal
+        self._goal_noise = _GOAL_NOISE * arena.noise
+        self._half_width = max(float((arena.high - arena.low).max()) / 2, arena.unit)
+        shape = NetworkSettings(settings.potential_hidden_size, hidden_layers=2, init="xavier")
+        self.members = Critics(shape, 2 * inputs.sizes.goal, 1, settings.potential_count, activation="tanh")
+        self.register_buffer("centre", torch.tensor((arena.low + arena.high) / 2, dtype=torch.float32))
+        self.register_buffer("ceiling", torch.zeros(()))
+        self.register_buffer("spread", torch.ones(()))
+
+    def learning_rates(self) -> dict[nn.Module, float]:
+        return {self.members: self.settings.potential_lr}
+
+    def each(self, achieved: Tensor, goal: Tensor) -> Tensor:
+        """[members, rows], from raw points."""
+        scaled = ((points - self.centre) / self._half_width for points in (achieved, goal))
+        values: Tensor = self.members(*scaled).squeeze(-1)
+        return values
+
+    @torch.no_grad()
+    def forward(self, achieved: np.ndarray | Tensor, goal: np.ndarray | Tensor) -> Tensor:
+        points = torch.broadcast_tensors(*(torch.as_tensor(part).to(self.centre) for part in (achieved, goal)))
+        at, aim = (part.flatten(0, -2) for part in points)
+        values = self.each(at, aim).mean(0)
+        if self.settings.anchored_potential:  # few paths go on past their goal, so f would keep rising there
+            values = (values - self.each(aim, aim).mean(0)).clamp(max=0)
+        return values.view(points[0].shape[:-1])
+
+    def reward(self, achieved: np.ndarray | Tensor, goal: np.ndarray | Tensor) -> Tensor:
+        return (self.forward(achieved, goal) - self.ceiling) / (2 * self.spread) - self.settings.step_cost
+
+    def prepare(self, sample: Sample) -> Batch:
+        rows, near_goal = sample.rows, sample.rows.goal + self._goal_noise * standard_normal(sample.noise)
+        return {"achieved": rows.achieved, "next_achieved": rows.next_achieved, "near": near_goal, "goal": rows.goal}
+
+    def loss(self, batch: Batch) -> tuple[Tensor, Metrics]:
+        points = torch.cat([batch["achieved"], batch["next_achieved"], batch["near"]])
+        before, after, at_goal = self.each(points, batch["goal"].repeat(3, 1)).chunk(3, 1)
+        dual = (after - at_goal).mean()
+        penalty = ((after - before).abs() - _CHANGE_PER_STEP).relu().square().mean()
+        loss = self.members.count * (dual + self.settings.potential_penalty * penalty)
+        return loss, {"Loss/potential_dual": dual, "Loss/potential_penalty": penalty}
+
+    def calibrate(self, rows: Transitions) -> None:
+        """Sets the reward's offset and scale from recent rows."""
+        values = torch.cat([self(rows.goal, rows.goal), self(rows.achieved, rows.goal)])
+        self.ceiling.copy_(values.max() + _MARGIN)
+        self.spread.copy_(values.std() + _MARGIN)
+
+
+@dataclass(frozen=True)
+class AIMReward:
+    """Nearly always negative, so that ending the episode by success pays."""
+
+    potential: Potential
+    bounds = (-math.inf, math.inf)
+
+    def __call__(self, rows: Transitions) -> Tensor:
+        return self.potential.reward(rows.next_achieved, rows.goal)

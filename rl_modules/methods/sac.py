@@ -1,0 +1,140 @@
+"""SAC (Haarnoja et al. 2018, arXiv 1812.05905), with a fixed or an automatic temperature."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from rl_modules.builders.method import Preset
+from rl_modules.builders.off_policy import Presets, off_policy_method
+from rl_modules.learners.base import Batch, Learner, Metrics, Sample, return_bounds, target_of
+from rl_modules.learners.off_policy import DelayedSettings, critic_outcome, regularised, row_weights
+from rl_modules.networks.factory import Networks, critics
+from rl_modules.networks.gaussian import mean_and_log_deviation, squashed, standard_normal
+from rl_modules.networks.preprocessor import Preprocessor
+from rl_modules.settings import setting
+from rl_modules.settings.checks import refuse_any
+from rl_modules.settings.groups import Settings
+
+
+@dataclass(frozen=True)
+class SACSettings(DelayedSettings):
+    alpha: float | None = setting(None, "the fixed temperature (0.2), or the automatic one's first value (1)", 1e-9)
+    auto_alpha: bool = setting(True, "tune the temperature so that the policy keeps --target-entropy")
+    lr_alpha: float = setting(3e-4, "Adam rate of the log temperature", 0)
+    target_entropy: float = setting(-1.0, "the entropy to keep, for each dimension of the action", -100, math.log(2))
+    n_critics: int = setting(2, "critics", 1, 16)
+    bound_values: bool = setting(False, "clip the target's value to the range of returns, before the entropy term")
+
+
+class Temperature(nn.Module):
+    def __init__(self, alpha: float) -> None:
+        super().__init__()
+        self.log = nn.Parameter(torch.tensor(math.log(alpha)))
+
+    def forward(self) -> Tensor:
+        return self.log.detach().exp()
+
+
+class SAC(Learner):
+    def __init__(
+        self,
+        inputs: Preprocessor,
+        networks: Networks,
+        settings: SACSettings,
+        reward_bounds: tuple[float, float],
+        critic_outputs: int = 1,
+    ) -> None:
+        super().__init__(inputs)
+        actions = inputs.sizes.action
+        self.settings, self.actor_delay, self.noise_width = settings, settings.actor_delay, 2 * actions
+        self.bounds, self.best_reward = return_bounds(reward_bounds, settings.gamma), reward_bounds[1]
+        self.actor = networks.actor(inputs.width, 2 * actions)
+        self.temperature = Temperature(settings.alpha or (1.0 if settings.auto_alpha else 0.2))
+        self.critics = critics(networks, inputs.width + actions, critic_outputs, settings.n_critics)
+        self.target_critics = target_of(self.critics)
+
+    def learning_rates(self) -> dict[nn.Module, float]:
+        config = self.settings
+        lr_alpha = config.lr_alpha if config.auto_alpha else 0.0
+        return {self.actor: config.lr_actor, self.temperature: lr_alpha, self.critics: config.lr_critic}
+
+    def delayed(self) -> list[nn.Module]:
+        return [self.actor, self.temperature]
+
+    def targets(self) -> list[tuple[nn.Module, nn.Module]]:
+        return [(self.critics, self.target_critics)]
+
+    def prepare(self, sample: Sample) -> Batch:
+        noise, next_noise = standard_normal(sample.noise).chunk(2, -1)
+        weights = row_weights(sample, self.settings, self.best_reward)
+        return super().prepare(sample) | weights | {"noise": noise.contiguous(), "next_noise": next_noise.contiguous()}
+
+    def next_values(self, outputs: Tensor) -> Tensor:
+        """What to bootstrap from [rows, targets], given the target critics' outputs [critics, rows, outputs]."""
+        return outputs.amin(0)
+
+    def policy_value(self, outputs: Tensor) -> Tensor:
+        return outputs.min(0).values.mean()
+
+    def regression(self, outputs: Tensor, backup: Tensor) -> tuple[Tensor, Tensor]:
+        """The losses and TD errors [critics, rows]."""
+        errors = (outputs - backup).squeeze(-1)
+        return errors * errors, errors
+
+    @torch.no_grad()
+    def backup(self, batch: Batch) -> Tensor:
+        action, log_pi = squashed(*mean_and_log_deviation(self.actor(batch["next_state"])), batch["next_noise"])
+        values = self.next_values(self.target_critics(batch["next_state"], action))
+        if self.settings.bound_values:
+            values = values.clamp(*self.bounds)
+        soft = values.addcmul(self.temperature(), log_pi[:, None], value=-1)
+        return batch["reward"][:, None].addcmul(batch["continues"][:, None], soft, value=self.settings.gamma)
+
+    def loss_without_actor(self, batch: Batch) -> tuple[Tensor, Metrics]:
+        backup = self.backup(batch)
+        return critic_outcome(*self.regression(self.critics(batch["state"], batch["action"]), backup), batch)
+
+    def loss(self, batch: Batch) -> tuple[Tensor, Metrics]:
+        critic_loss, metrics = self.loss_without_actor(batch)
+        mean, log_deviation = mean_and_log_deviation(self.actor(batch["state"]))
+        action, log_pi = squashed(mean, log_deviation, batch["noise"])
+        alpha, entropy = self.temperature(), -log_pi.mean()
+        soft_value = self.policy_value(self.critics(batch["state"], action, frozen=True)) + alpha * entropy
+        actor_loss = regularised(-soft_value, mean.tanh(), batch, self.settings)
+        alpha_loss = self.temperature.log * (entropy.detach() - self.settings.target_entropy * action.shape[1])
+        metrics |= {"Loss/actor": actor_loss, "Train/alpha": alpha, "Train/entropy": entropy}
+        return critic_loss + actor_loss + alpha_loss, metrics
+
+
+REFERENCE: Preset = {
+    "gamma": 0.99,
+    "lr_actor": 3e-4,
+    "lr_critic": 3e-4,
+    "polyak": 0.995,
+    "target_step": "update",
+    "action_l2": 0.0,
+    "exploration_noise": 0.0,
+    "random_eps": 0.0,
+    "warmup_episodes": 20,
+    "update_per_step": 1.0,
+    "relabel_at": "store",
+}
+FAST: Preset = {
+    "alpha": 0.05,
+    "lr_alpha": 3e-3,
+    "bound_values": True,
+    "exploration_noise": 0.0,
+    "actor_delay": 2,
+    "polyak": 0.9,
+}
+
+
+def check(settings: Settings, given: dict[str, Any]) -> None:
+    if not settings.values()["auto_alpha"]:
+        refuse_any(given, ("lr_alpha", "target_entropy"), "with --auto-alpha false")
+
+
+METHODS = {"sac": off_policy_method(SAC, SACSettings, Presets(REFERENCE, FAST, adapts=True), check)}

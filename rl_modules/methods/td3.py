@@ -1,0 +1,82 @@
+"""TD3 (Fujimoto et al. 2018, arXiv 1802.09477), with targets clipped to the range of returns."""
+
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from rl_modules.builders.method import Preset
+from rl_modules.builders.off_policy import Presets, off_policy_method
+from rl_modules.learners.base import Batch, Learner, Metrics, Sample, return_bounds, target_of
+from rl_modules.learners.off_policy import DelayedSettings, critic_outcome, regularised, row_weights
+from rl_modules.networks.factory import Networks, critics
+from rl_modules.networks.gaussian import standard_normal
+from rl_modules.networks.preprocessor import Preprocessor
+from rl_modules.settings import setting
+
+
+@dataclass(frozen=True)
+class TD3Settings(DelayedSettings):
+    target_noise: float = setting(0.2, "deviation of the noise on the target's action", 0)
+    target_noise_clip: float = setting(0.5, "that noise is clipped to this size", 0)
+
+
+class TD3(Learner):
+    def __init__(
+        self, inputs: Preprocessor, networks: Networks, settings: TD3Settings, reward_bounds: tuple[float, float]
+    ) -> None:
+        super().__init__(inputs)
+        self.settings, self.actor_delay, self.noise_width = settings, settings.actor_delay, inputs.sizes.action
+        self.bounds, self.best_reward = return_bounds(reward_bounds, settings.gamma), reward_bounds[1]
+        self.actor = networks.actor(inputs.width, inputs.sizes.action)
+        self.critics = critics(networks, inputs.width + inputs.sizes.action)
+        self.target_actor, self.target_critics = target_of(self.actor), target_of(self.critics)
+
+    def learning_rates(self) -> dict[nn.Module, float]:
+        return {self.actor: self.settings.lr_actor, self.critics: self.settings.lr_critic}
+
+    def targets(self) -> list[tuple[nn.Module, nn.Module]]:
+        return [(self.actor, self.target_actor), (self.critics, self.target_critics)]
+
+    def prepare(self, sample: Sample) -> Batch:
+        limit = self.settings.target_noise_clip
+        smoothing = (self.settings.target_noise * standard_normal(sample.noise)).clamp(-limit, limit)
+        return super().prepare(sample) | row_weights(sample, self.settings, self.best_reward) | {"smoothing": smoothing}
+
+    def next_q(self, batch: Batch) -> Tensor:
+        next_action = (self.target_actor(batch["next_state"]).tanh() + batch["smoothing"]).clamp(-1, 1)
+        next_q: Tensor = self.target_critics(batch["next_state"], next_action)
+        return next_q.amin((0, 2))
+
+    def discounted(self, batch: Batch, next_q: Tensor) -> Tensor:
+        return batch["reward"].addcmul(batch["continues"], next_q, value=self.settings.gamma).clamp(*self.bounds)
+
+    def backup(self, batch: Batch) -> Tensor:
+        return self.discounted(batch, self.next_q(batch))
+
+    def loss_without_actor(self, batch: Batch) -> tuple[Tensor, Metrics]:
+        errors = self.critics(batch["state"], batch["action"]).squeeze(-1) - self.backup(batch)
+        return critic_outcome(errors * errors, errors, batch)
+
+    def loss(self, batch: Batch) -> tuple[Tensor, Metrics]:
+        critic_loss, metrics = self.loss_without_actor(batch)
+        action = self.actor(batch["state"]).tanh()
+        q = self.critics(batch["state"], action, frozen=True, count=1)
+        actor_loss = regularised(-q.mean(), action, batch, self.settings)
+        return critic_loss + actor_loss, metrics | {"Loss/actor": actor_loss}
+
+
+REFERENCE: Preset = {
+    "lr_actor": 3e-4,
+    "lr_critic": 3e-4,
+    "actor_delay": 2,
+    "polyak": 0.995,
+    "target_step": "update",
+    "action_l2": 0.0,
+    "exploration_noise": 0.1,
+    "random_eps": 0.0,
+    "warmup_episodes": 20,
+    "update_per_step": 1.0,
+}
+FAST: Preset = {"actor_delay": 2, "polyak": 0.9}
+
+METHODS = {"td3": off_policy_method(TD3, TD3Settings, Presets(REFERENCE, FAST, adapts=True))}

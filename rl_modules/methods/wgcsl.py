@@ -1,0 +1,68 @@
+"""Weighted GCSL (Yang et al. 2022, arXiv 2202.04478), with the paper's three weights."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from rl_modules.builders.offline import FAR_SIGHTED, offline_method, presets
+from rl_modules.learners.base import ActorCritic, ActorCriticSettings, Batch, Metrics, Sample, q_value, regression_loss
+from rl_modules.learners.statistic import Statistic
+from rl_modules.networks.factory import Networks
+from rl_modules.networks.preprocessor import Preprocessor
+from rl_modules.settings import setting
+
+_LARGEST_WEIGHT, _BELOW_BEST_WEIGHT = 10.0, 0.05
+
+
+@dataclass(frozen=True)
+class WGCSLSettings(ActorCriticSettings):
+    baw_max: float = setting(
+        80.0, "percentile of advantages that the best-advantage weight ends at; 0 turns it off", 0, 100
+    )
+    baw_delta: float = setting(0.01, "rise of that percentile per update", 0)
+
+
+class WGCSL(ActorCritic):
+    settings: WGCSLSettings
+
+    def __init__(
+        self, inputs: Preprocessor, networks: Networks, settings: WGCSLSettings, reward_bounds: tuple[float, float]
+    ) -> None:
+        super().__init__(inputs, networks, settings, reward_bounds)
+        self.threshold = Statistic()
+
+    def learning_rates(self) -> dict[nn.Module, float]:
+        return super().learning_rates() | {self.threshold: Statistic.RATE}
+
+    def prepare(self, sample: Sample) -> Batch:
+        return super().prepare(sample) | {
+            "goal_discount": self.settings.gamma ** sample.rows.goal_offset.abs().float(),  # 1 where not relabelled
+            "quantile": (self.settings.baw_delta * sample.update).clamp(max=self.settings.baw_max) / 100,
+        }
+
+    def loss(self, batch: Batch) -> tuple[Tensor, Metrics]:
+        backup = self.backup(batch)
+        critic_loss = functional.mse_loss(q_value(self.critic, batch["state"], batch["action"]), backup)
+
+        action = self.actor(batch["state"]).tanh()
+        with torch.no_grad():
+            advantage = backup - q_value(self.critic, batch["state"], action).clamp(*self.bounds)
+            among_best = (advantage >= self.threshold.value) | (batch["quantile"] == 0)
+            weight = batch["goal_discount"] * advantage.exp().clamp(max=_LARGEST_WEIGHT)
+            weight *= torch.where(among_best, 1.0, _BELOW_BEST_WEIGHT)
+        actor_loss = regression_loss(action, batch["action"], weight)
+
+        excess = advantage - self.threshold.value
+        pinball = (excess * (batch["quantile"] - (excess < 0).float())).mean()  # least at the quantile
+        metrics = {"Loss/critic": critic_loss, "Loss/actor": actor_loss, "Train/best_share": among_best.float().mean()}
+        return critic_loss + actor_loss + pinball, metrics
+
+
+_PRESETS = presets(
+    reference={"relabel_percent": 1.0, "lr_actor": 5e-4, "lr_critic": 5e-4},
+    fast=FAR_SIGHTED | {"relabel_percent": 1.0},
+    by_task={("reference", "FetchReach"): {"baw_delta": 0.15}},
+)
+METHODS = {"wgcsl": offline_method(WGCSL, WGCSLSettings, _PRESETS, clips_returns=True)}

@@ -1,0 +1,82 @@
+"""From raw observations, goals and actions to what the networks read."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from her_modules.episodes import Episodes, Sizes
+from mpi_utils.normalizer import Normalizer
+from rl_modules.settings import setting
+
+_SMALLEST_DEVIATION = 0.01
+
+
+@dataclass(frozen=True)
+class InputSettings:
+    clip_obs: float = setting(200.0, "raw observations and goals are clipped to this size", 1e-6)
+    clip_range: float = setting(5.0, "standardised inputs are clipped to this size", 1e-6)
+    relative_goal: bool = setting(False, "also feed the networks the goal minus the achieved goal")
+    achieved_input: bool = setting(False, "also feed them the achieved goal, where the observation does not hold it")
+
+
+class Standardiser(nn.Module):
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, width: int, settings: InputSettings) -> None:
+        super().__init__()
+        self.clip_obs, self.clip_range = settings.clip_obs, settings.clip_range
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("deviation", torch.ones(width))
+
+    def forward(self, raw: Tensor) -> Tensor:
+        standard = raw.clamp(-self.clip_obs, self.clip_obs).sub_(self.mean).div_(self.deviation)
+        return standard.clamp_(-self.clip_range, self.clip_range)
+
+
+class Preprocessor(nn.Module):
+    """Desired and achieved goals share one set of statistics, since relabelling swaps one for the other."""
+
+    action_low: Tensor
+    action_high: Tensor
+
+    def __init__(self, sizes: Sizes, settings: InputSettings, action_low: np.ndarray, action_high: np.ndarray) -> None:
+        super().__init__()
+        self.sizes, self.settings = sizes, settings
+        self.widths = {"obs": sizes.obs, "goal": sizes.goal} | ({"gap": sizes.goal} if settings.relative_goal else {})
+        self.widths |= {"achieved": sizes.goal} if settings.achieved_input else {}
+        self.width = sum(self.widths.values())
+        self.standardise = nn.ModuleDict({name: Standardiser(width, settings) for name, width in self.widths.items()})
+        self.register_buffer("action_low", torch.tensor(action_low))
+        self.register_buffer("action_high", torch.tensor(action_high))
+
+    def forward(self, obs: Tensor, achieved: Tensor, goal: Tensor) -> Tensor:
+        """The state [..., width] that actors and critics read."""
+        raw = {"obs": obs, "goal": goal, "gap": goal - achieved, "achieved": achieved}
+        return torch.cat([standardise(raw[name]) for name, standardise in self.standardise.items()], -1)
+
+    def unit_action(self, action: Tensor) -> Tensor:
+        """From the task's bounds to [-1, 1]. Clipped as the environment does, since some datasets record it before."""
+        return ((2 * action - (self.action_high + self.action_low)) / (self.action_high - self.action_low)).clamp(-1, 1)
+
+    def task_action(self, unit_action: Tensor) -> Tensor:
+        return ((self.action_high + self.action_low) + unit_action * (self.action_high - self.action_low)) / 2
+
+    def samples(self, episodes: Episodes) -> Iterator[dict[str, np.ndarray]]:
+        """The rows that the normalizer should count."""
+        for _, chunk in episodes.chunks():
+            rows = chunk.rows()
+            achieved, goal = episodes.achieved[rows], episodes.goal[rows]
+            raw = {"obs": episodes.obs[rows], "goal": np.concatenate([achieved, goal]), "gap": goal - achieved}
+            raw["achieved"] = achieved
+            yield {name: raw[name].clip(-self.settings.clip_obs, self.settings.clip_obs) for name in self.widths}
+
+    def adopt(self, normalizer: Normalizer) -> None:
+        for name in self.widths:
+            mean, deviation = normalizer.moments(name)
+            self.get_buffer(f"standardise.{name}.mean").copy_(torch.from_numpy(mean))
+            floored = np.maximum(deviation, _SMALLEST_DEVIATION)
+            self.get_buffer(f"standardise.{name}.deviation").copy_(torch.from_numpy(floored))

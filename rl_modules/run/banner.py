@@ -1,0 +1,29 @@
+"""What a run says about itself before it starts."""
+
+import json
+from pathlib import Path
+
+from her_modules import old_names
+from rl_modules.builders.context import RunContext
+from rl_modules.settings.groups import Experiment
+
+
+@old_names.also_takes(shop="context")
+def show_banner(context: RunContext, run: Path) -> None:
+    world, experiment, task = context.world, context.settings[Experiment], context.task
+    context.console.table(
+        {
+            "task": f"{task.id} {json.dumps(task.kwargs)}" if task.kwargs else task.id,
+            "method": f"{experiment.method}, preset {experiment.preset}, seed {experiment.seed}",
+            **context.data_lines,
+            "ranks": f"{world.size} on {world.cores} core(s) of {world.nodes} node(s), {world.threads} thread(s) each",
+            "learners": str(len(context.learner_ranks)),
+            "device": context.device.type + (", with the C kernel" if context.uses_kernel else ""),
+            "MPI": world.library,
+            "run": str(run),
+        }
+    )
+    if world.sleeps:
+        context.console.say("note: ranks outnumber cores, so waiting ranks sleep; the extra ones add no speed")
+    for note in context.notes:
+        context.console.say(f"note: {note}")

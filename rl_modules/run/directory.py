@@ -1,0 +1,110 @@
+"""A run's files. Only rank 0 touches them, and it never overwrites another run."""
+
+import hashlib
+import json
+import math
+import os
+import re
+import uuid
+from pathlib import Path
+from typing import Any
+
+from mpi_utils.atomic import lock, replacing, write_json
+from mpi_utils.errors import BadInput
+from rl_modules.run.files import CHECKPOINT, CONFIG, METRICS, POLICY, SUMMARY, read_config
+from rl_modules.settings.groups import BUDGETS, Experiment, Layout, Settings
+from rl_modules.settings.parsing import flag
+
+FORMAT_VERSION = 1
+_RESULTS = (METRICS, POLICY, SUMMARY, CHECKPOINT, "curve.png", "videos", "pictures")
+_NAMED = {"env", "method", "seed", "preset"}  # alike whether they are given or left at their defaults
+# A checkpoint knows its data and its encoder by content, so the files may move between launches.
+_PLACES = ("dataset", "data_dir", "encoder")
+
+
+def run_path(settings: Settings) -> Path:
+    """The default follows from the flags that were given, so a larger budget or a later release finds it again."""
+    layout, experiment = settings[Layout], settings[Experiment]
+    if layout.run_dir is not None:
+        return Path(layout.run_dir).expanduser()
+    chosen = (settings.given.keys() | _NAMED) - set(BUDGETS)
+    values = {name: value for name, value in settings.values(with_layout=False).items() if name in chosen}
+    digest = hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
+    name = f"{file_name(experiment.env)}-{file_name(experiment.method)}-seed{experiment.seed}-{digest[:6]}"
+    return Path(layout.save_dir).expanduser() / name
+
+
+def pinned_preset(settings: Settings) -> dict[str, Any] | None:
+    """The preset that the run began with, if it has begun. A release with other presets must not change a run."""
+    path = run_path(settings)
+    return read_config(path).get("preset_values") if _has_results(path) else None
+
+
+def _has_results(path: Path) -> bool:
+    return any(os.path.exists(path / name) for name in _RESULTS)
+
+
+def file_name(task: str) -> str:
+    return re.sub(r"[^\w.-]+", "_", task)
+
+
+class RunDirectory:
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.path = settings, run_path(settings)
+        self.earlier: dict[str, Any] = {}  # the configuration of the run that this launch continues
+
+    def claim(self) -> None:
+        """Takes the directory until `release`, or until this process ends."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            taken = f"another process is training in {self.path}. Give this one its own --run-dir."
+            self._lock = lock(self.path / ".lock", taken)
+        except OSError as error:
+            raise BadInput(f"cannot write the run directory {self.path}: {error.strerror}.") from error
+
+    def release(self) -> None:
+        self._lock.close()
+
+    def is_finished(self) -> bool:
+        """Refuses a directory that holds another experiment."""
+        has_results = _has_results(self.path)
+        if not has_results and not (self.path / CONFIG).exists():
+            return False
+        config = read_config(self.path)
+        if not has_results:  # a launch that got nowhere binds nothing
+            return False
+        # A setting that is newer than the run was, in effect, at its default.
+        self.earlier, before = config, json.loads(json.dumps(self.settings.defaults())) | config["settings"]
+        now = json.loads(json.dumps(self.settings.values(with_layout=False)))
+        changed = [name for name in now if before[name] != now[name] and name not in _PLACES]
+        if refused := [name for name in changed if name not in BUDGETS or _size(now[name]) < _size(before[name])]:
+            changes = "; ".join(f"{flag(name)} {before[name]} -> {now[name]}" for name in refused)
+            raise BadInput(f"{self.path} holds a run with other settings ({changes}). Choose another --run-dir.")
+        return (self.path / SUMMARY).exists() and not changed
+
+    def has_moved_data(self) -> bool:
+        now = json.loads(json.dumps(self.settings.values()))
+        return any(self.earlier["settings"].get(name) != now.get(name) for name in _PLACES)
+
+    def begin(self, record: dict[str, Any], history: list[dict[str, Any]], resumes: bool) -> None:
+        """Records this launch, and takes the log back to what the checkpoint knows."""
+        if not resumes and (self.path / POLICY).exists():
+            raise BadInput(f"{self.path} holds a policy but no checkpoint to go on from. Choose another --run-dir.")
+        (self.path / SUMMARY).unlink(missing_ok=True)
+        identity = {"format_version": FORMAT_VERSION, "run_id": self.earlier.get("run_id", uuid.uuid4().hex[:12])}
+        settings = {"settings": self.settings.values(), "preset_values": self.settings.preset}
+        write_json(self.path / CONFIG, identity | settings | record)
+        if history or (self.path / METRICS).exists():
+            with replacing(self.path / METRICS) as file:
+                file.writelines(json.dumps(row).encode() + b"\n" for row in history)
+
+    def append_metrics(self, row: dict[str, Any]) -> None:
+        with (self.path / METRICS).open("a") as file:
+            file.write(json.dumps(row) + "\n")
+
+    def finish(self, summary: dict[str, Any]) -> None:
+        write_json(self.path / SUMMARY, summary)
+
+
+def _size(budget: float | None) -> float:
+    return math.inf if budget is None else budget

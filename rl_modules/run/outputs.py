@@ -1,0 +1,99 @@
+"""What rank 0 makes of a run's progress: log lines, the policy file, the curve, the video and trackers' copies."""
+
+import time
+from typing import Any
+
+from mpi_utils.atomic import writing
+from rl_modules.engine.plan import Plan
+from rl_modules.run import video
+from rl_modules.run.console import Console
+from rl_modules.run.directory import RunDirectory
+from rl_modules.run.files import POLICY
+from rl_modules.run.plots import plot_curve
+from rl_modules.run.tracking.tensorboard_events import TensorBoard, require_tensorboard
+from rl_modules.run.tracking.wandb_child import WandbChild
+from rl_modules.settings.groups import Experiment, Layout, Settings
+
+History = list[dict[str, Any]]
+
+_SECONDS_BETWEEN_PLOTS, _SECONDS_BETWEEN_DRAWINGS = 60, 600
+
+
+class Outputs:
+    def __init__(self, settings: Settings, plan: Plan, directory: RunDirectory, console: Console) -> None:
+        self._layout, self._plan, self._directory, self._console = settings[Layout], plan, directory, console
+        self._title = f"{plan.task.name}, {settings[Experiment].method}"
+        self._headline, self._words = f"Test/{plan.headline}", plan.headline.removesuffix("_rate").replace("_", " ")
+        self._last_plot = self._last_drawing = time.perf_counter()
+        self._wandb: WandbChild | None = None
+        self._board: TensorBoard | None = None
+        if self._layout.tensorboard:
+            require_tensorboard()
+
+    def begin(self, history: History) -> None:
+        path = self._directory.path
+        if history:  # a kill may have come between the checkpoint and this file
+            self._plan.policy.save(path / POLICY)
+        if self._layout.wandb != "off":
+            self._wandb = WandbChild(path, self._layout.wandb, self._console.say)
+        if self._layout.tensorboard:
+            self._board = TensorBoard(path / "tensorboard", history)
+
+    def publish(self, history: History | None) -> None:
+        """Saves the policy, and with a history logs its newest row."""
+        self._plan.policy.save(self._directory.path / POLICY)
+        if history is None:
+            return
+        row = history[-1]
+        self._directory.append_metrics(row)
+        self._console.say(
+            f"epoch {row['epoch']:>3}  steps {row['env_steps']:>9,}  updates {row['updates']:>7,}  "
+            f"{self._scores(row)}  {row['wall_seconds']:.0f} s"
+        )
+        if self._board:
+            self._board.log(row)
+        if time.perf_counter() - self._last_plot > _SECONDS_BETWEEN_PLOTS:
+            self._plot(history)
+        if time.perf_counter() - self._last_drawing > _SECONDS_BETWEEN_DRAWINGS:
+            self._draw()
+
+    def finish(self, history: History, seconds_by_rank: list[dict[str, float]], hurried: bool) -> None:
+        self._console.end_bar()
+        path, best = self._directory.path, max(history, key=lambda row: row[self._headline])
+        with writing(path):
+            self._plot(history)
+            self._draw()
+            self._directory.finish({"final": history[-1], "best": best, "seconds_by_rank": seconds_by_rank})
+        if self._layout.video and hurried:
+            self._console.say("no video: time is up; launch.evaluate --video makes one")
+        elif self._layout.video and self._plan.policy.skills is not None:
+            for line in video.record_skills(path / POLICY, self._plan.policy, self._plan.task, path / "videos"):
+                self._console.say(line)
+        elif self._layout.video:
+            self._console.say(video.record(path / POLICY, self._plan.task, path / "videos" / "final.png"))
+        self._console.say(f"finished with {self._words} {history[-1][self._headline]:.2f}: {path / POLICY}")
+
+    def close(self) -> None:
+        self._console.end_bar()
+        for tracker in (self._board, self._wandb):
+            if tracker:
+                tracker.close()
+
+    def _scores(self, row: dict[str, Any]) -> str:
+        text = f"{self._words} {row[self._headline]:.2f}"
+        if "DoNothing/success_rate" not in row:
+            return text
+        return (
+            f"{text} (doing nothing {row['DoNothing/success_rate']:.2f})  return {row['Test/discounted_return']:4.1f}"
+        )
+
+    def _draw(self) -> None:
+        if self._plan.draw and self._layout.pictures:
+            (folder := self._directory.path / "pictures").mkdir(exist_ok=True)
+            self._plan.draw(folder)
+        self._last_drawing = time.perf_counter()
+
+    def _plot(self, history: History) -> None:
+        if self._layout.curve:
+            plot_curve(history, self._title, self._directory.path / "curve.png", self._plan.headline)
+        self._last_plot = time.perf_counter()

@@ -1,0 +1,42 @@
+"""A run's preset: the method's values for this task and this length of episode, checked as flags are."""
+
+from types import NoneType
+from typing import Any, get_args
+
+from mpi_utils.errors import BadInput, unknown_name
+from rl_modules.builders.method import Method, Preset
+from rl_modules.envs import catalog
+from rl_modules.settings.groups import Experiment
+from rl_modules.settings.method_settings import add_flags, other_flags, settings_of
+from rl_modules.settings.parser import FlagParser, unreadable
+
+
+def preset_values(name: str, method: Method, given: dict[str, Any], offline: bool) -> tuple[Preset, list[str]]:
+    """The preset that the `given` settings choose for the method called `name`, and notes for the user."""
+    arguments = (given.get("preset", Experiment.preset), given["env"], offline)
+    values = method.preset(*arguments)
+    inherited = method.inherited(*arguments) if method.inherited else {}
+    own = {key: value for key, value in values.items() if key not in inherited or inherited[key] != value}
+    kwargs = catalog.with_repeat(given.get("env_kwargs"), given.get("action_repeat"))
+    if method.for_horizon and not offline and (horizon := catalog.horizon(given["env"], kwargs)):
+        values = values | method.for_horizon(arguments[0], horizon) | own
+    declared = settings_of(method)
+    try:
+        checked = _checked({"achieved_input": True} | values, method)
+    except BadInput as error:
+        raise BadInput(f"the {arguments[0]} preset of the method '{name}' is wrong: {error}") from error
+    idle = [key for key in own if key not in declared]
+    return checked, [f"the preset's '{key}' has no effect, since {name} has no such setting" for key in idle]
+
+
+def _checked(values: Preset, method: Method) -> Preset:
+    """A family's preset also holds settings that only some of its methods have. Those pass unchecked."""
+    declared, others, to_parse = settings_of(method), other_flags(), {}
+    for key, value in values.items():
+        if key not in declared and key not in others:
+            raise unknown_name("setting", key, declared)
+        if key in declared and value is None and NoneType not in get_args(declared[key].kind):
+            raise BadInput(f"'{key}' cannot be None.")
+        if key in declared and declared[key].options.get("type") is not unreadable:
+            to_parse[key] = value
+    return values | add_flags(FlagParser(), method).read(to_parse)
