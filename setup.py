@@ -15,6 +15,7 @@ setup(
     package_data={"launch.slurm": ["*.sbatch"], "rl_modules.accel": ["*.c"]},
     include_package_data=False,  # generated datasets live beside the code
     install_requires=[
+        "cloudpickle>=2",
         "gymnasium>=1.2,<2",
         "gymnasium-robotics>=1.4.2,<1.5",
         # Before 3.8.1 FetchPush starts 2 cm elsewhere; from 3.12 no Fetch task can be built.

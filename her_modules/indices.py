@@ -1,6 +1,6 @@
 """Turns uniform draws into row numbers: which step of which episode, under which goal. This is the host's part."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ DRAWS = 6
 
 @dataclass(frozen=True)
 class ReplaySource:
-    """Episodes to sample from. `share` is their part of a batch, relative to the other pools' shares."""
+    """Episodes to sample from: a replay buffer or a dataset. `share` is its relative part of a batch."""
 
     episodes: Callable[[], Episodes]
     share: float = 1.0
@@ -26,6 +26,8 @@ class ReplaySource:
 
 
 class SampleIndices(NamedTuple):
+    """Where each sampled transition lies in its source, and how it is relabelled. All are [rows]."""
+
     row: np.ndarray
     first_row: np.ndarray
     steps_left: np.ndarray  # in its episode, this one included
@@ -39,7 +41,7 @@ class SampleIndices(NamedTuple):
 
 
 class IndexSampler:
-    """Draws from a pool as it was when this was made. Without priorities, every step is equally likely."""
+    """Draws SampleIndices from a source as it was when this was made. Without priorities, all steps are as likely."""
 
     def __init__(self, pool: ReplaySource) -> None:
         self.episodes = episodes = pool.episodes()
@@ -80,3 +82,11 @@ class IndexSampler:
 def pick(edges: np.ndarray, draw: np.ndarray) -> np.ndarray:
     """The index that each uniform draw falls on, given cumulative weights."""
     return np.searchsorted(edges[:-1], draw * edges[-1], side="right")
+
+
+def source_edges(sources: Sequence[ReplaySource]) -> np.ndarray:
+    """The cumulative shares of the sources. The others stand in for one that is still empty."""
+    edges: np.ndarray = np.cumsum([source.share if len(source.episodes()) else 0 for source in sources])
+    if not edges[-1]:
+        raise ValueError("cannot sample before an episode is complete")
+    return edges

@@ -5,8 +5,9 @@ batch, and a cycle's batches be sampled in one go. The host works out row number
 and mirrored on the learner's device.
 """
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+import copy
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -14,33 +15,11 @@ from torch import Tensor
 
 from her_modules import old_names
 from her_modules.device_cache import DeviceCache
-from her_modules.episodes import Episodes
-from her_modules.indices import DRAWS, IndexSampler, ReplaySource, SampleIndices, pick
+from her_modules.goals import GoalRows, Goals, locate_goals
+from her_modules.indices import DRAWS, IndexSampler, ReplaySource, SampleIndices, pick, source_edges
 from her_modules.relabel import Relabeller
 from her_modules.symmetry import Symmetry
-
-__all__ = ["Located", "ReplaySource", "Sampler", "Transitions"]
-
-
-class Transitions(NamedTuple):
-    """Raw values, one row per transition."""
-
-    obs: Tensor
-    achieved: Tensor
-    goal: Tensor
-    action: Tensor
-    next_obs: Tensor
-    next_achieved: Tensor
-    next_goal: Tensor  # differs from `goal` only where the task moved it
-    first_obs: Tensor
-    first_achieved: Tensor
-    other_goal: Tensor  # achieved in an unrelated transition
-    terminated: Tensor  # under the original goal
-    goal_offset: Tensor  # steps from `next_achieved` to a relabelled goal; 0 if not relabelled
-    own_goal: Tensor = torch.empty(0)  # the original goal
-    info: Tensor = torch.empty(0)  # what the step's reward read besides the goals
-    in_future: Tensor = torch.empty(0)  # whether the goal is one that this step or a later one achieved
-
+from her_modules.transitions import ALL_FIELDS, Transitions, Ungathered
 
 _BY_SPACE = {
     "obs": ("obs", "next_obs", "first_obs"),
@@ -61,6 +40,10 @@ class Located(NamedTuple):
 
 
 class Sampler:
+    """Samples from replay sources by their shares, relabels the rows, and applies the task's symmetries."""
+
+    _fields = ALL_FIELDS
+
     def __init__(
         self,
         pools: Sequence[ReplaySource],
@@ -80,16 +63,19 @@ class Sampler:
     def draws_per_row(self) -> int:
         return 1 + DRAWS + len(self.symmetry) + bool(self._narrow)
 
+    def gathering(self, fields: Iterable[str]) -> "Sampler":
+        """The same sampler, which leaves out all other fields. A narrowing of goals may read any."""
+        sampler = copy.copy(self)
+        sampler._fields = ALL_FIELDS if self._narrow else frozenset(fields) | {"terminated"}
+        return sampler
+
     def sample(self, draws: np.ndarray) -> Transitions:
         """`draws` is [rows, draws_per_row], uniform on [0, 1)."""
         return self.gather(self.locate(draws))
 
     def locate(self, draws: np.ndarray) -> Located:
-        """The other pools stand in for one that is still empty."""
-        edges = np.cumsum([pool.share if len(pool.episodes()) else 0 for pool in self.pools])
-        if not edges[-1]:
-            raise ValueError("cannot sample before an episode is complete")
-        chosen = pick(edges, draws[:, 0])
+        """The row numbers that these draws choose."""
+        chosen = pick(source_edges(self.pools), draws[:, 0])
         parts = [
             self._locator(self.pools[index])(draws[chosen == index, 1 : 1 + DRAWS], self.relabeller)
             for index in np.unique(chosen)
@@ -107,12 +93,29 @@ class Sampler:
             self._from_pool(self.pools[index], SampleIndices(*(column[chosen == index] for column in places)), ahead)
             for index in np.unique(chosen)
         ]
-        rows = parts[0]
+        columns = parts[0]
         if len(parts) > 1:
             order = self._tensor(_original_order(chosen))
-            rows = Transitions(*(torch.cat(column)[order] for column in zip(*parts, strict=True)))
-        rows = self._varied(rows, symmetry_draws[: len(self.symmetry)])
+            columns = {name: torch.cat([part[name] for part in parts])[order] for name in columns}
+        columns |= self._varied(columns, symmetry_draws)
+        rows = Transitions(*(columns.get(name, cast(Tensor, Ungathered(name))) for name in Transitions._fields))
         return self._narrow(rows, self._tensor(symmetry_draws[-1])) if self._narrow else rows
+
+    def goals(self, located: Located, wanted: Mapping[str, Goals], draws: np.ndarray) -> dict[str, GoalRows]:
+        """The further goals of the located transitions. `draws` is [rows, DRAWS_PER_GOAL * len(wanted)]."""
+        found = {}
+        for name, at in locate_goals(wanted, self.pools, located.pool, located.places, draws).items():
+            order = self._tensor(_original_order(at.source))
+            columns = {}
+            for column in ("achieved", "obs")[: 1 + wanted[name].with_obs]:
+                parts = [
+                    self._resident(self.pools[index]).take(column, at.row[at.source == index])
+                    for index in np.unique(at.source)
+                ]
+                columns[column] = torch.cat(parts)[order]
+            columns |= self._varied(columns, located.symmetry_draws)
+            found[name] = GoalRows(columns["achieved"], columns.get("obs"), self._tensor(at.steps))
+        return found
 
     def refresh(self, pools: np.ndarray, rows: np.ndarray, errors: np.ndarray) -> None:
         """Sets the priorities of located steps from the sizes of their TD errors."""
@@ -121,58 +124,68 @@ class Sampler:
                 pool.errors.refresh(rows[pools == index], errors[pools == index])
                 self._locators.pop(pool, None)
 
-    def _varied(self, rows: Transitions, draws: np.ndarray) -> Transitions:
-        """Applies the symmetry, with one line of draws for each of its parts."""
-        if not len(draws):
-            return rows
-        coins, parts = np.split(draws, [len(self.symmetry.reflections)])
+    def _varied(self, columns: dict[str, Tensor], draws: np.ndarray) -> dict[str, Tensor]:
+        """The columns that the symmetry changes. `draws` has one line for each of its parts."""
+        if not len(self.symmetry):
+            return {}
+        coins, parts = np.split(draws[: len(self.symmetry)], [len(self.symmetry.reflections)])
         mirrored = [self._tensor(np.flatnonzero(coin < 0.5)) for coin in coins]
         signed = self._tensor((2 * parts.T - 1).astype(np.float32))
-        for space, names in _BY_SPACE.items():
+        varied: dict[str, Tensor] = {}
+        for space, possible in _BY_SPACE.items():
+            if not (names := [name for name in possible if name in columns]):
+                continue
             # Side by side, a row's columns are gathered and scattered in one piece.
-            together = torch.cat([getattr(rows, name) for name in names], 1)
+            together = torch.cat([columns[name] for name in names], 1)
             for mirror, which in zip(self.symmetry.reflections, mirrored, strict=True):
                 together.index_copy_(0, which, getattr(mirror, space)(together.index_select(0, which)))
             if self.symmetry.shifts and space != "action":
                 vectors = np.stack([getattr(shift, space) for shift in self.symmetry.shifts], dtype=np.float32)
                 together.addmm_(signed, self._tensor(np.tile(vectors, len(names))))
-            rows = rows._replace(**dict(zip(names, together.tensor_split(len(names), 1), strict=True)))
-        return rows
+            varied |= dict(zip(names, together.tensor_split(len(names), 1), strict=True))
+        return varied
 
-    def _from_pool(self, pool: ReplaySource, places: SampleIndices, ahead: int) -> Transitions:
-        episodes, swapped, other_row = pool.episodes(), places.swapped, places.other_row
+    def _from_pool(self, pool: ReplaySource, places: SampleIndices, ahead: int) -> dict[str, Tensor]:
+        swapped, other_row, take = places.swapped, places.other_row, self._resident(pool).take
         row = places.row + np.minimum(ahead, places.steps_left - 1)
-        take, is_relabelled = self._resident(pool, episodes).take, self._tensor(places.relabelled[:, None])
         hindsight = take("achieved", np.where(swapped, other_row, places.row + 1 + places.goal_offset))
-        goal, next_goal = (
-            torch.where(is_relabelled, hindsight, take("goal", np.where(swapped, other_row, at)))
-            for at in ((places.row, places.row) if pool.keeps_goals else (row, row + 1))
-        )
-        if self.relabeller.blended_share:
-            blend = self._tensor(places.blend[:, None])
-            goal, next_goal = goal.lerp(hindsight, blend), next_goal.lerp(hindsight, blend)
-        return Transitions(
-            obs=take("obs", row),
-            achieved=take("achieved", row),
-            goal=goal,
-            action=take("action", row),
-            next_obs=take("obs", row + 1),
-            next_achieved=take("achieved", row + 1),
-            next_goal=next_goal,
-            first_obs=take("obs", places.first_row),
-            first_achieved=take("achieved", places.first_row),
-            other_goal=take("achieved", other_row),
-            terminated=self._tensor(places.episode_terminated & (places.steps_left <= ahead + 1)),
-            goal_offset=self._tensor(np.where(swapped | ~places.relabelled, 0, places.goal_offset)),
-            in_future=self._tensor(places.relabelled & ~swapped & (places.goal_offset >= 0)),
-            own_goal=take("goal", row),
-            info=goal.new_full((len(row), self._info_width), np.nan) if episodes.info is None else take("info", row),
-        )
+        is_relabelled = self._tensor(places.relabelled[:, None])
+
+        def goal(at: np.ndarray) -> Tensor:
+            own = take("goal", np.where(swapped, other_row, places.row if pool.keeps_goals else at))
+            chosen = torch.where(is_relabelled, hindsight, own)
+            return (
+                chosen.lerp(hindsight, self._tensor(places.blend[:, None])) if self.relabeller.blended_share else chosen
+            )
+
+        def info() -> Tensor:
+            absent = pool.episodes().info is None
+            return hindsight.new_full((len(row), self._info_width), np.nan) if absent else take("info", row)
+
+        gatherers: dict[str, Callable[[], Tensor]] = {
+            "obs": lambda: take("obs", row),
+            "achieved": lambda: take("achieved", row),
+            "goal": lambda: goal(row),
+            "action": lambda: take("action", row),
+            "next_obs": lambda: take("obs", row + 1),
+            "next_achieved": lambda: take("achieved", row + 1),
+            "next_goal": lambda: goal(row + 1),
+            "first_obs": lambda: take("obs", places.first_row),
+            "first_achieved": lambda: take("achieved", places.first_row),
+            "other_goal": lambda: take("achieved", other_row),
+            "terminated": lambda: self._tensor(places.episode_terminated & (places.steps_left <= ahead + 1)),
+            "goal_offset": lambda: self._tensor(np.where(swapped | ~places.relabelled, 0, places.goal_offset)),
+            "in_future": lambda: self._tensor(places.relabelled & ~swapped & (places.goal_offset >= 0)),
+            "own_goal": lambda: take("goal", row),
+            "info": info,
+        }
+        return {name: gather() for name, gather in gatherers.items() if name in self._fields}
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self._device)
 
-    def _resident(self, pool: ReplaySource, episodes: Episodes) -> DeviceCache:
+    def _resident(self, pool: ReplaySource) -> DeviceCache:
+        episodes = pool.episodes()
         if pool not in self._residents:
             self._residents[pool] = DeviceCache(episodes, self._device)
         self._residents[pool].catch_up(episodes)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from launch.cli import entry
-from launch.cli.flags import Parser
+from launch.cli.flags import METHOD_HELP, Parser, import_method
 from mpi_utils.errors import BadInput, unknown_name
 from mpi_utils.pause import Pause
 from rl_modules.settings.parsing import json_object, number
@@ -19,19 +19,36 @@ _BUILT_IN = ("random", "scripted")
 def parser() -> Parser:
     parser = Parser("generate", __doc__)
     parser.add_argument("--env", help="the task; for a trained policy, by default its own")
+    parser.add_argument("--method", metavar="MODULE:NAME", help=METHOD_HELP)
     parser.add_argument("--env-kwargs", type=json_object, metavar="JSON", help="arguments of gymnasium.make")
     parser.add_argument("--policy", required=True, help="random, scripted, or a run directory or policy.pt")
-    parser.add_argument("--episodes", required=True, type=number(int, 1, 1_000_000), help="over all ranks")
+    parser.add_argument(
+        "--episodes", required=True, type=number(int, 1, 1_000_000), help="episodes to write, in total over all ranks"
+    )
     parser.add_argument("--out", type=Path, help="by default offline_data/{random,expert}/<env>")
     parser.add_argument("--seed", type=number(int, 0, 2**32 - 1), default=0)
     parser.add_argument(
-        "--action-noise", type=number(float, 0), default=0.0, help="noise on the policy's actions, recorded"
+        "--action-noise",
+        type=number(float, 0),
+        default=0.0,
+        help="standard deviation of noise on the policy's actions; the noisy actions are recorded",
     )
-    parser.add_argument("--env-noise", type=number(float, 0), help="noise that the environment adds, not recorded")
     parser.add_argument(
-        "--skill", type=number(int, 0), help="one skill of a DISk run; by default each episode draws one"
+        "--env-noise",
+        type=number(float, 0),
+        help="standard deviation of noise that the environment adds, which is not recorded",
     )
-    parser.add_argument("--switch-every", type=number(int, 1), metavar="STEPS", help="draw another skill this often")
+    parser.add_argument(
+        "--skill",
+        type=number(int, 0),
+        help="for a policy with skills, the one to play; by default each episode draws one",
+    )
+    parser.add_argument(
+        "--switch-every",
+        type=number(int, 1),
+        metavar="STEPS",
+        help="for a policy with skills, draw another after this many steps",
+    )
     parser.add_argument("--max-minutes", type=number(float, 1e-3), help="pause before this many minutes are up")
     return parser
 
@@ -61,6 +78,7 @@ def main(world: "World", arguments: list[str]) -> None:
     else:
         if flags.policy.isalpha() and not Path(flags.policy).exists():
             raise unknown_name("policy", flags.policy, _BUILT_IN)
+        import_method(flags.method)
         policy, task = policy_and_task(flags.policy, flags.env, flags.env_kwargs, flags.env_noise, warn=world.is_root)
         behaviour = led_through(policy, exploring(policy, task.contract, flags.action_noise, 0))
         if skills := chosen_skills(flags.policy, policy, flags.skill):
@@ -72,7 +90,7 @@ def main(world: "World", arguments: list[str]) -> None:
         origin["policy"] = f"{policy.origin.get('method', 'trained')}-{hashlib.sha256(weights).hexdigest()[:12]}"
 
     if (flags.skill is not None and not skills) or (flags.switch_every and len(skills) < 2):
-        raise BadInput("--skill needs the policy of a DISk run, and --switch-every several of its skills.")
+        raise BadInput("--skill needs a policy that has skills, and --switch-every several of its skills.")
 
     kind = "random" if flags.policy == "random" else "expert"
     out, console = (flags.out or default_folder(Path("offline_data"), kind, task)).expanduser(), Console(world.is_root)

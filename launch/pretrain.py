@@ -15,18 +15,50 @@ def parser() -> Parser:
     parser = Parser("pretrain", __doc__)
     parser.add_argument("--env", default="PushCubes-v0", help="a table task (default PushCubes-v0)")
     parser.add_argument(
-        "--env-kwargs", type=json_object, metavar="JSON", help="by default, up to 3 objects in random colours"
+        "--env-kwargs",
+        type=json_object,
+        metavar="JSON",
+        help="arguments of the task; by default, up to 3 objects in random colours",
     )
     kinds, sizes = ("dlp", "slots", "vae"), ("compact", "reference")
-    parser.add_argument("--kind", type=choice("kind", kinds), default="dlp", metavar="|".join(kinds))
-    parser.add_argument("--size", type=choice("size", sizes), default="compact", metavar="|".join(sizes))
+    parser.add_argument(
+        "--kind",
+        type=choice("kind", kinds),
+        default="dlp",
+        help="deep latent particles (the default), slot attention or a VAE",
+        metavar="|".join(kinds),
+    )
+    parser.add_argument(
+        "--size",
+        type=choice("size", sizes),
+        default="compact",
+        help="our small model (the default), or the published one",
+        metavar="|".join(sizes),
+    )
     parser.add_argument("--views", type=number(int, 1, 2), default=1, help="1: from the top; 2: from the front too")
-    parser.add_argument("--frames", type=number(int, 100, 1_000_000), help="to train on; by default the size's")
-    parser.add_argument("--updates", type=number(int, 1), help="by default the size's")
-    parser.add_argument("--batch-size", type=number(int, 1, 4096), help="over all ranks; by default the size's")
-    parser.add_argument("--appearance-kl", type=number(float, 0), help="price of detail in a particle's appearance")
+    parser.add_argument(
+        "--frames", type=number(int, 100, 1_000_000), help="frames to train on; by default as --size has it"
+    )
+    parser.add_argument("--updates", type=number(int, 1), help="gradient updates; by default as --size has it")
+    parser.add_argument(
+        "--batch-size", type=number(int, 1, 4096), help="images per update over all ranks; by default as --size has it"
+    )
+    parser.add_argument(
+        "--appearance-kl",
+        type=number(float, 0),
+        help="weight of the KL term on a particle's appearance; higher keeps less detail",
+    )
     parser.add_argument("--seed", type=number(int, 0, 2**32 - 1), default=0)
-    parser.add_argument("--out", type=Path, help="by default encoders/<env>-<kind>-<size>")
+    parser.add_argument(
+        "--out",
+        "--run-dir",
+        type=Path,
+        metavar="DIR",
+        help="the run directory; by default encoders/<env>-<kind>-<size>",
+    )
+    parser.add_argument(
+        "--save-minutes", type=number(float, 0), default=1.0, help="minutes between checkpoints, at most (default 1)"
+    )
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or the number of a GPU")
     parser.add_argument("--max-minutes", type=number(float, 1e-3), help="pause before this many minutes are up")
     return parser

@@ -1,1 +1,1 @@
-"""Ranks and what they share. Importing this package does not start MPI; `world.connect` does."""
+"""Ranks and what they share. Importing this package does not start MPI; making a `World` does."""

@@ -4,7 +4,9 @@ import os
 import sys
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import ModuleType
 from typing import TYPE_CHECKING, NoReturn
 
 from mpi_utils.errors import BadInput, Ending, one_line
@@ -58,6 +60,58 @@ def run_on_all_ranks(command: Callable[["World"], None]) -> int:
         where = f"rank {mishaps.Get_rank()} of {mishaps.Get_size()} failed:"
         return _abort(mishaps, FAILED, f"{where}\n{traceback.format_exc().rstrip()}")
     return 0
+
+
+@contextmanager
+def hosted_world() -> Iterator["World"]:
+    """The ranks for one call from a user's program: those of its launcher, or else this process alone, without MPI.
+
+    An exception that every rank meets is raised on each. One that only some meet ends the job, as the rest would hang.
+    """
+    from mpi_utils.world import SoloWorld, World
+
+    launch, started = announced(), sys.modules.get("mpi4py.MPI")
+    if not (launch and launch.tasks > 1) and not (started and started.Is_initialized() and started.COMM_WORLD.size > 1):
+        yield SoloWorld()
+        return
+    mpi = _connected(launch)
+    own, mishaps = mpi.COMM_WORLD.Dup(), mpi.COMM_WORLD.Dup()
+    world = World(own)
+    stop_watching = watch(world.waiting, lambda cause: _abort(mishaps, FAILED, f"error (rank {world.rank}): {cause}"))
+    try:
+        yield world
+    except BaseException as error:
+        from mpi_utils.group import wait_asleep
+
+        if not wait_asleep(mishaps.Ibarrier(), _AGREEMENT_SECONDS):
+            where = f"rank {world.rank} of {world.size} failed:"
+            _abort(
+                mishaps,
+                error.status if isinstance(error, Ending) else FAILED,
+                f"{where}\n{traceback.format_exc().rstrip()}",
+            )
+        raise
+    finally:
+        stop_watching()
+        world.free_subgroups()
+        own.Free()
+        mishaps.Free()
+
+
+def _connected(launch: Launch | None) -> ModuleType:
+    """mpi4py's MPI, started, for a program that may have started it already."""
+    import mpi4py
+
+    if "mpi4py.MPI" not in sys.modules:
+        mpi4py.rc(initialize=False, finalize=True)
+    from mpi4py import MPI
+
+    library = MPI.get_vendor()[0]
+    if not MPI.Is_initialized() and not (launch and cannot_connect(launch, library)):
+        MPI.Init_thread()
+    if launch and (not MPI.Is_initialized() or MPI.COMM_WORLD.Get_size() == 1):
+        raise BadInput(lone_copies_message(launch, library))
+    return MPI
 
 
 def _refuse_lone_copies(launch: Launch, library: str) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
 
 import torch
 from torch import Tensor, nn
@@ -11,26 +12,60 @@ if TYPE_CHECKING:
 
 
 class FlatParameters:
-    """Moves the modules' parameters into one vector, of which they become views."""
+    """Moves the modules' parameters into one vector, of which they become views.
+
+    A parameter that several of the modules share has one place, in the span of the last. One that already lives in
+    another such vector is `borrowed`: it stays there, and `pull` and `push` copy it to its place here and back.
+    """
 
     def __init__(self, modules: Sequence[nn.Module]) -> None:
-        self.parameters = [parameter for module in modules for parameter in module.parameters()]
+        owners = {parameter: module for module in modules for parameter in module.parameters()}
+        self._owned = {module: [each for each in module.parameters() if owners[each] is module] for module in modules}
+        self.parameters = [parameter for owned in self._owned.values() for parameter in owned]
         self.values = torch.cat([parameter.detach().flatten() for parameter in self.parameters])
+        self.borrowed: list[tuple[Tensor, Tensor]] = []
         for parameter, view in zip(self.parameters, self.views(self.values), strict=True):
-            parameter.data = view
+            if (home := _homes.get(id(parameter))) and home.holds(parameter):
+                self.borrowed.append((parameter.detach(), view))
+            else:
+                parameter.data, _homes[id(parameter)] = view, self
         self._spans: dict[nn.Module, slice] = {}
         start = 0
-        for module in modules:
-            stop = start + sum(parameter.numel() for parameter in module.parameters())
+        for module, owned in self._owned.items():
+            stop = start + sum(parameter.numel() for parameter in owned)
             self._spans[module], start = slice(start, stop), stop
 
     def span(self, module: nn.Module) -> slice:
         return self._spans[module]
 
+    def owned_by(self, module: nn.Module) -> list[nn.Parameter]:
+        """The parameters in the module's span."""
+        return self._owned[module]
+
+    def holds(self, parameter: Tensor) -> bool:
+        return parameter.untyped_storage().data_ptr() == self.values.untyped_storage().data_ptr()
+
+    def vector_of(self, module: nn.Module) -> Tensor | None:
+        """All of the module's live parameters, if they are one piece of this vector."""
+        is_whole = module in self._owned and len(self._owned[module]) == len(list(module.parameters()))
+        return self.values[self._spans[module]] if is_whole and not self.borrowed else None
+
     def views(self, vector: Tensor) -> list[Tensor]:
         """The vector cut into pieces shaped like the parameters."""
         pieces = vector.split([parameter.numel() for parameter in self.parameters])
         return [piece.view_as(parameter) for piece, parameter in zip(pieces, self.parameters, strict=True)]
+
+    def pull(self) -> None:
+        for parameter, view in self.borrowed:
+            view.copy_(parameter)
+
+    def push(self) -> None:
+        for parameter, view in self.borrowed:
+            parameter.copy_(view)
+
+
+# By a parameter's id, which cannot be reused while its home, which refers to it, is alive.
+_homes: WeakValueDictionary[int, FlatParameters] = WeakValueDictionary()
 
 
 class Allreduce:

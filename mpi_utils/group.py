@@ -3,21 +3,23 @@
 import pickle
 import time
 from collections.abc import Callable, Sequence
-from typing import TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
-from mpi4py import MPI
 
 from mpi_utils.errors import Ending
 from mpi_utils.streams import share
 from mpi_utils.watchdog import Waiting
+
+if TYPE_CHECKING:
+    from mpi4py import MPI
 
 T = TypeVar("T")
 
 _SHORTEST_NAP, _LONGEST_NAP = 2e-5, 2e-3
 
 
-def wait_asleep(request: MPI.Request, timeout: float = float("inf")) -> bool:
+def wait_asleep(request: "MPI.Request", timeout: float = float("inf")) -> bool:
     """Whether the request finished in time. MPI's own waits spin, taking a core from a rank that has work."""
     began = time.perf_counter()
     # Tested twice, because Open MPI makes progress only after it has looked at the request.
@@ -30,11 +32,14 @@ def wait_asleep(request: MPI.Request, timeout: float = float("inf")) -> bool:
 
 
 class Group:
-    """Every member must call the same collectives in the same order."""
+    """A set of ranks. Every member must call the same collectives in the same order.
 
-    def __init__(self, comm: MPI.Intracomm, sleeps: bool, waiting: Waiting) -> None:
-        self.comm, self.sleeps, self.waiting = comm, sleeps, waiting
-        self.rank, self.size = comm.Get_rank(), comm.Get_size()
+    Without a communicator it is this process alone, which needs no MPI.
+    """
+
+    def __init__(self, comm: "MPI.Intracomm | None", sleeps: bool, waiting: Waiting) -> None:
+        self.comm, self.sleeps, self.waiting = cast("MPI.Intracomm", comm), sleeps, waiting
+        self.rank, self.size = (0, 1) if comm is None else (comm.Get_rank(), comm.Get_size())
 
     @property
     def is_root(self) -> bool:
@@ -47,10 +52,14 @@ class Group:
         return items[own.start : own.stop]
 
     def sum_(self, array: np.ndarray) -> None:
-        self._collective(self.comm.Allreduce, self.comm.Iallreduce, MPI.IN_PLACE, array)
+        if self.size > 1:
+            from mpi4py.MPI import IN_PLACE
+
+            self._collective(self.comm.Allreduce, self.comm.Iallreduce, IN_PLACE, array)
 
     def broadcast_(self, array: np.ndarray) -> None:
-        self._collective(self.comm.Bcast, self.comm.Ibcast, array)
+        if self.size > 1:
+            self._collective(self.comm.Bcast, self.comm.Ibcast, array)
 
     def gather_all(self, item: T) -> list[T]:
         """Every rank's item, in rank order, on every rank."""
@@ -82,9 +91,9 @@ class Group:
         """Runs `work` on the root alone. Every rank gets its result, or raises its Ending."""
         return cast(T, self.together(lambda: work() if self.is_root else None)[0])
 
-    def _collective(self, blocking: Callable[..., None], started: Callable[..., MPI.Request], *buffers: object) -> None:
-        if self.size == 1:
-            return
+    def _collective(
+        self, blocking: Callable[..., None], started: Callable[..., "MPI.Request"], *buffers: object
+    ) -> None:
         self.waiting.since = began = time.perf_counter()
         if self.sleeps:
             wait_asleep(started(*buffers))

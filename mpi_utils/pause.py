@@ -54,7 +54,10 @@ def relaying(*signals: signal.Signals) -> Iterator[tuple[dict[str, str], set[int
 
 
 class Pause:
-    def __init__(self, world: "Group", max_minutes: float | None = None) -> None:
+    """Tells all ranks when to pause. The minutes count from `started`, by default the start of the process."""
+
+    def __init__(self, world: "Group", max_minutes: float | None = None, started: float | None = None) -> None:
+        self.started = STARTED if started is None else started
         self._world, self._limit = world, 60 * max_minutes if max_minutes else float("inf")
         self.start_timing()
 
@@ -72,7 +75,7 @@ class Pause:
 
         self.lap()
         # Room for one more piece of work, even one twice as slow as any so far.
-        out_of_time = self._last_check - STARTED + 2 * self.longest_gap + _SECONDS_TO_EXIT > self._limit
+        out_of_time = self._last_check - self.started + 2 * self.longest_gap + _SECONDS_TO_EXIT > self._limit
         warned = self._world.is_root and os.path.exists(os.environ.get(FILE_VARIABLE, ""))
         votes = np.array([*(number.name in _received for number in _SIGNALS), warned, out_of_time], np.int64)
         self._world.sum_(votes)

@@ -1,7 +1,6 @@
 """Ends a job whose ranks wait for one that never comes."""
 
 import threading
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -19,14 +18,16 @@ class Waiting:
     stall_minutes: float = STALL_MINUTES
 
 
-def watch(waiting: Waiting, end_job: Callable[[str], object]) -> None:
-    """Starts a thread, which runs while MPI blocks the main one."""
+def watch(waiting: Waiting, end_job: Callable[[str], object]) -> Callable[[], None]:
+    """Starts a thread, which runs while MPI blocks the main one. Returns the function that stops it."""
+    stopped = threading.Event()
 
     def tick() -> None:
         watched, ticks = None, 0
         # Ticks are counted, not the clock, so that the time a whole job spends suspended is no stall.
         while ticks * _TICK_SECONDS < 60 * waiting.stall_minutes:
-            time.sleep(_TICK_SECONDS)
+            if stopped.wait(_TICK_SECONDS):
+                return
             since = waiting.since
             watched, ticks = since, ticks + 1 if since is not None and since == watched else 0
         end_job(
@@ -34,4 +35,10 @@ def watch(waiting: Waiting, end_job: Callable[[str], object]) -> None:
             "minutes. The same command continues from what was last saved."
         )
 
-    threading.Thread(target=tick, name="watchdog", daemon=True).start()
+    def stop() -> None:
+        stopped.set()
+        thread.join()
+
+    thread = threading.Thread(target=tick, name="watchdog", daemon=True)
+    thread.start()
+    return stop

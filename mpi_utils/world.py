@@ -1,15 +1,16 @@
-"""All the ranks of a job, the cores they have, and which of them learn. Importing this starts MPI."""
+"""All the ranks of a job, the cores they have, and which of them learn."""
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
-
-from mpi4py import MPI
+from typing import TYPE_CHECKING, NamedTuple
 
 from mpi_utils.cores import allowed_cores, thread_budget
 from mpi_utils.errors import BadInput
 from mpi_utils.group import Group
 from mpi_utils.watchdog import Waiting
+
+if TYPE_CHECKING:
+    from mpi4py import MPI
 
 # Below this, a slice of the batch is all overhead and another learner only adds to the allreduce.
 _FEWEST_ROWS_PER_LEARNER = 64
@@ -22,8 +23,16 @@ class Seat(NamedTuple):
 
 
 class World(Group):
-    def __init__(self, comm: MPI.Intracomm = MPI.COMM_WORLD) -> None:
-        places = comm.allgather((MPI.Get_processor_name(), allowed_cores()))
+    """The ranks of a communicator, by default of the whole job. Making one starts MPI."""
+
+    def __init__(self, comm: "MPI.Intracomm | None" = None) -> None:
+        from mpi4py import MPI
+
+        comm = MPI.COMM_WORLD if comm is None else comm
+        self._seat_ranks(comm, comm.allgather((MPI.Get_processor_name(), allowed_cores())))
+
+    def _seat_ranks(self, comm: "MPI.Intracomm | None", places: list[tuple[str, set[int]]]) -> None:
+        self._subgroups: list[Group] = []
         cores: dict[str, set[int]] = {}
         for node, allowed in places:
             cores.setdefault(node, set()).update(allowed)
@@ -40,6 +49,8 @@ class World(Group):
 
     @property
     def library(self) -> str:
+        from mpi4py import MPI
+
         name, version = MPI.get_vendor()
         return f"{name} {'.'.join(map(str, version))}"
 
@@ -83,14 +94,36 @@ class World(Group):
 
     def alone(self) -> "World":
         """A world of this rank only."""
-        return World(MPI.COMM_SELF)
+        return SoloWorld()
 
     def subgroup(self, ranks: list[int]) -> Group | None:
         """The group of these ranks, or None on the others. Every rank must call it."""
+        from mpi4py import MPI
+
         comm = self.comm.Split(0 if self.rank in ranks else MPI.UNDEFINED, self.rank)
         if self.rank not in ranks:
             return None
-        return Group(MPI.Intracomm(comm), _crowded([self.seats[rank] for rank in ranks]), self.waiting)
+        self._subgroups.append(Group(MPI.Intracomm(comm), _crowded([self.seats[rank] for rank in ranks]), self.waiting))
+        return self._subgroups[-1]
+
+    def free_subgroups(self) -> None:
+        """MPI has a limited number of communicators, which a script that trains many runs would use up."""
+        while self._subgroups:
+            self._subgroups.pop().comm.Free()
+
+
+class SoloWorld(World):
+    """This process alone. It does not start MPI, which would leave threads and signal handlers in a host program."""
+
+    def __init__(self) -> None:
+        self._seat_ranks(None, [("", allowed_cores())])
+
+    @property
+    def library(self) -> str:
+        return "not used"
+
+    def subgroup(self, ranks: list[int]) -> Group | None:
+        return Group(None, False, self.waiting) if ranks else None
 
 
 def _crowded(seats: list[Seat]) -> bool:

@@ -1,21 +1,96 @@
-"""The training loop and its parts. `load_policy` opens what a run saved."""
+"""Goal-conditioned reinforcement learning on any number of MPI ranks. `train` is the place to start.
 
+The names in `__all__` are the public API, which docs/python.md describes.
+"""
+
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from her_modules import old_names
 
 if TYPE_CHECKING:
-    from rl_modules.acting.policy import load_policy
+    from her_modules.goals import Goals as Goals
+    from mpi_utils.streams import stream as stream
+    from rl_modules.acting.policy import Policy as Policy
+    from rl_modules.acting.policy_file import load_policy as load_policy
+    from rl_modules.builders.context import RunContext as RunContext
+    from rl_modules.builders.method import Method as Method
+    from rl_modules.builders.off_policy import Presets as Presets
+    from rl_modules.builders.off_policy import off_policy_method as off_policy_method
+    from rl_modules.builders.offline import offline_method as offline_method
+    from rl_modules.engine.hooks import Hooks as Hooks
+    from rl_modules.engine.optimizer import TargetSettings as TargetSettings
+    from rl_modules.engine.plan import Plan as Plan
+    from rl_modules.learners.base import STEP_FIELDS as STEP_FIELDS
+    from rl_modules.learners.base import ActorCritic as ActorCritic
+    from rl_modules.learners.base import ActorCriticSettings as ActorCriticSettings
+    from rl_modules.learners.base import Batch as Batch
+    from rl_modules.learners.base import Learner as Learner
+    from rl_modules.learners.base import Metrics as Metrics
+    from rl_modules.learners.base import Sample as Sample
+    from rl_modules.learners.base import q_value as q_value
+    from rl_modules.learners.base import target_of as target_of
+    from rl_modules.learners.off_policy import OffPolicySettings as OffPolicySettings
+    from rl_modules.learners.off_policy import critic_outcome as critic_outcome
+    from rl_modules.learners.off_policy import regularised as regularised
+    from rl_modules.learners.off_policy import row_weights as row_weights
+    from rl_modules.learners.statistic import Statistic as Statistic
+    from rl_modules.networks.actor_files import actor_kind as actor_kind
+    from rl_modules.networks.mlp import MLP as MLP
+    from rl_modules.networks.mlp import NetworkSettings as NetworkSettings
+    from rl_modules.networks.preprocessor import Preprocessor as Preprocessor
+    from rl_modules.run.api import TrainResult as TrainResult
+    from rl_modules.run.api import evaluate as evaluate
+    from rl_modules.run.api import train as train
+    from rl_modules.settings import setting as setting
 
+_HOMES = {
+    "train": "rl_modules.run.api",
+    "evaluate": "rl_modules.run.api",
+    "TrainResult": "rl_modules.run.api",
+    "load_policy": "rl_modules.acting.policy_file",
+    "Policy": "rl_modules.acting.policy",
+    "off_policy_method": "rl_modules.builders.off_policy",
+    "Presets": "rl_modules.builders.off_policy",
+    "offline_method": "rl_modules.builders.offline",
+    "setting": "rl_modules.settings",
+    "Learner": "rl_modules.learners.base",
+    "ActorCritic": "rl_modules.learners.base",
+    "ActorCriticSettings": "rl_modules.learners.base",
+    "Sample": "rl_modules.learners.base",
+    "Batch": "rl_modules.learners.base",
+    "Metrics": "rl_modules.learners.base",
+    "STEP_FIELDS": "rl_modules.learners.base",
+    "target_of": "rl_modules.learners.base",
+    "q_value": "rl_modules.learners.base",
+    "OffPolicySettings": "rl_modules.learners.off_policy",
+    "row_weights": "rl_modules.learners.off_policy",
+    "critic_outcome": "rl_modules.learners.off_policy",
+    "regularised": "rl_modules.learners.off_policy",
+    "Statistic": "rl_modules.learners.statistic",
+    "Preprocessor": "rl_modules.networks.preprocessor",
+    "MLP": "rl_modules.networks.mlp",
+    "NetworkSettings": "rl_modules.networks.mlp",
+    "actor_kind": "rl_modules.networks.actor_files",
+    "Goals": "her_modules.goals",
+    "Method": "rl_modules.builders.method",
+    "RunContext": "rl_modules.builders.context",
+    "Plan": "rl_modules.engine.plan",
+    "Hooks": "rl_modules.engine.hooks",
+    "TargetSettings": "rl_modules.engine.optimizer",
+    "stream": "mpi_utils.streams",
+}
+__all__ = list(_HOMES)
 
 old_names.install()
-__all__ = ["load_policy"]
 
 
 def __getattr__(name: str) -> Any:
-    # Lazy, so that the renderer and the flag parser start without importing torch.
-    if name == "load_policy":
-        from rl_modules.acting.policy import load_policy
+    # Lazy, so that commands can cap their threads before torch is imported, and `load_policy` needs no simulator.
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
 
-        return load_policy
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+def __dir__() -> list[str]:
+    return [*globals(), *_HOMES]

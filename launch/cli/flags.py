@@ -4,6 +4,7 @@ from typing import Any, NoReturn
 
 from launch.cli.entry import HelpShown
 from rl_modules.settings.parser import FlagParser
+from rl_modules.settings.user_modules import import_named
 
 
 class Parser(FlagParser):
@@ -14,3 +15,12 @@ class Parser(FlagParser):
 
     def print_help(self, file: Any = None) -> NoReturn:
         raise HelpShown(self.format_help())
+
+
+METHOD_HELP = "your own method, which is needed only if its module registers the kind of the policy's actor"
+
+
+def import_method(name: str | None) -> None:
+    """Imports the module of `--method module:name`, for a command that loads a policy."""
+    if name and ":" in name:
+        import_named(name, "method")

@@ -9,8 +9,9 @@ import torch
 from mpi_utils.errors import one_line
 from rl_modules.accel import tape
 from rl_modules.accel.fused import is_fused
+from rl_modules.engine import python_state
 from rl_modules.engine.optimizer import UpdateStep
-from rl_modules.learners.base import Batch, Metrics
+from rl_modules.learners.base import Batch, Metrics, Trainable
 
 Work = Callable[[], None]
 # Takes work, may run it any number of times, and returns a way to repeat it on the same tensors.
@@ -62,7 +63,15 @@ class Captured:
         return self._metrics
 
 
+def is_recordable(learner: Trainable) -> bool:
+    """Only the learner's own class can promise this, since a subclass may bring a schedule with it."""
+    return bool(vars(type(learner)).get("recordable"))
+
+
 def fastest(step: UpdateStep, batch: Batch) -> Callable[[Batch], Metrics]:
+    """The fastest way to repeat this step that is known to give its result."""
+    if not is_recordable(step.update.learner):
+        return step
     if step.weight.is_cuda:
         return captured_or_eager(step, batch, cuda_graph)
     # Larger networks gain little from a tape, and it would hold every one of their activations.
@@ -96,9 +105,14 @@ def _undone(step: UpdateStep) -> Iterator[dict[str, torch.Tensor]]:
     live = step.update.tensors()
     before = {name: tensor.clone() for name, tensor in live.items()}
     reached: dict[str, torch.Tensor] = {}
+    learner = step.update.learner
+    plain = python_state.python_state(learner)
     try:
         yield reached
+        if changed := python_state.changes(learner, plain):
+            raise RuntimeError(f"the loss changes the Python attribute {next(iter(changed)).lstrip('.')}")
         reached |= {name: tensor.clone() for name, tensor in live.items()}
     finally:
+        python_state.restore(learner, {path: plain.get(path) for path in python_state.changes(learner, plain)})
         for name, tensor in live.items():
             tensor.copy_(before[name])

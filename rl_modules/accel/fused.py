@@ -45,7 +45,7 @@ class Fused:
     ) -> Tensor:
         """`by_torch` computes the same, for a gradient that is itself differentiated."""
         run = _Run(self, len(x), self.members and min(count or self.members, self.members), by_torch)
-        learns = not frozen and self.parameters[0].requires_grad
+        learns = not frozen and any(parameter.requires_grad for parameter in self.parameters)
         if torch.is_grad_enabled() and (learns or x.requires_grad):
             result: Tensor = _Differentiable.apply(run, x, *(self.parameters if learns else ()))
             return result
@@ -67,6 +67,12 @@ def fuse(module: nn.Module, widest: int = WIDEST) -> None:
             inputs, *hidden, outputs = fused.widths
             if max(hidden, default=0) <= widest and max(inputs, outputs) <= _MOST_INPUTS:
                 part.fused = fused
+
+
+def unfuse(module: nn.Module) -> None:
+    for part in module.modules():
+        if isinstance(part, Fusable):
+            part.fused = None
 
 
 def is_fused(module: nn.Module) -> bool:

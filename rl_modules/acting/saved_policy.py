@@ -5,9 +5,11 @@ from dataclasses import asdict
 from typing import Any
 
 from mpi_utils.errors import BadInput
-from rl_modules.acting.policy import Policy, load_policy
+from rl_modules.acting.policy import Policy
+from rl_modules.acting.policy_file import load_policy
 from rl_modules.envs import catalog
 from rl_modules.envs.task import Task
+from rl_modules.networks.entity_network import EntityNetwork
 from rl_modules.networks.mlp import MLP
 from rl_modules.run.provenance import simulator_warning
 from rl_modules.settings.groups import OffPolicy, Settings
@@ -20,6 +22,13 @@ def policy_and_task(
 ) -> tuple[Policy, Task]:
     """Without `env`, the task is the one that the policy was trained on."""
     policy = load_policy(path)
+    return policy, task_for(policy, path, env, env_kwargs, env_noise, warn)
+
+
+def task_for(
+    policy: Policy, path: str, env: str | None, env_kwargs: dict[str, Any] | None, env_noise: float | None, warn: bool
+) -> Task:
+    """The same for a policy that is already open. `path` names it in messages."""
     env_id, kwargs = catalog.recorded_task(path, policy.origin, env, env_kwargs)
     if policy.skills is not None:  # its task has arguments that the user never typed
         same = env_id == policy.origin.get("env")
@@ -33,7 +42,7 @@ def policy_and_task(
     policy.take_bounds_if_unknown(task.contract.action_low, task.contract.action_high)
     if warn and (warning := simulator_warning(path, policy.origin.get("versions", {}))):
         print(warning, file=sys.stderr, flush=True)
-    return policy, task
+    return task
 
 
 def present_world(policy: Policy, task: Task) -> dict[str, int]:
@@ -58,9 +67,10 @@ def starting_preset(settings: Settings) -> dict[str, Any]:
     if path is None:
         return {}
     policy = load_policy(path)
+    shape: dict[str, Any] = {}
     if isinstance(policy.actor, MLP):
         hidden = policy.actor.widths[1:-1]
         shape = {"network": "mlp", "hidden_size": hidden[0], "hidden_layers": len(hidden)}
-    else:
+    elif isinstance(policy.actor, EntityNetwork):
         shape = asdict(policy.actor.shape.settings) | asdict(policy.actor.shape.layers)
     return asdict(policy.inputs.settings) | shape | {"critic_warmup": _CRITIC_WARMUP}

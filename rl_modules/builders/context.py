@@ -1,10 +1,10 @@
-"""The parts that every recipe builds the same way."""
+"""What a method's `build` is given, and the parts that every method builds the same way."""
 
 import os
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -29,6 +29,7 @@ from rl_modules.acting.policy import Policy
 from rl_modules.acting.rollout import Behaviour
 from rl_modules.builders.networks import inputs_and_networks
 from rl_modules.data.training_data import load_training_data
+from rl_modules.engine.hooks import Hooks, with_hooks
 from rl_modules.engine.job import Job
 from rl_modules.engine.optimizer import EMA, FlatOptimizer, TargetSettings
 from rl_modules.engine.outcomes import Endings, NStep
@@ -39,6 +40,7 @@ from rl_modules.learners.base import Learner, target_of
 from rl_modules.networks.preprocessor import Preprocessor
 from rl_modules.perception.encoder import load_encoder
 from rl_modules.rewards.base import Reward
+from rl_modules.rewards.task import TaskReward
 from rl_modules.run.console import Console
 from rl_modules.settings.groups import (
     Averaging,
@@ -55,11 +57,30 @@ from rl_modules.settings.groups import (
 if TYPE_CHECKING:
     from mpi_utils.world import World
 
+AGENT = "agent"  # the name of the job that trains the policy
 SomeLearner = TypeVar("SomeLearner", bound=Learner)
 
 
+class PlannedJob(NamedTuple):
+    """A job as every rank knows it. Only the ranks that learn hold the job itself."""
+
+    name: str
+    job: Job | None
+
+
 class RunContext:
-    """The task, the ranks and the settings of a run. Every rank builds the same parts in the same order."""
+    """The settings, the task and the ranks of a run, with a method to build each part of a plan.
+
+    `build` runs on every rank, and must make the same parts in the same order on each. The methods here leave out
+    whatever a rank does not need.
+
+    Attributes:
+        settings: `settings[SomeGroup]` is the run's instance of that group.
+        task: The environment. `task.contract` is its TaskSpec: sizes, action bounds and episode length.
+        inputs: The preprocessor. States are [rows, inputs.width], and actions [rows, inputs.sizes.action].
+        networks: Builds actors and critics of the shape that the flags ask for.
+        seed: The run's seed. torch's generator is seeded from it before `build`.
+    """
 
     def __init__(
         self, settings: Settings, world: "World", console: Console | None = None, pause: Pause | None = None
@@ -91,8 +112,9 @@ class RunContext:
         self.data_checksum = 0
         self.learning_state: dict[str, torch.Tensor] = {}
         self._prioritised_pools = 0
+        self._optimisers: dict[Learner, FlatOptimizer | None] = {}
         torch.set_num_threads(world.threads)
-        torch.manual_seed(stream(self.seed, "weights").integers(2**63))
+        torch.default_generator.manual_seed(int(stream(self.seed, "weights").integers(2**63)))
 
     def _has_kernel(self) -> bool:
         try:
@@ -106,6 +128,7 @@ class RunContext:
         self.inputs, self.normalizer = inputs, Normalizer(inputs.widths)
 
     def synchronised(self, learner: SomeLearner) -> SomeLearner:
+        """The new learner, with the same weights on every rank, and on the device that it will train on."""
         broadcast_module_(self.world, learner)
         if not self.learners:
             return learner
@@ -115,6 +138,7 @@ class RunContext:
         return learner.to(self.device)
 
     def sampler(self, pools: Sequence[ReplaySource], narrow: Narrow | None = None) -> Sampler:
+        """Samples from these sources, with the relabelling and the symmetries that the flags ask for."""
         config = self.settings[Relabelling]
         share = 0 if self.settings.or_default(OffPolicy).relabel_at == "store" else config.relabel_percent
         relabeller = Relabeller(config.replay_strategy, share, config.other_goal_percent, config.blended_percent)
@@ -122,7 +146,7 @@ class RunContext:
         return Sampler(pools, relabeller, symmetry, self.device, self.task.contract.info.width, narrow)
 
     def prioritised(self, pool: ReplaySource) -> ReplaySource:
-        """The pool with priorities by TD error, if those are asked for."""
+        """The source, with priorities by TD error if --use-per asks for them."""
         config = self.settings.or_default(OffPolicy)
         if not (config.use_per and self.learners):
             return pool
@@ -151,6 +175,7 @@ class RunContext:
         return [self.prioritised(ReplaySource(part.get_episodes, part.share)) for part in parts]
 
     def replay(self, size: int | None = None) -> tuple[ReplayBuffer, ReplaySource]:
+        """A replay buffer of `size` steps, by default --buffer-size, and the source that samples from it."""
         collection, contract = self.settings[Collection], self.task.contract
         size = size or collection.buffer_size
         if size < contract.horizon:
@@ -167,12 +192,13 @@ class RunContext:
         return store, ReplaySource(lambda: store.episodes, priority=priority)
 
     def policy(self, agent: Learner) -> tuple[Policy, EMA | None]:
-        """What acts for the agent: its actor, or a running average of it."""
+        """The policy that acts for the agent, and under --policy-polyak the moving average that its job must update."""
         polyak = self.settings[Averaging].policy_polyak
         average = EMA(agent.actor, target_of(agent.actor), polyak) if polyak else None
         return Policy(self.inputs, average.copy if average else agent.actor, encoder=self.task.encoder), average
 
     def exploration(self, policy: Policy, fade: Callable[[], float] = lambda: 1.0) -> Behaviour:
+        """The policy with the noise that the flags ask for. `fade` gives a factor of that noise, at any moment."""
         config = self.settings[Collection]
         controller = behaviours.aiming_near(policy, config.near_goal) if config.near_goal else policy
         noise = (config.exploration_noise, config.random_eps, config.noise_correlation)
@@ -181,29 +207,93 @@ class RunContext:
         )
 
     def warm_up(self, source: Collector, at_random: bool = True) -> list[Stage]:
-        """The stage that fills the source's stores before the first update, if there is one."""
+        """The stage that fills the collector's buffers before the first update, if there is one."""
         episodes = self.settings[Collection].warmup_episodes
         behaviour = behaviours.uniform(self.task.contract) if at_random else source.behaviour
         first = replace(source, behaviour=behaviour, episodes_per_cycle=episodes, proposer=None)
         return [Stage("warm-up", 1, 1, first)] if episodes else []
 
+    def discount(self, needed_by: str) -> float:
+        """The learner's discount factor, for the parts outside it that must use the same."""
+        values = self.settings.values()
+        if len(found := {values[name] for name in ("gamma", "discount") if name in values}) != 1:
+            raise BadInput(
+                f"{needed_by} needs the method's discount factor. Give the method exactly one setting that is "
+                "named gamma or discount."
+            )
+        return float(found.pop())
+
+    def collector(self, behaviour: Behaviour, buffer: ReplayBuffer) -> Collector:
+        """Plays --episodes-per-cycle episodes with the behaviour in each cycle, and stores them in the buffer."""
+        steps = self.settings.or_default(OffPolicy).episode_steps or None
+        each = self.settings[Collection].episodes_per_cycle
+        return Collector(behaviour, each, buffer if self.learners else None, most_steps=steps)
+
+    def optimiser(self, learner: Learner, average: EMA | None = None) -> FlatOptimizer | None:
+        """The learner's one optimiser, which all its jobs share. It is None on ranks that do not learn."""
+        if learner not in self._optimisers:
+            self._optimisers[learner] = FlatOptimizer(learner, self.learners, average) if self.learners else None
+        return self._optimisers[learner]
+
+    def job(
+        self,
+        name: str,
+        learner: Learner,
+        sources: Sequence[ReplaySource],
+        reward: Reward | None = None,
+        average: EMA | None = None,
+        updates_per_cycle: int | None = None,
+    ) -> PlannedJob:
+        """Trains a learner on batches from the sources, with the task's own reward unless another is given.
+
+        The job named "agent" is the one whose updates are counted and evaluated, and it makes --n-batches updates in
+        each cycle. Any other makes `updates_per_cycle`, by default as many. `average` comes from `policy`.
+        """
+        if name == AGENT and updates_per_cycle is not None:
+            raise BadInput("the agent's updates per cycle follow --n-batches. Set that in the method's preset.")
+        if (optimiser := self.optimiser(learner, average)) is None:
+            return PlannedJob(name, None)
+        budget, sampler, reward = self.settings[Budget], self.sampler(sources), reward or TaskReward(self.task)
+        if name == AGENT:
+            return PlannedJob(name, self.agent_job(optimiser, sampler, reward))
+        sizes = (budget.batch_size, updates_per_cycle or budget.n_batches)
+        targets = self.settings.or_default(TargetSettings)
+        return PlannedJob(name, Job(name, optimiser, sampler, reward, self.task, self.seed, *sizes, targets))
+
+    def stage(
+        self, name: str, jobs: Sequence[PlannedJob], collector: Collector | None = None, cycles: int | None = None
+    ) -> Stage:
+        """A stage whose every cycle uses the collector, if there is one, and then runs the jobs in order.
+
+        It lasts --n-epochs epochs of --n-cycles, or else one epoch of `cycles`. If the agent's job is among the jobs,
+        each epoch ends with an evaluation.
+        """
+        budget, own = self.settings[Budget], [each.job for each in jobs if each.job]
+        length = (budget.n_epochs, budget.n_cycles) if cycles is None else (1, cycles)
+        if all(each.name != AGENT for each in jobs):
+            return Stage(name, *length, collector, own, prepares=bool(jobs))
+        ratio = self.settings[Collection].update_per_step if collector else None
+        return Stage(name, *length, collector, own, budget.n_batches, ratio)
+
     def agent_job(self, update: FlatOptimizer, sampler: Sampler, reward: Reward, endings: Endings | None = None) -> Job:
         settings, budget, options = self.settings, self.settings[Budget], self.settings.or_default(OffPolicy)
         return Job(
-            "agent", update, sampler, reward, self.task, self.seed, budget.batch_size, budget.n_batches,
+            AGENT, update, sampler, reward, self.task, self.seed, budget.batch_size, budget.n_batches,
             targets=settings.or_default(TargetSettings),
-            n_step=NStep(options.n_step, settings.values().get("gamma", 1.0)),
+            n_step=NStep(options.n_step, self.discount("--n-step") if options.n_step > 1 else 1.0),
             endings=endings,
             critic_warmup=options.critic_warmup,
             halve_lr_every=options.halve_lr_every,
             paced=True,
         )  # fmt: skip
 
-    def plan(self, policy: Policy, stages: Sequence[Stage]) -> Plan:
+    def plan(self, policy: Policy, stages: Sequence[Stage], hooks: Hooks | None = None) -> Plan:
+        """The plan that runs these stages in order. Every rank keeps the present weights of each learner of a `job`."""
         all_learn = len(self.learner_ranks) == self.world.size
         checksum = self.data_checksum + (self.task.encoder.checksum() if self.task.encoder else 0)
         parts = (self.task, policy, self.normalizer, stages, self.seed, all_learn, checksum)
-        return Plan(*parts, learning_state=self.learning_state)
+        plan = Plan(*parts, published=list(self._optimisers), learning_state=self.learning_state)
+        return with_hooks(plan, hooks, self.world, learns=bool(self.learners)) if hooks else plan
 
 
 def scaled(pools: Sequence[ReplaySource], share: float) -> list[ReplaySource]:

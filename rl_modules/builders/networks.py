@@ -6,7 +6,7 @@ from mpi_utils.errors import BadInput
 from rl_modules.envs.task import Task
 from rl_modules.networks.entity_network import EntitySettings
 from rl_modules.networks.entity_preprocessor import EntityPreprocessor
-from rl_modules.networks.factory import EntityNetworks, Networks
+from rl_modules.networks.families import EntityNetworks, Networks
 from rl_modules.networks.mlp import NetworkSettings
 from rl_modules.networks.preprocessor import InputSettings, Preprocessor
 from rl_modules.settings.groups import Settings

@@ -7,15 +7,15 @@ from her_modules import old_names
 from her_modules.indices import ReplaySource
 from her_modules.sampler import Sampler
 from mpi_utils.errors import BadInput
-from rl_modules.acting.policy import load_policy
+from rl_modules.acting.policy_file import load_policy
 from rl_modules.acting.warm_start import adopt_policy
 from rl_modules.builders.context import RunContext, scaled
+from rl_modules.engine.hooks import Hooks
 from rl_modules.engine.job import Job
 from rl_modules.engine.optimizer import FlatOptimizer, TargetSettings
 from rl_modules.engine.plan import Collector, Plan, Stage
 from rl_modules.engine.writers import WithCopies
 from rl_modules.learners.base import Learner
-from rl_modules.networks.factory import Actor
 from rl_modules.rewards.base import Reward
 from rl_modules.rewards.discriminator import Discriminator, DiscriminatorReward, DiscriminatorSettings
 from rl_modules.rewards.distance import SquaredDistanceReward, ThresholdReward
@@ -26,7 +26,9 @@ from rl_modules.settings.groups import Budget, Collection, Data, FineTuning, Off
 VALUE_GROUPS = (Rewarding, DiscriminatorSettings, TargetSettings)
 
 
-class ReplayAgent:
+class ReplayAgent(Hooks):
+    """Builds the plan of one learner that `make_agent` makes for a reward. A subclass may override any of the hooks."""
+
     shop = old_names.attribute("context")
 
     @old_names.also_takes(shop="context")
@@ -55,14 +57,16 @@ class ReplayAgent:
             stages = [self._stage("offline", tuning.pretrain_epochs, data), *self._online(data, tuning.offline_share)]
         else:
             stages = self._online([], 0)
-        return replace(
-            context.plan(self.policy, stages), start=self._adopt_policy if self.options.init_policy else None
-        )
+        return context.plan(self.policy, stages, self)
+
+    def on_start(self) -> None:
+        if self.options.init_policy:
+            self._adopt_policy()
 
     def _adopt_policy(self) -> None:
         path, agent = str(self.options.init_policy), self.agent
         targets = [target for network, target in agent.targets() if network is agent.actor]
-        actors = [actor for actor in (agent.actor, self.policy.actor, *targets) if isinstance(actor, Actor)]
+        actors = [agent.actor, self.policy.actor, *targets]
         saved = load_policy(path)
         if len({policy.encoder and policy.encoder.checksum() for policy in (saved, self.policy)}) > 1:
             raise BadInput(
@@ -71,12 +75,9 @@ class ReplayAgent:
         adopt_policy(saved, path, self.context.inputs, self.context.normalizer, actors)
 
     def _online(self, data: Sequence[ReplaySource], offline_share: float) -> list[Stage]:
-        context, collection = self.context, self.context.settings[Collection]
+        context = self.context
         store, replay = context.replay()
-        source = Collector(
-            context.exploration(self.policy), collection.episodes_per_cycle, store if context.learners else None
-        )
-        source = replace(source, most_steps=self.options.episode_steps or None)
+        source = context.collector(context.exploration(self.policy), store)
         if context.learners and self.options.relabel_at == "store":
             config = context.settings[Relabelling]
             keeper = WithCopies(store, round(config.copies), config.replay_strategy, context.seed)
@@ -113,4 +114,4 @@ def _reward(context: RunContext) -> tuple[Reward, Discriminator | None]:
     sparse = Shifted(sparse, 1.0) if config.reward_type == "positive" else sparse
     ends = context.task.contract.ends_with_best_reward and config.threshold is None and sparse.bounds[1] > 0
     lasts = ends and context.settings.or_default(OffPolicy).lasting_success
-    return Lasting(sparse, context.settings.values()["gamma"]) if lasts else sparse, None
+    return Lasting(sparse, context.discount("--lasting-success")) if lasts else sparse, None

@@ -10,16 +10,20 @@ import torch
 
 from mpi_utils.atomic import writing
 from mpi_utils.errors import BadInput
+from rl_modules.engine import python_state
 from rl_modules.engine.checkpoint_files import Damaged, Saved, Slot
-from rl_modules.engine.loop import Loop, Progress
+from rl_modules.engine.cycles import Cycles, Progress
 
 
 class Checkpoints:
     """Saves alternate between two slots. Every rank calls every method; only rank 0 needs the folder."""
 
-    def __init__(self, folder: Path, loop: Loop) -> None:
+    def __init__(self, folder: Path, loop: Cycles) -> None:
         self._folder, self._loop, self._world = folder, loop, loop.world
         self._slots = [Slot(folder / name) for name in "ab"]  # the one to write next comes first
+        self._as_built = {
+            name: python_state.python_state(each) for name, each in loop.plan.keepers_of_python_state().items()
+        }
 
     def save(self, extra: dict[str, Any]) -> None:
         """`extra` is any JSON that the caller wants back from `restore`."""
@@ -37,7 +41,16 @@ class Checkpoints:
                 f"the data, its shares or the encoder differ from what {self._folder.parent} was trained on. "
                 "Give the same, or choose another --run-dir."
             )
+        position = plan.position(saved.record["progress"]["cycles"])
+        if saved.record.get("position", position) != position:
+            raise BadInput(
+                f"the run in {self._folder.parent} cannot be extended: that would lengthen a stage which it has "
+                "already left. Choose another --run-dir."
+            )
         self._world.together(partial(self._restore_tensors, saved))
+        for name, keeper in plan.keepers_of_python_state().items():
+            python_state.restore(keeper, saved.record.get("python_state", {}).get(name, {}))
+        self._loop.publish()
         stores = plan.stores()  # none on ranks that only collect
         for number in range(saved.record["stores"]):
             parts = (
@@ -63,6 +76,9 @@ class Checkpoints:
         for number, store in enumerate(stores):
             arrays |= {f"store.{number}.{name}": array for name, array in store.index().items()}
         record = {"progress": asdict(self._loop.progress), "stores": len(stores), "data_checksum": plan.data_checksum}
+        keepers = plan.keepers_of_python_state().items()
+        record["python_state"] = {name: python_state.changes(each, self._as_built[name]) for name, each in keepers}
+        record["position"] = plan.position(self._loop.progress.cycles)
         with writing(self._folder):
             self._slots[0].write(record | {"extra": extra}, arrays, stores)
         self._slots.reverse()

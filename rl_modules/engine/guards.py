@@ -8,8 +8,9 @@ import numpy as np
 from torch import Tensor
 
 from her_modules.episodes import COLUMNS, Episodes
-from mpi_utils.errors import Failure
+from mpi_utils.errors import BadInput, Failure
 from rl_modules.engine.job import Job
+from rl_modules.engine.optimizer import FlatOptimizer
 from rl_modules.engine.plan import Plan
 
 if TYPE_CHECKING:
@@ -51,3 +52,20 @@ def require_equal_replicas(plan: Plan, world: "Group") -> None:
 
 def _checksum(tensors: dict[str, Tensor]) -> int | None:
     return zlib.crc32(b"".join(tensor.cpu().numpy().tobytes() for tensor in tensors.values())) if tensors else None
+
+
+def require_sound_plan(plan: Plan) -> list[str]:
+    """Refuses a plan that would not train or not resume as its author meant. Returns notes on doubtful parts."""
+    if not any(stage.updates_per_cycle and stage.cycles for stage in plan.stages):
+        raise BadInput("none of the method's stages trains the agent, so there would be nothing to evaluate.")
+    optimisers: dict[str, FlatOptimizer] = {}
+    for job in plan.jobs():
+        if optimisers.setdefault(job.name, job.update) is not job.update:
+            raise BadInput(f"two jobs of different learners are both named '{job.name}'. Give each its own name.")
+    trained = {parameter for optimiser in optimisers.values() for parameter in optimiser.moved_parameters()}
+    notes = []
+    for learner in (optimiser.learner for optimiser in optimisers.values()):
+        left_out = [name for name, each in learner.named_parameters() if each.requires_grad and each not in trained]
+        if left_out:
+            notes.append(f"{type(learner).__name__}.{left_out[0]} is never trained: learning_rates() leaves it out")
+    return notes

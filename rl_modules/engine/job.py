@@ -1,5 +1,6 @@
 """A cycle's worth of updates for one learner."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
@@ -8,23 +9,26 @@ import torch
 from torch import Tensor
 
 from her_modules.sampler import Located, Sampler
-from mpi_utils.streams import stream
+from mpi_utils.errors import BadInput
 from rl_modules.accel.capture import fastest
+from rl_modules.engine import python_state
+from rl_modules.engine.batches import BatchSource
 from rl_modules.engine.optimizer import FlatOptimizer, TargetSettings, UpdateStep, flushing_denormals
-from rl_modules.engine.outcomes import Endings, NStep, over_window
+from rl_modules.engine.outcomes import Endings, NStep
 from rl_modules.envs.task import Task
-from rl_modules.learners.base import ERRORS, Batch, Metrics, Sample
+from rl_modules.learners.base import ERRORS, Batch, Metrics
 from rl_modules.rewards.base import Reward
 
-# Batches are sampled together, up to this many rows: more fall out of the cache.
-_ROWS_AT_ONCE = 8192
 # A run that is extended must still learn.
 _MOST_HALVINGS = 3
 
 
 @dataclass
 class Job:
-    """Update j draws one global batch and its noise from (seed, name, j), and each learner takes a slice."""
+    """Trains one learner: `updates_per_cycle` updates in each cycle of the stages that list this job.
+
+    `name` chooses the job's random stream and names its tensors in checkpoints. `RunContext.job` builds one.
+    """
 
     name: str
     update: FlatOptimizer
@@ -48,6 +52,7 @@ class Job:
         self._ends = self.endings or Endings.of(self.task)
         self.step = UpdateStep(self.update, self._weight, self.targets)
         self._fastest: dict[tuple[bool, bool, int], Callable[[Batch], Metrics]] = {}
+        self._python_state, self._may_record = python_state.python_state(self.update.learner), True
 
     def run(self, cycle: int, due: range | None = None) -> dict[str, float]:
         """Returns the metrics of the cycle's last global batch. A collective of the learners."""
@@ -57,13 +62,28 @@ class Job:
             return {}
         metrics, errors = Metrics(), []
         drawn: list[Located] = []
+        random_state, checked = torch.get_rng_state(), 0
         for number, batch in zip(updates, self.batches(updates, drawn.append), strict=True):
+            if len(drawn) > checked:  # `prepare` has run again, and before it perhaps a hook
+                checked = len(drawn)
+                self._notice_python_changes()
             with flushing_denormals():
                 metrics |= self._take_step(number, batch)
             if ERRORS in metrics:
                 errors.append(metrics.pop(ERRORS).clone())  # a captured graph writes over its outputs
+        if not torch.equal(random_state, torch.get_rng_state()):
+            warnings.warn(
+                f"{type(self.update.learner).__name__} draws from torch's own random generator, so its result "
+                "depends on the ranks and on resumes. Set `noise_width`, and use `sample.noise` instead.",
+                stacklevel=1,
+            )
         if self.targets.target_step == "cycle":
             self.update.move_targets(self.targets.polyak)
+        if self.paced and self.sampler.is_prioritised and not errors:
+            raise BadInput(
+                f"--use-per needs each row's TD error, and the loss of {type(self.update.learner).__name__} gives "
+                "none. Compute the critic's loss with rl_modules.critic_outcome."
+            )
         if errors:
             self._refresh_priorities(drawn, torch.stack(errors))
         with torch.no_grad():
@@ -73,11 +93,15 @@ class Job:
         return dict(zip(metrics, means.tolist(), strict=True))
 
     def batches(self, updates: range, note: Callable[[Located], None] = lambda located: None) -> Iterator[Batch]:
-        at_once = max(1, _ROWS_AT_ONCE // len(self._rows))
-        for start in range(0, len(updates), at_once):
-            prepared = self.update.learner.prepare(self._sample(updates[start : start + at_once], note))
-            for pieces in zip(*(tensor.split(len(self._rows)) for tensor in prepared.values()), strict=True):
-                yield dict(zip(prepared, pieces, strict=True))
+        """This learner rank's slice of each update's batch."""
+        parts = (self.name, self.update.learner, self.sampler, self.reward, self._ends, self.n_step, self.seed)
+        return BatchSource(*parts, self.batch_size, self._rows, self._weight.device).batches(updates, note)
+
+    def _notice_python_changes(self) -> None:
+        """A recorded update holds the Python values that it was recorded with."""
+        if self._may_record and python_state.changes(self.update.learner, self._python_state):
+            self._may_record = False
+            self._fastest.clear()
 
     def _take_step(self, number: int, batch: Batch) -> Metrics:
         in_turn = (number + 1) % self.update.learner.actor_delay == 0
@@ -86,29 +110,8 @@ class Job:
         halvings = min(number // self.halve_lr_every, _MOST_HALVINGS) if self.halve_lr_every else 0
         if (kind := (with_actor, in_turn, halvings)) not in self._fastest:
             step = replace(self.step, with_actor=with_actor, moves_targets=in_turn, rate_factor=0.5**halvings)
-            self._fastest[kind] = fastest(step, batch)
+            self._fastest[kind] = fastest(step, batch) if self._may_record else step
         return self._fastest[kind](batch)
-
-    def _sample(self, updates: range, note: Callable[[Located], None]) -> Sample:
-        for_sampler, device = self.sampler.draws_per_row, self._weight.device
-        shape = (self.batch_size, for_sampler + self.update.learner.noise_width)
-        own = slice(self._rows.start, self._rows.stop)
-        draws = np.concatenate([stream(self.seed, self.name, update).random(shape)[own] for update in updates])
-        located = self.sampler.locate(draws[:, :for_sampler])
-        note(located)
-        window = [self.sampler.gather(located, ahead) for ahead in range(self.n_step.steps)]
-        any_terminated = bool(located.places.episode_terminated.any())
-        ends = [self._ends(rows, any_terminated) for rows in window]
-        steps_left = torch.from_numpy(located.places.steps_left).to(device)
-        rows, reward, terminated, discount = over_window(window, ends, steps_left, self.reward, self.n_step.gamma)
-        resting_reward = None
-        if self.update.learner.reads_resting_reward:
-            at_rest = (rows._replace(achieved=at, next_achieved=at) for at in (rows.achieved, rows.next_achieved))
-            resting_reward = torch.stack([self.reward(resting) for resting in at_rest], 1)
-        noise = torch.from_numpy(draws[:, for_sampler:]).float().to(device)
-        numbers = torch.from_numpy(np.repeat(updates, len(self._rows))).to(device)
-        importance = torch.from_numpy(located.places.importance).to(device) if self.sampler.is_prioritised else None
-        return Sample(rows, reward, terminated, noise, numbers, resting_reward, importance, discount)
 
     def _refresh_priorities(self, drawn: list[Located], errors: Tensor) -> None:
         """Every learner takes every slice's errors [updates, rows], in the order of the global batches."""

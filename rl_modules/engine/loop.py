@@ -1,9 +1,6 @@
-"""The one training loop. It knows stages, sources and jobs, and no method."""
+"""The one training loop. It knows stages, collectors and jobs, and no method."""
 
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
 from statistics import fmean
 from typing import TYPE_CHECKING
 
@@ -12,36 +9,25 @@ from rl_modules.acting.behaviours import greedy
 from rl_modules.acting.evaluation import evaluate
 from rl_modules.acting.rollout import Rollouts, play
 from rl_modules.engine import guards
+from rl_modules.engine.cycles import Cycles
 from rl_modules.engine.plan import Collector, Plan, Stage
 
 if TYPE_CHECKING:
     from mpi_utils.group import Group
 
-PHASES = ("collect", "learn", "evaluate", "save", "wait")
 
+class Loop(Cycles):
+    """Runs a plan's stages in order. Each cycle collects and then learns, and each epoch ends with an evaluation."""
 
-@dataclass
-class Progress:
-    """Totals over ranks. Every random draw follows from these counts, so there is no generator to save."""
+    plan: Plan
 
-    epoch: int = 0
-    cycles: int = 0
-    episodes: int = 0
-    env_steps: int = 0
-    updates: int = 0
-    job_cycles: dict[str, int] = field(default_factory=dict)  # by name, so that a later stage draws new batches
-    losses: dict[str, list[float]] = field(default_factory=dict)  # of this epoch's cycles
-
-
-class Loop:
     def __init__(
         self, plan: Plan, world: "Group", test_episodes: int, test_every_epoch: bool = True, aim: float | None = None
     ) -> None:
         """An evaluation before the last is cut short once it cannot reach the success rate `aim`."""
-        self.plan, self.world, self.test_episodes = plan, world, test_episodes
+        super().__init__(world)
+        self.plan, self.test_episodes = plan, test_episodes
         self.test_every_epoch, self.aim = test_every_epoch, aim
-        self.progress = Progress()
-        self.seconds = dict.fromkeys(PHASES, 0.0)  # this rank's, with its waiting taken out of the others
 
     def run(self) -> Iterator[dict[str, float] | None]:
         """Goes on from `progress`, and yields after every cycle: None, or at an epoch's end the losses and scores."""
@@ -57,15 +43,6 @@ class Loop:
                 yield self._end_epoch(last=cycle == stage.cycles) if ends_epoch else None
             before += stage.cycles
 
-    @contextmanager
-    def phase(self, name: str) -> Iterator[None]:
-        waiting = self.world.waiting
-        began, waited_before, waiting.phase = time.perf_counter(), waiting.seconds, name
-        yield
-        waited, waiting.phase = waiting.seconds - waited_before, f"after {name}"
-        self.seconds[name] += time.perf_counter() - began - waited
-        self.seconds["wait"] += waited
-
     def _cycle(self, stage: Stage, cycle: int) -> None:
         source, steps_before, held_back = stage.source, self.progress.env_steps, None
         with self.phase("collect"):
@@ -79,7 +56,7 @@ class Loop:
                 self._keep(source, self._play(source))
         if stage.updates_per_cycle or stage.prepares:
             with self.phase("learn"):
-                self._learn(stage, stage.updates_due(steps_before, self.progress.env_steps))
+                self._learn(stage, cycle, stage.updates_due(steps_before, self.progress.env_steps))
         if source and held_back:
             with self.phase("collect"):
                 self._keep(source, held_back)
@@ -108,16 +85,24 @@ class Loop:
         progress.episodes += len(episodes)
         progress.env_steps += int(played.env_steps.sum())
 
-    def _learn(self, stage: Stage, updates: int) -> None:
+    def _learn(self, stage: Stage, cycle: int, updates: int) -> None:
         progress = self.progress
         due = range(progress.updates, progress.updates + updates)
+        if stage.before_updates:
+            stage.before_updates(cycle)
         for job in stage.jobs:
-            cycle = progress.job_cycles.get(job.name, 0)
-            for name, value in job.run(cycle, due).items():
+            done = progress.job_cycles.get(job.name, 0)
+            for name, value in job.run(done, due).items():
                 progress.losses.setdefault(name, []).append(value)
-            progress.job_cycles[job.name] = cycle + 1
+            progress.job_cycles[job.name] = done + 1
+        if stage.after_updates:
+            stage.after_updates(cycle)
         progress.updates += updates
         guards.require_finite_weights(stage.jobs, self.world, progress.updates)
+        self.publish()
+
+    def publish(self) -> None:
+        """Sends the weights that acting reads from the learners to the ranks that only collect."""
         if not self.plan.all_ranks_learn:
             for network in (self.plan.policy, *self.plan.published):
                 broadcast_module_(self.world, network)

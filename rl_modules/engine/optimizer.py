@@ -1,18 +1,19 @@
 """One update: gradients of a slice, one allreduce, Adam. And the targets that trail it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.optim.adam import adam
 
 from mpi_utils import flat
+from mpi_utils.errors import BadInput
 from rl_modules.learners.base import Batch, Metrics, Trainable
-from rl_modules.networks.factory import Actor
+from rl_modules.networks.families import Actor
 from rl_modules.settings import setting
 
 if TYPE_CHECKING:
@@ -36,13 +37,19 @@ def flushing_denormals() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class TargetSettings:
-    polyak: float = setting(0.95, "share of a target network that each target step keeps", 0, 1)
-    target_step: str = setting("cycle", "targets move after each", choices=("cycle", "update"))
+    polyak: float = setting(
+        0.95, "when the target networks are updated, the share of their old weights that they keep", 0, 1
+    )
+    target_step: str = setting(
+        "cycle",
+        "when to update the target networks: once per cycle, or after every gradient update",
+        choices=("cycle", "update"),
+    )
 
 
 @dataclass(frozen=True)
 class EMA:
-    """A copy that follows a trained network after every update, keeping `polyak` of itself."""
+    """An exponential moving average: a copy that follows a network after every update, keeping `polyak` of itself."""
 
     network: nn.Module
     copy: Actor
@@ -50,7 +57,11 @@ class EMA:
 
 
 class FlatOptimizer:
-    """Owns a learner's flat parameters and optimiser state, which are the same on every learner rank."""
+    """Adam on one flat vector of a learner's parameters. It also moves the learner's targets, and any moving average.
+
+    Every learner rank holds an identical one. A parameter that two networks share is trained at the rate of the one
+    that comes later in `learning_rates`.
+    """
 
     def __init__(self, learner: Trainable, learners: "Group", average: EMA | None = None) -> None:
         self.learner, self.learners = learner, learners
@@ -67,49 +78,84 @@ class FlatOptimizer:
                 [vector[span]] for vector in (self.flat.values, self.gradient, self.first_moment, self.second_moment)
             ]
             self._adam_groups.append((vectors, steps, rate))
-        self._trailing = [self._vectors(target, network) for network, target in learner.targets()]
-        self._average = (*self._vectors(average.copy, average.network), average.polyak) if average else None
+        self._followers: list[flat.FlatParameters] = []
+        self._trailing = [pair for network, target in learner.targets() for pair in self._pairs(target, network)]
+        self._averaged = self._pairs(average.copy, average.network) if average else []
+        self._average_polyak = average.polyak if average else 0.0
 
-    def _vectors(self, copy: nn.Module, network: nn.Module) -> tuple[torch.Tensor, torch.Tensor]:
-        return flat.FlatParameters([copy]).values, self.flat.values[self.flat.span(network)]
+    def _pairs(self, copy: nn.Module, network: nn.Module) -> list[tuple[Tensor, Tensor]]:
+        """The tensors of a copy, each with the trained one that it follows: one pair of vectors, if nothing is shared."""
+        followed = {parameter for follower in self._followers for parameter in follower.parameters}
+        self._followers.append(follower := flat.FlatParameters([copy]))
+        if (own := follower.vector_of(copy)) is not None and (trained := self.flat.vector_of(network)) is not None:
+            return [(own, trained)]
+        pairs = zip(copy.parameters(), network.parameters(), strict=True)
+        return [
+            (own.detach(), trained.detach()) for own, trained in pairs if own is not trained and own not in followed
+        ]
 
     @cached_property
     def _skipped_parameters(self) -> int:
-        return sum(len(list(network.parameters())) for network in self.learner.delayed())
+        delayed = list(self.learner.delayed())
+        if delayed != list(self.learner.learning_rates())[: len(delayed)]:
+            raise BadInput(f"{type(self.learner).__name__}.learning_rates() must list the delayed networks first.")
+        return sum(len(self.flat.owned_by(network)) for network in delayed)
 
     @cached_property
     def allreduce_without_actor(self) -> flat.Allreduce:
         return flat.Allreduce(self.learners, self.gradient[self.flat.span(self.learner.delayed()[-1]).stop :])
+
+    def moved_parameters(self) -> list[nn.Parameter]:
+        """Those that it trains, and those of the targets and the average."""
+        return [parameter for each in (self.flat, *self._followers) for parameter in each.parameters]
 
     def tensors(self) -> dict[str, torch.Tensor]:
         """All that an update changes, live: writing to them restores it."""
         tensors = {f"learner.{name}": tensor for name, tensor in self.learner.state_dict().items()}
         tensors |= {"first_moment": self.first_moment, "second_moment": self.second_moment}
         tensors |= {f"steps.{group}": steps for group, steps in enumerate(self._adam_steps)}
-        return tensors | ({"average": self._average[0]} if self._average else {})
+        return tensors | {f"average{number or ''}": copy for number, (copy, _) in enumerate(self._averaged)}
 
     def differentiate(self, batch: Batch, weight: torch.Tensor, with_actor: bool = True) -> Metrics:
         """`weight` is this slice's share of the global batch, so the sum over learners is the global mean."""
         loss, metrics = self.learner.loss(batch) if with_actor else self.learner.loss_without_actor(batch)
         first = 0 if with_actor else self._skipped_parameters
+        parameters, views = self.flat.parameters[first:], self._gradient_views[first:]
         # Passing the weight as `grad_outputs` would import sympy.
-        gradients = torch.autograd.grad(loss * weight, self.flat.parameters[first:])
-        torch._foreach_copy_(self._gradient_views[first:], gradients)
+        trained = [parameter for parameter in parameters if parameter.requires_grad]
+        gradients: Sequence[Any] = torch.autograd.grad(loss * weight, trained, allow_unused=True)
+        if len(trained) < len(parameters) or any(gradient is None for gradient in gradients):
+            gradients = self._with_zeros(parameters, dict(zip(trained, gradients, strict=True)), with_actor)
+        torch._foreach_copy_(views, list(gradients))
         return {name: value.detach() for name, value in metrics.items()}
 
     def descend(self, with_actor: bool = True, rate_factor: float = 1.0) -> None:
         """A delayed actor is skipped, since a zero gradient would still move it through Adam's momentum."""
         groups = self._adam_groups[0 if with_actor else len(self.learner.delayed()) :]
+        self.flat.pull()
         # The functional form: the optimiser class imports torch's compiler, which takes over a second.
         for (values, gradient, first, second), steps, rate in groups:
+            if not len(values[0]):  # all its parameters are shared with later networks
+                continue
             adam(
                 values, gradient, first, second, [], [steps],
                 fused=True, capturable=True, amsgrad=False, maximize=False,
                 lr=rate * rate_factor, beta1=0.9, beta2=_BETA2, eps=self.learner.adam_eps, weight_decay=0,
             )  # fmt: skip
-        if self._average:
-            copy, trained, polyak = self._average
-            copy.lerp_(trained, 1 - polyak)
+        self.flat.push()
+        for copy, trained in self._averaged:
+            copy.lerp_(trained, 1 - self._average_polyak)
+
+    def _with_zeros(self, parameters: Sequence[Tensor], found: dict[Any, Any], with_actor: bool) -> list[Tensor]:
+        """A parameter that the loss leaves out stays as it is. A whole network left out is surely a mistake."""
+        for network in self.learner.learning_rates() if with_actor else ():
+            trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
+            if trained and all(found[parameter] is None for parameter in trained):
+                name = next(name for name, module in self.learner.named_modules() if module is network)
+                raise BadInput(
+                    f"the loss of {type(self.learner).__name__} gives '{name}' no gradient, so it cannot learn."
+                )
+        return [torch.zeros_like(each) if found.get(each) is None else found[each] for each in parameters]
 
     def forget(self) -> None:
         """Makes the optimiser as new."""

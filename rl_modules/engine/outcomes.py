@@ -8,17 +8,24 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from her_modules.sampler import Transitions
+from her_modules.transitions import Transitions
 from rl_modules.envs.task import Task
 from rl_modules.rewards.base import Reward
 
 
 @dataclass(frozen=True)
 class Endings:
-    """Success ends an episode only under the goal that was reached. Any other ending, a fall say, holds under all."""
+    """Decides which relabelled transitions end their episode.
+
+    Success ends an episode only under the goal that was reached. Any other ending, a fall say, holds under all goals.
+    """
 
     reached: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray] | None  # of achieved, goal and info, if known
     on_success: bool | None  # None: only the endings that were seen are known
+
+    @property
+    def reads_fields(self) -> tuple[str, ...]:
+        return () if self.reached is None else ("next_achieved", "goal", "own_goal", "info")
 
     @classmethod
     def of(cls, task: Task) -> "Endings":
@@ -64,7 +71,7 @@ def over_window(
         total = total + torch.where(goes_on, gamma**ahead * reward(later), 0)
         discount = torch.where(goes_on, gamma**ahead, discount)
         terminated = terminated | (goes_on & ends_here)
-        moved = ("next_obs", "next_achieved", "next_goal")
+        moved = [name for name in ("next_obs", "next_achieved", "next_goal") if torch.is_tensor(getattr(rows, name))]
         rows = rows._replace(
             **{name: torch.where(goes_on[:, None], getattr(later, name), getattr(rows, name)) for name in moved}
         )

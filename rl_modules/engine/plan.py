@@ -1,8 +1,12 @@
-"""A method, as data: stages built from small parts."""
+"""A method as the loop sees it: a plan of stages, each of which collects episodes, runs jobs, or does both.
+
+`RunContext` builds these, and fills their optional callables from a method's `Hooks`.
+"""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 from typing import Protocol
 
@@ -19,7 +23,7 @@ from rl_modules.envs.task import Task
 
 
 class EpisodeWriter(Protocol):
-    """Stores episodes in a way of its own: with copies, or in pieces."""
+    """Stores training episodes in a way of its own: with relabelled copies, or split between buffers."""
 
     @property
     def stores(self) -> Sequence[ReplayBuffer]: ...
@@ -29,6 +33,8 @@ class EpisodeWriter(Protocol):
 
 @dataclass(frozen=True)
 class Collector:
+    """How a stage gets its episodes: the behaviour that plays them, how many per cycle, and where they are stored."""
+
     behaviour: Behaviour
     episodes_per_cycle: int
     store: ReplayBuffer | None  # None on ranks that only collect, or with a keeper
@@ -48,7 +54,7 @@ class Collector:
 
 @dataclass(frozen=True)
 class Stage:
-    """Warm-up is a stage with no jobs, and offline training one with no source."""
+    """A run of cycles that are all alike. Warm-up is a stage with no jobs, offline training one with no source."""
 
     name: str
     epochs: int
@@ -60,6 +66,8 @@ class Stage:
     prepares: bool = False  # its jobs run although the agent has no updates
     after_cycle: Callable[[int], None] | None = None  # called on every rank, with the run's count of cycles
     before_cycle: Callable[[int], None] | None = None  # the same, with the cycle's number in its stage, from 1
+    before_updates: Callable[[int], None] | None = None  # like `before_cycle`, and set on learner ranks alone
+    after_updates: Callable[[int], None] | None = None
 
     @property
     def cycles(self) -> int:
@@ -74,6 +82,8 @@ class Stage:
 
 @dataclass(frozen=True)
 class Plan:
+    """All that the loop needs to train one method: the task, the policy, the stages, and the state to save."""
+
     task: Task
     policy: Policy
     normalizer: Normalizer
@@ -90,13 +100,26 @@ class Plan:
     score: Callable[[], dict[str, float]] | None = None  # evaluates a method without goals; a collective
     headline: str = "success_rate"  # the score that logs, curves and the best epoch go by
     grows: Sequence[str] = ()  # tensors that have more rows under a larger budget
+    hooks: object = None  # whose plain attributes are saved
 
     @property
     def cycles(self) -> int:
         return sum(stage.cycles for stage in self.stages)
 
+    def position(self, cycles: int) -> list[int]:
+        """How many cycles each stage has run, of those that have begun after this many in all."""
+        starts = accumulate((stage.cycles for stage in self.stages), initial=0)
+        return [min(stage.cycles, cycles - at) for stage, at in zip(self.stages, starts, strict=False) if at < cycles]
+
     def stores(self) -> list[ReplayBuffer]:
         return list(dict.fromkeys(store for stage in self.stages if stage.source for store in stage.source.stores))
+
+    def jobs(self) -> list[Job]:
+        return [job for stage in self.stages for job in stage.jobs]
+
+    def keepers_of_python_state(self) -> dict[str, object]:
+        """The objects whose plain attributes a checkpoint holds, by name."""
+        return {job.name: job.update.learner for job in self.jobs()} | ({"hooks": self.hooks} if self.hooks else {})
 
     def acting_tensors(self) -> dict[str, Tensor]:
         """What every rank holds, live: writing to them restores it."""
@@ -106,7 +129,7 @@ class Plan:
     def learning_tensors(self) -> dict[str, Tensor]:
         """What only learners hold."""
         tensors = dict(self.learning_state)
-        for job in (job for stage in self.stages for job in stage.jobs):
+        for job in self.jobs():
             tensors |= _named(job.name, job.update.tensors())
         return tensors
 

@@ -1,7 +1,6 @@
 """From the name a user types to a Gymnasium environment."""
 
 import contextlib
-import importlib
 import io
 import tempfile
 from collections.abc import Iterator
@@ -12,13 +11,13 @@ from gymnasium.envs.registration import EnvSpec, parse_env_id
 
 from her_modules.symmetry import Symmetry
 from mpi_utils.errors import BadInput, one_line, unknown_name
-from rl_modules.envs import MOST_REPEATS
+from rl_modules.envs import MOST_REPEATS, functions
 from rl_modules.envs.noisy import NoisyActions
 from rl_modules.envs.projected import Projected, is_projectable
 from rl_modules.envs.tasks.fetch_symmetry import SYMMETRIES
 from rl_modules.envs.tasks.registration import with_time_limit
 from rl_modules.envs.tasks.tabletop.scenes import SCENES
-from rl_modules.settings.user_modules import refuse_import
+from rl_modules.settings.user_modules import import_named, refuse_import
 
 with contextlib.redirect_stderr(io.StringIO()):  # it prints a notice about Adroit on every rank
     import gymnasium_robotics  # noqa: F401
@@ -38,13 +37,14 @@ SHORT_NAMES = {
 
 
 def resolve(name: str) -> str:
-    """The id for a short name, a Gymnasium id or `module:Id`. The module stays part of the id."""
+    """The id for a short name, a Gymnasium id, `module:Id` or `module:function`. The module stays part of the id."""
+    if functions.function_named(name):
+        return name
     module, _, env_id = SHORT_NAMES.get(name, name).rpartition(":")
     if module:
-        try:
-            importlib.import_module(module)
-        except ImportError as error:
-            raise BadInput(f"cannot import '{module}' for the task '{name}' ({one_line(error)}).") from error
+        import_named(name, "task")
+        if functions.function_named(name):
+            return name
     newest = {spec.name: spec.id for spec in sorted(gymnasium.registry.values(), key=lambda spec: spec.version or 0)}
     with contextlib.suppress(gymnasium.error.Error):
         _, family, version = parse_env_id(env_id)
@@ -99,9 +99,13 @@ def action_repeat(kwargs: dict[str, Any]) -> int:
 
 
 def horizon(name: str, kwargs: dict[str, Any]) -> int | None:
-    """Actions in an episode, as far as can be told without building the task."""
+    """Actions in an episode, as far as can be told without probing the task."""
     env_id = resolve(name)
-    limit = with_time_limit(env_id, kwargs).get("max_episode_steps") or _spec(env_id).max_episode_steps
+    limit = with_time_limit(env_id, kwargs).get("max_episode_steps")
+    if not limit and functions.function_named(env_id):
+        limit = functions.time_limit(make(env_id, kwargs))
+    elif not limit:
+        limit = _spec(env_id).max_episode_steps
     return -(-limit // action_repeat(kwargs)) if isinstance(limit, int) and limit > 0 else None
 
 
@@ -126,15 +130,28 @@ def make(env_id: str, kwargs: dict[str, Any]) -> gymnasium.Env:
         raise BadInput(f"{PROJECTED} must be true or false, not {projected!r}.")
     if not isinstance(noise, int | float) or not noise >= 0:
         raise BadInput(f"{NOISE} must be a number of at least 0, not {noise!r}.")
-    try:
-        with _own_temporary_folder() if ".envs.maze." in str(_spec(env_id).entry_point) else contextlib.nullcontext():
-            env = gymnasium.make(env_id, **{"disable_env_checker": True, **with_time_limit(env_id, kwargs)})
-        if (projected or hasattr(env.unwrapped, "projection")) and is_projectable(env):
+    # An error in the user's own function keeps its traceback.
+    function = functions.function_named(env_id)
+    env = functions.to_close(functions.build(function, env_id, kwargs) if function else _registered(env_id, kwargs))
+    if (projected or hasattr(env.unwrapped, "projection")) and is_projectable(env):
+        with _refusing_arguments(env_id, kwargs):
             env = Projected(env, env_id)
-    except (TypeError, ValueError, AssertionError, gymnasium.error.Error) as error:
-        raise BadInput(f"cannot build '{env_id}' with arguments {kwargs} ({one_line(error)}).") from error
     cache_joint_lookups(env)
     return NoisyActions(env, noise) if noise else env
+
+
+def _registered(env_id: str, kwargs: dict[str, Any]) -> gymnasium.Env:
+    is_maze = ".envs.maze." in str(_spec(env_id).entry_point)
+    with _refusing_arguments(env_id, kwargs), _own_temporary_folder() if is_maze else contextlib.nullcontext():
+        return gymnasium.make(env_id, **{"disable_env_checker": True, **with_time_limit(env_id, kwargs)})
+
+
+@contextlib.contextmanager
+def _refusing_arguments(env_id: str, kwargs: dict[str, Any]) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError, AssertionError, gymnasium.error.Error) as error:
+        raise BadInput(f"cannot build '{env_id}' with arguments {kwargs} ({one_line(error)}).") from error
 
 
 def _spec(env_id: str) -> EnvSpec:

@@ -12,6 +12,7 @@ from gymnasium.spaces import Box, Dict
 from her_modules import old_names
 from her_modules.episodes import OBSERVATION_KEYS, Sizes
 from mpi_utils.errors import BadInput
+from rl_modules.envs.functions import time_limit
 from rl_modules.envs.info import InfoLayout
 from rl_modules.envs.reward_probe import GoalFunction, Trial, Unusable, probe_reward
 
@@ -22,6 +23,8 @@ _STEPS = 8
 
 @dataclass(frozen=True)
 class TaskSpec:
+    """What probing found out about a task: its sizes and bounds, and how it rewards and ends."""
+
     sizes: Sizes
     action_low: np.ndarray
     action_high: np.ndarray
@@ -46,7 +49,7 @@ def probe(env: gymnasium.Env, name: str) -> TaskSpec:
 def _probe(env: gymnasium.Env) -> TaskSpec:
     sizes, actions = _sizes(env.observation_space, env.action_space), env.action_space
     assert isinstance(actions, Box)
-    if env.spec is None or not env.spec.max_episode_steps:
+    if not (limit := time_limit(env)):
         raise Unusable("""it has no time limit. Give one with --env-kwargs '{"max_episode_steps": 50}'""")
     if not env.has_wrapper_attr("compute_reward"):
         raise Unusable("it has no compute_reward(achieved_goal, desired_goal, info). Add it, and have step() call it")
@@ -59,7 +62,7 @@ def _probe(env: gymnasium.Env) -> TaskSpec:
         sizes=sizes,
         action_low=actions.low.astype(np.float32),
         action_high=actions.high.astype(np.float32),
-        horizon=env.spec.max_episode_steps,
+        horizon=limit,
         success_key=success_key,
         reward_bounds=facts.bounds,
         rewards_in_batches=facts.in_batches,

@@ -1,6 +1,9 @@
 """The child process that renders a policy's first evaluation episodes to an animated PNG."""
 
+import base64
+import importlib
 import json
+import pickle
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -27,12 +30,40 @@ def gl_works() -> bool:
     return True
 
 
+def pack_users_code(env_id: str) -> str:
+    """What the child cannot find by name: a task or an actor's class that the user's program has defined."""
+    import cloudpickle
+    import gymnasium
+
+    from rl_modules.envs.functions import function_named
+    from rl_modules.networks.actor_files import USERS_KINDS
+
+    spec = gymnasium.registry.get(env_id)
+    return base64.b64encode(cloudpickle.dumps((function_named(env_id), spec, USERS_KINDS))).decode()
+
+
+def _record_with_users_code(request: dict[str, Any], packed: str) -> None:
+    """`packed` comes down a pipe from the parent process, and never from a file."""
+    import gymnasium
+
+    from rl_modules.envs import functions
+    from rl_modules.networks.actor_files import USERS_KINDS
+
+    function, spec, kinds = pickle.loads(base64.b64decode(packed))
+    USERS_KINDS.update(kinds)
+    if spec:
+        importlib.import_module("rl_modules.envs.catalog")  # first, since it registers the tasks that we know
+        gymnasium.registry.setdefault(spec.id, spec)
+    with functions.hosting(function or request["env"]) as name:
+        record(request | {"env": name})
+
+
 def record(request: dict[str, Any]) -> None:
     import numpngw
 
     from rl_modules.acting.behaviours import greedy
     from rl_modules.acting.evaluation import episode_scores, evaluation_episodes
-    from rl_modules.acting.policy import load_policy
+    from rl_modules.acting.policy_file import load_policy
     from rl_modules.acting.rollout import Rollouts
     from rl_modules.envs.task import Task
 
@@ -82,7 +113,7 @@ if __name__ == "__main__":
     if not gl_works():
         sys.exit(NO_GL)
     try:
-        record(json.loads(sys.argv[1]))
+        _record_with_users_code(json.loads(sys.argv[1]), sys.stdin.read())
     except Exception as error:
         print(one_line(error))
         sys.exit(1)

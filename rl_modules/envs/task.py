@@ -9,6 +9,7 @@ import numpy as np
 from mpi_utils.errors import BadInput
 from rl_modules.envs import catalog, lean_fetch
 from rl_modules.envs.entities import Entities
+from rl_modules.envs.functions import function_named
 from rl_modules.envs.probe import probe
 from rl_modules.envs.tasks.tabletop.env import Tabletop
 from rl_modules.envs.tasks.tabletop.mirrors import table_symmetry
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 class Task:
     """Owns a pool of copies of one environment, and answers for its rewards on any pair of goals.
 
-    `info` is [rows, width] in the contract's layout. It may be left out where the reward reads none.
+    `info` is [rows, width] in the layout of `contract.info`. It may be left out where the reward reads none.
     """
 
     def __init__(self, name: str, kwargs: dict[str, Any] | None = None, encoder: "Encoder | None" = None) -> None:
@@ -35,7 +36,9 @@ class Task:
         self._env = self.envs(1)[0]
         # A task whose arguments name a world stays in it.
         self.worlds: int = 1 if "world" in self.kwargs else getattr(self._env.unwrapped, "worlds", 1)
-        self.table = self._env.unwrapped if isinstance(self._env.unwrapped, Tabletop) else None
+        # A table is stepped and mirrored without its wrappers, so one that a function has wrapped does not count.
+        inner = self._env.unwrapped
+        self.table = inner if isinstance(inner, Tabletop) and not function_named(self.id) else None
         if self.table and self.table.scene.is_symmetric and not encoder:
             rows = self.table.rows
             self.symmetry = table_symmetry(rows.slots + 1, rows.slots, rows.layout.features)
@@ -51,8 +54,10 @@ class Task:
     def envs(self, count: int) -> list[gymnasium.Env]:
         while len(self._pool) < count:
             env = catalog.make(self.id, self.kwargs)
+            if any(env.unwrapped is other.unwrapped for other in self._pool):
+                raise BadInput(f"'{self.id}' returned the same environment twice. It must build a new one each time.")
             if self.encoder:
-                if not isinstance(env.unwrapped, Tabletop):
+                if not isinstance(env.unwrapped, Tabletop) or function_named(self.id):
                     raise BadInput(f"'{self.id}' has no cameras for an encoder. The table tasks do: docs/ecrl.md.")
                 env.unwrapped.see_through(self.encoder)
             self._pool.append(env)

@@ -1,15 +1,18 @@
 """What the update step asks of anything that learns, and the pieces that several learners share."""
 
 import copy
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 
-from her_modules.sampler import Transitions
-from rl_modules.networks.factory import Actor, Networks
+from her_modules.goals import GoalRows, Goals
+from her_modules.transitions import ALL_FIELDS, Transitions
+from mpi_utils.errors import BadInput
+from rl_modules.networks.families import Actor, Networks
 from rl_modules.networks.preprocessor import Preprocessor
 from rl_modules.settings import setting
 
@@ -17,36 +20,54 @@ Batch = dict[str, Tensor]
 Metrics = dict[str, Tensor]
 # The one metric that is not a scalar: the size of each row's TD error, for prioritised replay.
 ERRORS = "errors"
+# What `Learner.prepare` reads.
+STEP_FIELDS = ("obs", "achieved", "goal", "action", "next_obs", "next_achieved", "next_goal")
 Network = TypeVar("Network", bound=nn.Module)
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Raw transitions with their rewards, and `noise` [rows, noise_width] uniform on [0, 1)."""
+    """What `prepare` turns into batches: the raw transitions of several updates, with their rewards and noise."""
 
     rows: Transitions
-    reward: Tensor
-    terminated: Tensor
-    noise: Tensor
-    update: Tensor  # [rows] the number of the update that each row is for
+    reward: Tensor  # [rows] under the relabelled goal
+    terminated: Tensor  # [rows] whether the step ends its episode under that goal
+    noise: Tensor  # [rows, noise_width] uniform on [0, 1)
+    update: Tensor  # [rows] the number of the update that each row is for, from 0: the clock of any schedule
     resting_reward: Tensor | None = None  # [rows, 2] for staying where the step began, and where it ended
     importance: Tensor | None = None  # [rows] weights that undo prioritised sampling
     delay_discount: Tensor | float = 1.0  # [rows] gamma^(h - 1), where `rows` and `reward` span h steps
+    goals: dict[str, GoalRows] = field(default_factory=dict)  # those that the learner's `extra_goals` names
 
 
 class Trainable(nn.Module):
-    """`prepare` and `loss` touch only tensors and draw no randomness of their own.
+    """Networks and the loss that trains them. A subclass gives `learning_rates`, `prepare` and `loss`.
 
-    Each treats rows independently, and the loss is a mean over rows, so slices of a batch add up to the whole.
+    `prepare` and `loss` touch only tensors and draw no randomness of their own. Each treats rows independently, and the
+    loss is a mean over rows, so that the slices of a batch on different ranks add up to the whole.
+
+    Attributes:
+        noise_width: How many uniform random numbers each row gets in `sample.noise`.
+        extra_goals: Further goals to draw for each row, by the names that they then have in `sample.goals`.
+        reads_fields: The fields of `sample.rows` that `prepare` reads. Only those are gathered. A class that overrides
+            `prepare` without declaring this again gets all of them.
+        reads_resting_reward: Whether to compute `sample.resting_reward`.
+        adam_eps: Adam's epsilon.
+        actor_delay: Only every this many updates use `loss`. Those in between use `loss_without_actor`.
+        recordable: A promise that `loss` does the same tensor operations every time, and reads no Python value that
+            changes. Its updates are then recorded once and replayed, which is faster. Subclasses do not inherit it.
     """
 
     noise_width = 0
+    extra_goals: Mapping[str, Goals] = MappingProxyType({})
+    reads_fields: Iterable[str] = ALL_FIELDS
+    recordable = False
     reads_resting_reward = False
     adam_eps = 1e-8
-    actor_delay = 1  # the updates in between use `loss_without_actor`
+    actor_delay = 1
 
     def learning_rates(self) -> dict[nn.Module, float]:
-        """The trained networks."""
+        """The trained networks, each with its Adam rate. The actor comes first."""
         raise NotImplementedError
 
     def delayed(self) -> Sequence[nn.Module]:
@@ -58,14 +79,16 @@ class Trainable(nn.Module):
         return ()
 
     def prepare(self, sample: Sample) -> Batch:
-        """The work that needs no trained weights, done for a whole cycle's rows at once."""
+        """Named tensors [rows, ...] for `loss`. It runs for many batches at once, so it cannot use trained weights."""
         raise NotImplementedError
 
     def loss(self, batch: Batch) -> tuple[Tensor, Metrics]:
+        """One scalar that trains all the networks, and scalar metrics by the names to log them under."""
         raise NotImplementedError
 
     def loss_without_actor(self, batch: Batch) -> tuple[Tensor, Metrics]:
-        raise NotImplementedError
+        """The same without the `delayed` networks, under `actor_delay` and `--critic-warmup`."""
+        raise BadInput(f"{type(self).__name__} needs a loss_without_actor(batch) for updates that skip its actor.")
 
     def checks(self, batch: Batch) -> Metrics:
         """Metrics that cost a pass of their own, so they are taken once a cycle."""
@@ -73,9 +96,16 @@ class Trainable(nn.Module):
 
 
 class Learner(Trainable):
-    """One that reads a task's transitions."""
+    """A Trainable that learns from a task's transitions. `inputs` is the run's preprocessor.
 
-    actor: Actor  # of learners that act; tanh of its first outputs is the action
+    One that acts has an `actor`: any module from states [rows, inputs.width] to [rows, actions], whose tanh is the
+    action in [-1, 1]. A stochastic one gives as many outputs again, the log deviations. The batch that `prepare` makes
+    holds `state` and `next_state` [rows, inputs.width], `action` [rows, actions] in [-1, 1], `reward` [rows], and
+    `continues` [rows], which is 0 where the episode ended.
+    """
+
+    actor: Actor
+    reads_fields: Iterable[str] = STEP_FIELDS
 
     def __init__(self, inputs: Preprocessor) -> None:
         super().__init__()
@@ -96,6 +126,7 @@ class Learner(Trainable):
 
 
 def target_of(network: Network) -> Network:
+    """A frozen copy, to be listed in `targets`."""
     return copy.deepcopy(network).requires_grad_(False)
 
 
@@ -105,22 +136,24 @@ def return_bounds(reward_bounds: tuple[float, float], gamma: float) -> tuple[flo
 
 
 def q_value(critic: nn.Module, state: Tensor, action: Tensor, frozen: bool = False) -> Tensor:
+    """Q [rows] of states [rows, width] and actions [rows, action]. With `frozen`, the critic gets no gradient."""
     return critic(torch.cat([state, action], -1), frozen).squeeze(-1)
 
 
 def regression_loss(action: Tensor, recorded: Tensor, weight: Tensor | float = 1.0) -> Tensor:
+    """The mean squared gap between two sets of actions [rows, action], with a weight [rows] for each row."""
     return (weight * (action - recorded).square().mean(-1)).mean()
 
 
 @dataclass(frozen=True)
 class ActorCriticSettings:
-    gamma: float = setting(0.98, "discount", 0, 0.9999)
-    lr_actor: float = setting(1e-3, "Adam rate of the policy", 0)
-    lr_critic: float = setting(1e-3, "Adam rate of critics and value networks", 0)
+    gamma: float = setting(0.98, "discount factor", 0, 0.9999)
+    lr_actor: float = setting(1e-3, "learning rate of the policy", 0)
+    lr_critic: float = setting(1e-3, "learning rate of critics and value networks", 0)
 
 
 class ActorCritic(Learner):
-    """A deterministic policy and one Q function, each with a target. A subclass gives the loss."""
+    """A deterministic `actor` and one Q function, `critic`, each with a target. A subclass gives the loss."""
 
     def __init__(
         self,
@@ -143,5 +176,6 @@ class ActorCritic(Learner):
         return [(self.actor, self.target_actor), (self.critic, self.target_critic)]
 
     def backup(self, batch: Batch) -> Tensor:
+        """The TD target [rows], from the target networks, clipped to the range of possible returns."""
         next_q = q_value(self.target_critic, batch["next_state"], self.target_actor(batch["next_state"]).tanh())
         return torch.addcmul(batch["reward"], batch["continues"], next_q, value=self.settings.gamma).clamp(*self.bounds)

@@ -10,8 +10,8 @@ from rl_modules.settings import setting
 
 @dataclass(frozen=True)
 class OffPolicySettings(ActorCriticSettings):
-    action_l2: float = setting(1.0, "weight of the penalty on squared actions", 0)
-    imitation: float = setting(0.0, "weight of copying actions that went on to reach their relabelled goal", 0)
+    action_l2: float = setting(1.0, "weight of a penalty on the policy's squared actions", 0)
+    imitation: float = setting(0.0, "weight of a loss that copies the actions which led to a hindsight goal", 0)
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class DelayedSettings(OffPolicySettings):
 
 
 def row_weights(sample: Sample, settings: OffPolicySettings, best_reward: float) -> Batch:
+    """What `prepare` must add for `critic_outcome` and `regularised`: `importance` and `imitated`, each [rows]."""
     weights = {} if sample.importance is None else {"importance": sample.importance}
     if settings.imitation:
         # Rows already at their goal are left out: where the object never moved, they would teach random actions.
@@ -29,7 +30,7 @@ def row_weights(sample: Sample, settings: OffPolicySettings, best_reward: float)
 
 
 def critic_outcome(losses: Tensor, errors: Tensor, batch: Batch) -> tuple[Tensor, Metrics]:
-    """The loss for each critic's `losses` and TD `errors` [critics, rows], summed over critics."""
+    """The critics' loss and metrics, from each one's `losses` and TD `errors` [critics, rows]. It serves --use-per."""
     if "importance" not in batch:
         loss = losses.mean(-1).sum()
         return loss, {"Loss/critic": loss}
@@ -38,6 +39,7 @@ def critic_outcome(losses: Tensor, errors: Tensor, batch: Batch) -> tuple[Tensor
 
 
 def regularised(loss: Tensor, action: Tensor, batch: Batch, settings: OffPolicySettings) -> Tensor:
+    """The policy's loss with the terms of --action-l2 and --imitation. `action` [rows, action] is the policy's own."""
     if settings.action_l2:
         loss = settings.action_l2 * (action * action).mean() + loss
     if settings.imitation:

@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from rl_modules.builders.offline import offline_method, presets
-from rl_modules.learners.base import ActorCritic, ActorCriticSettings, Batch, Metrics, Sample, q_value
-from rl_modules.networks.factory import Networks
+from rl_modules.learners.base import STEP_FIELDS, ActorCritic, ActorCriticSettings, Batch, Metrics, Sample, q_value
+from rl_modules.networks.families import Networks
 from rl_modules.networks.preprocessor import Preprocessor
 from rl_modules.settings import setting
 
@@ -23,6 +23,8 @@ class ActionableSettings(ActorCriticSettings):
 
 
 class Actionable(ActorCritic):
+    recordable = True
+    reads_fields = STEP_FIELDS
     settings: ActionableSettings
 
     def __init__(

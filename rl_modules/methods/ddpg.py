@@ -7,7 +7,7 @@ from torch import Tensor
 
 from rl_modules.builders.method import Preset
 from rl_modules.builders.off_policy import Presets, off_policy_method
-from rl_modules.learners.base import ActorCritic, Batch, Metrics, Sample, q_value
+from rl_modules.learners.base import STEP_FIELDS, ActorCritic, Batch, Metrics, Sample, q_value
 from rl_modules.learners.off_policy import OffPolicySettings, critic_outcome, regularised, row_weights
 from rl_modules.settings import setting
 
@@ -20,6 +20,8 @@ class DDPGSettings(OffPolicySettings):
 
 
 class DDPG(ActorCritic):
+    recordable = True
+    reads_fields = (*STEP_FIELDS, "goal_offset")
     settings: DDPGSettings
 
     def prepare(self, sample: Sample) -> Batch:

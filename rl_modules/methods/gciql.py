@@ -9,7 +9,7 @@ from torch.nn import functional
 from rl_modules.builders.offline import offline_method, presets
 from rl_modules.learners.base import ActorCriticSettings, Batch, Learner, Metrics, q_value, target_of
 from rl_modules.learners.statistic import Statistic
-from rl_modules.networks.factory import Networks
+from rl_modules.networks.families import Networks
 from rl_modules.networks.preprocessor import Preprocessor
 from rl_modules.settings import setting
 
@@ -27,6 +27,8 @@ class Twins(nn.ModuleList):
 
 
 class GCIQL(Learner):
+    recordable = True
+
     def __init__(self, inputs: Preprocessor, networks: Networks, settings: GCIQLSettings) -> None:
         super().__init__(inputs)
         self.settings = settings

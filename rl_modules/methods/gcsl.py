@@ -7,17 +7,19 @@ from torch import Tensor, nn
 from rl_modules.builders.method import Method
 from rl_modules.builders.offline import offline_method, presets
 from rl_modules.learners.base import Batch, Learner, Metrics, regression_loss
-from rl_modules.networks.factory import Networks
+from rl_modules.networks.families import Networks
 from rl_modules.networks.preprocessor import Preprocessor
 from rl_modules.settings import setting
 
 
 @dataclass(frozen=True)
 class GCSLSettings:
-    lr_actor: float = setting(5e-4, "Adam rate of the policy", 0)
+    lr_actor: float = setting(5e-4, "learning rate of the policy", 0)
 
 
 class GCSL(Learner):
+    recordable = True
+
     def __init__(self, inputs: Preprocessor, networks: Networks, settings: GCSLSettings) -> None:
         super().__init__(inputs)
         self.settings = settings

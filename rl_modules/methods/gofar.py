@@ -8,8 +8,17 @@ from torch import Tensor, nn
 
 from rl_modules.builders.method import Preset
 from rl_modules.builders.offline import FAR_SIGHTED, offline_method, presets
-from rl_modules.learners.base import ActorCriticSettings, Batch, Learner, Metrics, Sample, regression_loss, target_of
-from rl_modules.networks.factory import Networks
+from rl_modules.learners.base import (
+    STEP_FIELDS,
+    ActorCriticSettings,
+    Batch,
+    Learner,
+    Metrics,
+    Sample,
+    regression_loss,
+    target_of,
+)
+from rl_modules.networks.families import Networks
 from rl_modules.networks.preprocessor import Preprocessor
 from rl_modules.settings import setting
 
@@ -26,6 +35,9 @@ class GoFARSettings(ActorCriticSettings):
 
 
 class GoFAR(Learner):
+    recordable = True
+    reads_fields = (*STEP_FIELDS, "first_obs", "first_achieved")
+
     def __init__(self, inputs: Preprocessor, networks: Networks, settings: GoFARSettings) -> None:
         super().__init__(inputs)
         self.settings = settings

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 
 from rl_modules.builders.method import Preset
 from rl_modules.builders.off_policy import Presets, off_policy_method
-from rl_modules.learners.base import Batch, Learner, Metrics, Sample, return_bounds, target_of
+from rl_modules.learners.base import STEP_FIELDS, Batch, Learner, Metrics, Sample, return_bounds, target_of
 from rl_modules.learners.off_policy import DelayedSettings, critic_outcome, regularised, row_weights
-from rl_modules.networks.factory import Networks, critics
+from rl_modules.networks.families import Networks, critics
 from rl_modules.networks.gaussian import mean_and_log_deviation, squashed, standard_normal
 from rl_modules.networks.preprocessor import Preprocessor
 from rl_modules.settings import setting
@@ -23,7 +23,7 @@ from rl_modules.settings.groups import Settings
 class SACSettings(DelayedSettings):
     alpha: float | None = setting(None, "the fixed temperature (0.2), or the automatic one's first value (1)", 1e-9)
     auto_alpha: bool = setting(True, "tune the temperature so that the policy keeps --target-entropy")
-    lr_alpha: float = setting(3e-4, "Adam rate of the log temperature", 0)
+    lr_alpha: float = setting(3e-4, "learning rate of the log temperature", 0)
     target_entropy: float = setting(-1.0, "the entropy to keep, for each dimension of the action", -100, math.log(2))
     n_critics: int = setting(2, "critics", 1, 16)
     bound_values: bool = setting(False, "clip the target's value to the range of returns, before the entropy term")
@@ -39,6 +39,9 @@ class Temperature(nn.Module):
 
 
 class SAC(Learner):
+    recordable = True
+    reads_fields = (*STEP_FIELDS, "goal_offset")
+
     def __init__(
         self,
         inputs: Preprocessor,

@@ -1,14 +1,15 @@
 """TD3 (Fujimoto et al. 2018, arXiv 1802.09477), with targets clipped to the range of returns."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from torch import Tensor, nn
 
 from rl_modules.builders.method import Preset
 from rl_modules.builders.off_policy import Presets, off_policy_method
-from rl_modules.learners.base import Batch, Learner, Metrics, Sample, return_bounds, target_of
+from rl_modules.learners.base import STEP_FIELDS, Batch, Learner, Metrics, Sample, return_bounds, target_of
 from rl_modules.learners.off_policy import DelayedSettings, critic_outcome, regularised, row_weights
-from rl_modules.networks.factory import Networks, critics
+from rl_modules.networks.families import Networks, critics
 from rl_modules.networks.gaussian import standard_normal
 from rl_modules.networks.preprocessor import Preprocessor
 from rl_modules.settings import setting
@@ -21,6 +22,9 @@ class TD3Settings(DelayedSettings):
 
 
 class TD3(Learner):
+    recordable = True
+    reads_fields: Iterable[str] = (*STEP_FIELDS, "goal_offset")
+
     def __init__(
         self, inputs: Preprocessor, networks: Networks, settings: TD3Settings, reward_bounds: tuple[float, float]
     ) -> None:

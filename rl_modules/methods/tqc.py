@@ -11,7 +11,7 @@ from rl_modules.builders.method import Preset
 from rl_modules.builders.off_policy import Presets, off_policy_method
 from rl_modules.methods import sac
 from rl_modules.methods.sac import SAC, SACSettings
-from rl_modules.networks.factory import Networks
+from rl_modules.networks.families import Networks
 from rl_modules.networks.preprocessor import Preprocessor
 from rl_modules.settings import setting
 
@@ -23,6 +23,7 @@ class TQCSettings(SACSettings):
 
 
 class TQC(SAC):
+    recordable = True
     levels: Tensor
 
     def __init__(

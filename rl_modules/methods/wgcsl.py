@@ -7,9 +7,18 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from rl_modules.builders.offline import FAR_SIGHTED, offline_method, presets
-from rl_modules.learners.base import ActorCritic, ActorCriticSettings, Batch, Metrics, Sample, q_value, regression_loss
+from rl_modules.learners.base import (
+    STEP_FIELDS,
+    ActorCritic,
+    ActorCriticSettings,
+    Batch,
+    Metrics,
+    Sample,
+    q_value,
+    regression_loss,
+)
 from rl_modules.learners.statistic import Statistic
-from rl_modules.networks.factory import Networks
+from rl_modules.networks.families import Networks
 from rl_modules.networks.preprocessor import Preprocessor
 from rl_modules.settings import setting
 
@@ -25,6 +34,8 @@ class WGCSLSettings(ActorCriticSettings):
 
 
 class WGCSL(ActorCritic):
+    recordable = True
+    reads_fields = (*STEP_FIELDS, "goal_offset")
     settings: WGCSLSettings
 
     def __init__(

@@ -32,8 +32,11 @@ class Critics(Fusable):
         self.widths = networks.widths(inputs, outputs)
 
     def as_fused(self) -> Fused | None:
-        is_relu = self._activate is torch.relu_
-        return Fused(self.widths, list(self.parameters()), self._layer_norm, self.count) if is_relu else None
+        # These layers alone, since a subclass may hold further parameters.
+        parameters = [parameter for layer in self._layers for parameter in (layer.weight, layer.bias)]
+        if self._activate is torch.relu_ and type(self)._by_torch is Critics._by_torch:
+            return Fused(self.widths, parameters, self._layer_norm, self.count)
+        return None
 
     def forward(self, state: Tensor, action: Tensor, frozen: bool = False, count: int | None = None) -> Tensor:
         """[critics, rows, outputs] of the first `count`. With `frozen`, gradients reach the inputs alone."""

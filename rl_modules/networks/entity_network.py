@@ -1,7 +1,7 @@
 """What the networks over sets of entities share: their settings, and how they are called."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -14,17 +14,24 @@ from rl_modules.settings import setting
 
 @dataclass(frozen=True)
 class EntitySettings:
+    heading = "Objects and images"
     network: str = setting(
         "mlp",
-        "a flat MLP, the Entity Interaction Transformer, or SMORL's attention for one goal entity",
+        "the kind of network: a flat MLP, the Entity Interaction Transformer, or SMORL's attention to one goal entity",
         choices=("mlp", "eit", "smorl"),
     )
     token_size: int = setting(32, "width of an entity's token", 1, 1024)
     attention_heads: int = setting(2, "heads of each attention layer", 1, 1024)
-    block_layers: int = setting(2, "layers of a transformer block's feed-forward part", 1, 16)
-    block_size: int = setting(64, "units in its hidden layers", 1, 8192)
-    norm_gains: bool = setting(False, "the transformer's LayerNorms learn a gain and a bias")
-    matching_init: float = setting(1.0, "how strongly entities attend to goals like them before any training", 0, 100)
+    block_layers: int = setting(2, "layers of a transformer block's feed-forward part", 1, 16, rare=True)
+    block_size: int = setting(64, "units in each hidden layer of a transformer block", 1, 8192, rare=True)
+    norm_gains: bool = setting(False, "the transformer's LayerNorms learn a gain and a bias", rare=True)
+    matching_init: float = setting(
+        1.0,
+        "how strongly, before any training, each entity attends to the goal entities that resemble it",
+        0,
+        100,
+        rare=True,
+    )
 
 
 @dataclass(frozen=True)
@@ -58,6 +65,9 @@ class EntityNetwork(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.shape = shape
+
+    def describe(self) -> dict[str, Any]:
+        return asdict(self.shape)
 
     def forward(self, x: Tensor, frozen: bool = False) -> Tensor:
         rows, width = x.reshape(-1, x.shape[-1]), x.shape[-1] - self.shape.actions

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from mpi_utils.errors import unknown_name
 from rl_modules.accel.fused import Fusable, Fused
 from rl_modules.settings import setting
 
@@ -27,16 +28,28 @@ class _Tanh(torch.autograd.Function):
         return torch.ops.aten.tanh_backward(*grads, *ctx.saved_tensors)
 
 
-ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"relu": torch.relu_, "tanh": _Tanh.apply}
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "relu": torch.relu_,
+    "tanh": _Tanh.apply,
+    "gelu": functional.gelu,
+    "silu": functional.silu,
+    "elu": functional.elu,
+}
 
 
 @dataclass(frozen=True)
 class NetworkSettings:
+    """The shape of flat networks. A learner builds its own with `actor` and `critic`, or from `widths`."""
+
+    heading = "Networks"
     hidden_size: int = setting(256, "units in each hidden layer", 1, 8192)
     hidden_layers: int = setting(3, "hidden layers of each network", 1, 16)
     layer_norm: bool = setting(False, "LayerNorm in the hidden layers of critics and value networks")
     init: str = setting(
-        "default", "initial weights: torch's default, or Xavier with zero biases", choices=("default", "xavier")
+        "default",
+        "initial weights: torch's default, or Xavier with zero biases",
+        choices=("default", "xavier"),
+        rare=True,
     )
 
     def widths(self, inputs: int, outputs: int) -> list[int]:
@@ -50,11 +63,18 @@ class NetworkSettings:
 
 
 class MLP(Fusable):
+    """A multilayer perceptron from [..., widths[0]] to [..., widths[-1]].
+
+    Each hidden layer is linear, then LayerNorm if asked for, then the activation, which is a key of ACTIVATIONS.
+    """
+
     def __init__(
         self, widths: list[int], layer_norm: bool = False, activation: str = "relu", init: str = "default"
     ) -> None:
         super().__init__()
-        self.widths = widths
+        if activation not in ACTIVATIONS:
+            raise unknown_name("activation", activation, ACTIVATIONS)
+        self.widths, self.activation = widths, activation
         linears = [nn.Linear(inputs, outputs) for inputs, outputs in pairwise(widths)]
         norms = [nn.LayerNorm(width) for width in widths[1:-1]] if layer_norm else []
         if init == "xavier":
@@ -66,8 +86,20 @@ class MLP(Fusable):
         # Plain lists: at these sizes, calling a module per layer costs a tenth of an update.
         self._linears, self._norms = linears, norms
 
+    def describe(self) -> dict[str, Any]:
+        return {"widths": self.widths, "layer_norm": bool(self._norms), "activation": self.activation}
+
     def as_fused(self) -> Fused | None:
-        return Fused(self.widths, list(self.parameters()), bool(self._norms)) if self._activate is torch.relu_ else None
+        # These layers alone, since a subclass may hold further parameters.
+        parameters: list[Any] = [
+            parameter for layer in (*self._linears, *self._norms) for parameter in (layer.weight, layer.bias)
+        ]
+        shapes = [size for inputs, outputs in pairwise(self.widths) for size in ((outputs, inputs), (outputs,))]
+        shapes += [(width,) for width in self.widths[1:-1] for _ in range(2) if self._norms]
+        is_plain = [each.shape if isinstance(each, nn.Parameter) else None for each in parameters] == shapes
+        if is_plain and self._activate is torch.relu_ and type(self)._by_torch is MLP._by_torch:
+            return Fused(self.widths, parameters, bool(self._norms))
+        return None
 
     def forward(self, x: Tensor, frozen: bool = False) -> Tensor:
         """With `frozen`, gradients reach `x` but not this network's parameters."""

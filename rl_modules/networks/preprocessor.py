@@ -16,10 +16,13 @@ _SMALLEST_DEVIATION = 0.01
 
 @dataclass(frozen=True)
 class InputSettings:
-    clip_obs: float = setting(200.0, "raw observations and goals are clipped to this size", 1e-6)
-    clip_range: float = setting(5.0, "standardised inputs are clipped to this size", 1e-6)
+    heading = "Networks"
+    clip_obs: float = setting(200.0, "raw observations and goals are clipped to this size", 1e-6, rare=True)
+    clip_range: float = setting(5.0, "standardised inputs are clipped to this size", 1e-6, rare=True)
     relative_goal: bool = setting(False, "also feed the networks the goal minus the achieved goal")
-    achieved_input: bool = setting(False, "also feed them the achieved goal, where the observation does not hold it")
+    achieved_input: bool = setting(
+        False, "also feed the networks the achieved goal, unless the observation already holds it", rare=True
+    )
 
 
 class Standardiser(nn.Module):
@@ -38,7 +41,11 @@ class Standardiser(nn.Module):
 
 
 class Preprocessor(nn.Module):
-    """Desired and achieved goals share one set of statistics, since relabelling swaps one for the other."""
+    """Turns raw observations and goals into the standardised state [..., width] that actors and critics read.
+
+    It also scales actions between the task's bounds and [-1, 1]. `sizes` holds the raw widths. Desired and achieved
+    goals share one set of statistics, since relabelling swaps one for the other.
+    """
 
     action_low: Tensor
     action_high: Tensor

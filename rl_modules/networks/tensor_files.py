@@ -54,5 +54,7 @@ class TensorFormat:
 def assembling(path: Path) -> Iterator[None]:
     try:
         yield
+    except BadInput:
+        raise
     except (KeyError, TypeError, ValueError, AttributeError, RuntimeError, ZeroDivisionError) as error:
         raise BadInput(f"{path} is damaged: its parts do not fit together ({type(error).__name__}).") from error

@@ -1,4 +1,4 @@
-"""The files of a pretraining job. Only rank 0 touches them."""
+"""The files that an encoder's run directory has of its own, and the checkpoint that earlier releases wrote there."""
 
 import json
 from pathlib import Path
@@ -20,6 +20,8 @@ _CHECKPOINT = TensorFormat("mpi-gcrl-encoder-checkpoint", 1, "encoder's checkpoi
 
 
 class Folder:
+    """Only rank 0 uses it. `claim`, `release` and `save` serve programs that pretrain without a run directory."""
+
     def __init__(self, path: Path, settings: dict[str, Any]) -> None:
         self.path, self.settings = path.expanduser(), json.loads(json.dumps(settings))
         self._checkpoint, self._encoder = self.path / "checkpoint.pt", self.path / encoder.FILE
@@ -56,6 +58,7 @@ class Folder:
         return False
 
     def saved(self) -> tuple[int, dict[str, Tensor]]:
+        """The updates done, and the tensors, of a checkpoint.pt (format 1 of encoder checkpoints)."""
         if not self._checkpoint.exists():
             return 0, {}
         with _CHECKPOINT.reading(self._checkpoint) as contents:
@@ -72,7 +75,7 @@ class Folder:
             _CHECKPOINT.write(self._checkpoint, {"settings": self.settings, "updates": updates, "tensors": copies})
 
     def finish(self, trained: encoder.Encoder, scores: dict[str, float], picture: "Figure") -> None:
-        """The encoder comes last, since it marks the job as finished."""
+        """The encoder comes last, since where there is no summary.json it marks the job as finished."""
         with writing(self.path):
             write_json(self.path / "scores.json", scores)
             with replacing(self.path / "encoder.png") as file:

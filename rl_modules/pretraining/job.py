@@ -1,10 +1,8 @@
-"""Trains an encoder over ranks. Update j draws one global batch and its noise from (seed, j), as an agent's does."""
+"""Pretrains an encoder in a run directory, with the trainer's checkpoints and pausing."""
 
 import argparse
 import json
 import math
-import time
-from contextlib import ExitStack
 from dataclasses import asdict, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -13,11 +11,11 @@ import numpy as np
 import torch
 
 from mpi_utils.devices import choose_device
-from mpi_utils.errors import BadInput, Failure, Paused
+from mpi_utils.errors import BadInput, Paused
 from mpi_utils.flat import broadcast_module_
 from mpi_utils.pause import Pause
 from mpi_utils.streams import stream
-from rl_modules.engine.optimizer import FlatOptimizer, TargetSettings, UpdateStep, flushing_denormals
+from rl_modules.engine.cycles import Progress
 from rl_modules.envs import catalog
 from rl_modules.envs.task import Task
 from rl_modules.envs.tasks.tabletop.cameras import VIEWS
@@ -27,18 +25,36 @@ from rl_modules.perception.encoder import KINDS, Encoder, as_tensor
 from rl_modules.pretraining.folder import Folder
 from rl_modules.pretraining.labels import Viewer, fit_matcher
 from rl_modules.pretraining.scores import held_out_scores
+from rl_modules.pretraining.updates import UPDATES_PER_CYCLE, EncoderUpdates
 from rl_modules.run.console import Console
+from rl_modules.run.files import CONFIG, ENCODER
+from rl_modules.run.resumable import Resumable, Row
+from rl_modules.settings.groups import Layout, Settings
 
 if TYPE_CHECKING:
     from mpi_utils.world import World
 
-_UPDATES_PER_CHECK, _EPISODES_PER_CHECK, _LINES, _SECONDS_BETWEEN_SAVES = 10, 50, 20, 60
+_EPISODES_PER_CHECK = 50
 _MOST_HELD_OUT, _MOST_FOR_FITTING, _MOST_FOR_BACKGROUND = 2000, 2000, 200
 
 
-class Pretraining:
+class _EncoderSettings(Settings):
+    """An encoder's settings, in the form that a run directory records and compares."""
+
+    def __init__(self, values: dict[str, Any], layout: Layout) -> None:
+        super().__init__([layout], [], values, {})
+
+    def defaults(self) -> dict[str, Any]:
+        return dict.fromkeys(self.given)
+
+    def values(self, with_layout: bool = True) -> dict[str, Any]:
+        return self.given | super().values(with_layout)
+
+
+class Pretraining(Resumable):
+    """One launch of `launch.pretrain`. It collects the same frames again each time, and resumes the updates."""
+
     def __init__(self, flags: argparse.Namespace, world: "World") -> None:
-        self.world, self.console, self.pause = world, Console(world.is_root), Pause(world, flags.max_minutes)
         self.seed, self.size, task = flags.seed, _size(flags), _task(flags)
         assert task.table is not None
         self.table = task.table
@@ -54,22 +70,58 @@ class Pretraining:
         settings = {"env": task.id, "env_kwargs": task.kwargs, "kind": flags.kind, "views": flags.views}
         settings |= {"seed": self.seed} | asdict(self.size)
         self.folder = Folder(flags.out or Folder.default(task.id, flags.kind, flags.size), settings)
+        layout = Layout(str(self.folder.path), save_minutes=getattr(flags, "save_minutes", Layout.save_minutes))
+        self._updates = EncoderUpdates(self.viewer, world, self.learners, self.device, self.seed)
+        parts = (self._updates, Console(world.is_root), Pause(world, flags.max_minutes))
+        super().__init__(_EncoderSettings(settings, layout), world, *parts)
 
-    def run(self) -> None:
-        world, folder = self.world, self.folder
-        world.on_root(folder.claim)
-        with ExitStack() as on_exit:
-            if world.is_root:
-                on_exit.callback(folder.release)
-            if world.on_root(folder.is_finished):
-                self.console.say(f"{folder.path} is already finished")
-                return
-            self.console.say(f"pretraining in {folder.path}: {json.dumps(folder.settings)}")
-            frames = self._collect("frames", self.size.frames)
-            held_out = self._collect("held-out frames", min(self.size.frames // 5, _MOST_HELD_OUT))
-            self._train(frames)
-            world.waiting.phase = "score"
-            world.on_root(lambda: self._finish(frames, held_out))
+    def _was_finished(self) -> bool:
+        def is_finished() -> bool:
+            by_its_own_files = self.folder.is_finished()  # all that the folder of an earlier release has
+            return self.directory.is_finished() or (by_its_own_files and not (self.folder.path / CONFIG).exists())
+
+        if finished := self.world.on_root(is_finished):
+            self.console.say(f"{self.folder.path} is already finished")
+        return finished
+
+    def _restore(self) -> Row | None:
+        self.console.say(f"pretraining in {self.folder.path}: {json.dumps(self.folder.settings)}")
+        frames = self._collect("frames", self.size.frames)
+        self._held_out = self._collect("held-out frames", min(self.size.frames // 5, _MOST_HELD_OUT))
+        self.encoder.model.meet(as_tensor(self.viewer.images(_spread(frames, _MOST_FOR_BACKGROUND))))
+        self._updates.begin(frames)
+        if saved := super()._restore():
+            return saved
+        done, tensors = self.world.on_root(self.folder.saved)
+        if done:
+            self.world.together(lambda: self.folder.restore(tensors, self._updates.learning_tensors()))
+            self._updates.progress = Progress(cycles=math.ceil(done / UPDATES_PER_CYCLE), updates=done)
+        return None
+
+    def _begin(self, saved: Row | None) -> None:
+        done = self._updates.progress.updates
+        self._record_launch(resumes=bool(done), trains=ENCODER)
+        if done:
+            self.console.say(f"resuming at {done:,} updates")
+        self.pause.start_timing()
+
+    def _row(self, metrics: dict[str, float]) -> Row:
+        progress = self._updates.progress
+        return {"epoch": progress.epoch, "updates": progress.updates, "wall_seconds": self._wall_seconds()} | metrics
+
+    def _publish(self, row: Row | None) -> None:
+        if row:
+            self._write(partial(self.directory.append_metrics, row))
+            losses = "  ".join(f"{name.rpartition('/')[2]} {value:.3g}" for name, value in row.items() if "/" in name)
+            self.console.say(f"update {row['updates']:>7,} of {self.size.updates:,}  {losses}")
+
+    def _where(self) -> str:
+        return f"{self._updates.progress.updates:,} of {self.size.updates:,} updates"
+
+    def _finish(self) -> None:
+        self.console.end_bar()
+        self.world.waiting.phase = "score"
+        self._write(partial(self._write_encoder, self._updates.frames, self._held_out))
 
     def _collect(self, purpose: str, count: int) -> Frames:
         episodes, parts = range(math.ceil(count / FRAMES_PER_EPISODE)), []
@@ -82,50 +134,7 @@ class Pretraining:
             parts += [part for of_rank in self.world.gather_all(own) for part in of_rank]
         return Frames.join(parts).select(slice(count))
 
-    def _train(self, frames: Frames) -> None:
-        world, model, total = self.world, self.encoder.model, self.size.updates
-        model.meet(as_tensor(self.viewer.images(_spread(frames, _MOST_FOR_BACKGROUND))))
-        update = FlatOptimizer(model.to(self.device), self.learners) if self.learners else None
-        done, saved = world.on_root(self.folder.saved)
-        if done:
-            self.console.say(f"resuming at {done:,} updates")
-            world.together(lambda: self.folder.restore(saved, update.tensors()) if update else None)
-        world.waiting.phase, last_save = "learn", time.perf_counter()
-        self.pause.start_timing()
-        while done < total:
-            before, done = done, min(done + _UPDATES_PER_CHECK, total)
-            metrics = world.gather_all(self._learn(update, frames, range(before, done)) if update else {})[0]
-            if not all(map(math.isfinite, metrics.values())):
-                raise Failure(f"the encoder met NaN or infinity by update {done:,}. Try another --seed.")
-            if done * _LINES // total > before * _LINES // total:
-                losses = "  ".join(f"{name.removeprefix('Loss/')} {value:.3g}" for name, value in metrics.items())
-                self.console.say(f"update {done:>7,} of {total:,}  {losses}")
-            cause = self.pause.cause() if done < total else None
-            overdue = world.gather_all(time.perf_counter() - last_save > _SECONDS_BETWEEN_SAVES)[0]
-            if cause or overdue or done == total:
-                world.on_root(partial(self.folder.save, done, update.tensors() if update else {}))
-                last_save = time.perf_counter()
-            if cause:
-                raise Paused(f"by {cause} at {done:,} of {total:,} updates. The same command continues.")
-
-    def _learn(self, update: FlatOptimizer, frames: Frames, numbers: range) -> dict[str, float]:
-        size, model, own = self.size, self.encoder.model, update.learners.share(range(self.size.batch_size))
-        step = UpdateStep(update, update.gradient.new_tensor(len(own) / size.batch_size), TargetSettings())
-        for number in numbers:
-            rng, progress = stream(self.seed, "encoder", number), number / size.updates
-            chosen = rng.integers(size.frames, size=size.batch_size)[own]
-            noise = rng.random((size.batch_size, len(self.encoder.views), model.noise_width), np.float32)[own]
-            batch = {"images": as_tensor(self.viewer.images(frames.select(chosen))), "noise": torch.from_numpy(noise)}
-            batch["progress"] = torch.tensor(progress)
-            with flushing_denormals():
-                metrics = step.first_half({name: tensor.to(self.device) for name, tensor in batch.items()})
-                step.allreduce()
-                update.descend(rate_factor=min(50 * (number + 1) / size.updates, 1, 2 * (1 - progress)))
-        means = (torch.stack(list(metrics.values())) * step.weight).cpu().double().numpy()
-        update.learners.sum_(means)
-        return dict(zip(metrics, means.tolist(), strict=True))
-
-    def _finish(self, frames: Frames, held_out: Frames) -> None:
+    def _write_encoder(self, frames: Frames, held_out: Frames) -> None:
         from rl_modules.pretraining.pictures import draw_encoder
 
         self.encoder.model.cpu().requires_grad_(False)
@@ -134,6 +143,7 @@ class Pretraining:
         scores = held_out_scores(self.viewer, held_out)
         self.console.table({name: f"{value:.3f}" for name, value in scores.items()})
         self.folder.finish(self.encoder, scores, draw_encoder(self.viewer, _spread(held_out, 6)))
+        self.directory.finish({"scores": scores})
         self.console.say(f"finished: train with --encoder {self.folder.path}")
 
 

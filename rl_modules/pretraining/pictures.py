@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from rl_modules.envs.tasks.tabletop.frames import Frames
-from rl_modules.methods.ecrl.pictures import with_particles
 from rl_modules.perception.encoder import as_tensor
+from rl_modules.perception.overlay import with_particles
 from rl_modules.pretraining.labels import Viewer
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from her_modules.sampler import Transitions
+from her_modules.transitions import Transitions
 from rl_modules.envs.entities import POSITION, Entities
 from rl_modules.perception.matching import Matcher
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from her_modules.sampler import Transitions
+from her_modules.transitions import Transitions
 from rl_modules.learners.base import Batch, Learner, Metrics, Sample
 from rl_modules.networks.mlp import MLP
 from rl_modules.networks.preprocessor import Preprocessor
@@ -16,13 +16,16 @@ from rl_modules.settings import setting
 
 @dataclass(frozen=True)
 class DiscriminatorSettings:
-    disc_iter: int = setting(20, "discriminator steps per cycle", 1)
-    disc_lambda: float = setting(0.01, "weight of its gradient penalty", 0)
-    disc_lr: float = setting(5e-4, "its Adam rate", 0)
-    disc_hidden_size: int = setting(256, "units in each of its three hidden layers", 1, 8192)
+    heading = "Rewards"
+    disc_iter: int = setting(20, "with --reward-type disc, the discriminator's updates per cycle", 1)
+    disc_lambda: float = setting(0.01, "weight of the discriminator's gradient penalty", 0, rare=True)
+    disc_lr: float = setting(5e-4, "learning rate of the discriminator", 0, rare=True)
+    disc_hidden_size: int = setting(256, "units in each of the discriminator's three hidden layers", 1, 8192, rare=True)
 
 
 class Discriminator(Learner):
+    recordable = True
+    reads_fields = ("achieved", "goal", "other_goal")
     noise_width = 1
 
     def __init__(self, inputs: Preprocessor, settings: DiscriminatorSettings) -> None:
@@ -67,6 +70,7 @@ class DiscriminatorReward:
     """The logit at the current state. It equals log p - log(1 - p), which overflows once the sigmoid saturates."""
 
     discriminator: Discriminator
+    reads_fields = ("achieved", "goal")
     bounds = (-math.inf, math.inf)
 
     @torch.no_grad()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from her_modules.sampler import Transitions
+from her_modules.transitions import Transitions
 from rl_modules.networks.preprocessor import Preprocessor
 
 
@@ -14,6 +14,7 @@ class ThresholdReward:
     """-1 beyond a distance of the user's choice, and 0 within it."""
 
     threshold: float
+    reads_fields = ("next_achieved", "goal")
     bounds = (-1.0, 0.0)
 
     def __call__(self, rows: Transitions) -> Tensor:
@@ -26,6 +27,7 @@ class SquaredDistanceReward:
 
     inputs: Preprocessor
     order: int
+    reads_fields = ("next_achieved", "goal")
     bounds = (-math.inf, 0.0)
 
     def __call__(self, rows: Transitions) -> Tensor:

@@ -4,14 +4,17 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from her_modules.sampler import Transitions
+from her_modules.transitions import Transitions, fields_read_by
 from rl_modules.envs.task import Task
 from rl_modules.rewards.base import Reward
 
 
 @dataclass(frozen=True)
 class TaskReward:
+    """What the environment's `compute_reward` gives."""
+
     task: Task
+    reads_fields = ("next_achieved", "goal", "info")
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -29,6 +32,10 @@ class Shifted:
     shift: float
 
     @property
+    def reads_fields(self) -> frozenset[str]:
+        return fields_read_by(self.reward, "__call__")
+
+    @property
     def bounds(self) -> tuple[float, float]:
         low, high = self.reward.bounds
         return low + self.shift, high + self.shift
@@ -41,6 +48,10 @@ class Shifted:
 class Scaled:
     reward: Reward
     scale: float  # positive
+
+    @property
+    def reads_fields(self) -> frozenset[str]:
+        return fields_read_by(self.reward, "__call__")
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -60,6 +71,10 @@ class Lasting:
 
     reward: Reward
     gamma: float
+
+    @property
+    def reads_fields(self) -> frozenset[str]:
+        return fields_read_by(self.reward, "__call__")
 
     @property
     def bounds(self) -> tuple[float, float]:

@@ -27,15 +27,23 @@ def is_terminal() -> bool:
     return sys.stdout.isatty() and "OMPI_COMM_WORLD_RANK" not in os.environ
 
 
+class _Bar(tqdm):
+    monitor_interval = 0  # tqdm's monitor is a thread that would outlive the run
+
+
 class Console:
-    def __init__(self, speaks: bool) -> None:
-        self.speaks = speaks
+    """One that does not speak shows nothing, except that with `warns` it passes warnings to standard error."""
+
+    def __init__(self, speaks: bool, warns: bool = False) -> None:
+        self.speaks, self._warns = speaks, warns
         self._bar: tqdm | None = None
 
     def say(self, line: str) -> None:
         if self.speaks:
             tqdm.write(line, file=sys.stdout)
             sys.stdout.flush()
+        elif self._warns and line.startswith("warning:"):
+            print(line, file=sys.stderr, flush=True)
 
     def table(self, rows: dict[str, str]) -> None:
         width = max(map(len, rows))
@@ -44,7 +52,7 @@ class Console:
     def start_bar(self, total: int, unit: str, done: int = 0) -> None:
         if self.speaks and is_terminal():
             # mpirun's pseudo-terminal has no size, at which tqdm would draw nothing.
-            self._bar = tqdm(total=total, initial=done, unit=unit, file=sys.stdout, ncols=80, nrows=24, leave=False)
+            self._bar = _Bar(total=total, initial=done, unit=unit, file=sys.stdout, ncols=80, nrows=24, leave=False)
 
     def advance(self, count: int = 1) -> None:
         if self._bar is not None:

@@ -24,9 +24,9 @@ _PLACES = ("dataset", "data_dir", "encoder")
 
 def run_path(settings: Settings) -> Path:
     """The default follows from the flags that were given, so a larger budget or a later release finds it again."""
-    layout, experiment = settings[Layout], settings[Experiment]
-    if layout.run_dir is not None:
+    if (layout := settings[Layout]).run_dir is not None:
         return Path(layout.run_dir).expanduser()
+    experiment = settings[Experiment]
     chosen = (settings.given.keys() | _NAMED) - set(BUDGETS)
     values = {name: value for name, value in settings.values(with_layout=False).items() if name in chosen}
     digest = hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()

@@ -8,16 +8,21 @@ from typing import Any
 from mpi_utils.errors import BadInput, one_line
 
 CONFIG, METRICS, SUMMARY, POLICY, CHECKPOINT = "config.json", "metrics.jsonl", "summary.json", "policy.pt", "checkpoint"
+ENCODER = "encoder"  # in the config.json of a pretraining run, under "trains"
 
 
 def find_runs(paths: Sequence[Path]) -> list[Path]:
-    """Each path is a run directory, or a folder with some below it."""
+    """Each path is a run directory, or a folder with some below it. Pretraining runs are passed over."""
     runs: dict[Path, Path] = {}
     for path in (path.expanduser() for path in paths):
-        if not (found := sorted(file.parent for file in path.rglob(METRICS))):
+        if not (found := sorted(file.parent for file in path.rglob(METRICS) if not _trains_an_encoder(file.parent))):
             raise BadInput(f"there is no run with a {METRICS} in {path}.")
         runs |= {run.resolve(): run for run in found}
     return list(runs.values())
+
+
+def _trains_an_encoder(run: Path) -> bool:
+    return bool(read_config(run).get("trains") == ENCODER)
 
 
 def read_config(run: Path) -> dict[str, Any]:

@@ -7,10 +7,11 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from mpi_utils.errors import one_line
 from rl_modules.acting.policy import Policy
 from rl_modules.acting.saved_policy import present_world
 from rl_modules.envs.gl import no_gl_advice, video_backends
-from rl_modules.envs.recorder import EPISODES, NO_GL
+from rl_modules.envs.recorder import EPISODES, NO_GL, pack_users_code
 from rl_modules.envs.task import Task
 
 _TIMEOUT_SECONDS = 300
@@ -38,14 +39,20 @@ def record(
     policy_file: Path, task: Task, out: Path, seed: int = 0, episodes: int = EPISODES, skill: int | None = None
 ) -> str:
     """Returns one line for the user: where the video is, or what to do to get one."""
+    if "rgb_array" not in task.envs(1)[0].metadata.get("render_modes", ()):
+        return f"no video: '{task.id}' does not list rgb_array among the render_modes of its metadata"
     files = {"policy": str(policy_file), "out": str(out), "skill": skill}
     request = json.dumps(files | {"env": task.id, "kwargs": task.kwargs, "seed": seed, "episodes": episodes})
+    try:
+        users_code = pack_users_code(task.id)
+    except Exception as error:  # pickling fails in many ways
+        return f"no video: the task cannot be sent to the process that renders it ({one_line(error)})"
     for backend in video_backends():
         try:
             child = subprocess.run(
                 [sys.executable, "-m", "rl_modules.envs.recorder", request],
-                env=os.environ | {"MUJOCO_GL": backend},
-                stdin=subprocess.DEVNULL,
+                env=os.environ | {"MUJOCO_GL": backend, "PYTHONPATH": os.pathsep.join(sys.path)},
+                input=users_code,
                 capture_output=True,
                 text=True,
                 timeout=_TIMEOUT_SECONDS,

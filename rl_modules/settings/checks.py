@@ -72,9 +72,7 @@ def _check_entities(settings: Settings, given: dict[str, Any]) -> None:
     if config.network != "mlp" or encoder:
         refuse_any(switched_on, ("relative_goal", "achieved_input"), "where the networks read entities")
     if config.network == "smorl" and not (settings.method and settings.method.sets_one_entity_goals):
-        raise BadInput(
-            "--network smorl reads one entity of the goal, so it needs a method that sets such goals: smorl."
-        )
+        raise BadInput("--network smorl reads one entity of the goal, so it needs goals like those of --method smorl.")
     if config.token_size % config.attention_heads:
         raise BadInput(f"--attention-heads {config.attention_heads} does not divide --token-size {config.token_size}.")
     if not encoder:

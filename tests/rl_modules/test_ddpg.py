@@ -4,7 +4,7 @@ import math
 import pytest
 import torch
 
-from her_modules.sampler import Transitions
+from her_modules.transitions import Transitions
 from rl_modules.engine.optimizer import FlatOptimizer
 from rl_modules.learners.base import Sample
 from rl_modules.methods.ddpg import DDPG, DDPGSettings

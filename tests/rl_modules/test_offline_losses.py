@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from commands import FIXTURES
-from her_modules.sampler import Transitions
+from her_modules.transitions import Transitions
 from launch.cli.train_flags import resolve
 from rl_modules.builders.context import RunContext
 from rl_modules.builders.registry import registered_methods

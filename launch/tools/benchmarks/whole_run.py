@@ -8,7 +8,8 @@ from launch.cli.train_flags import resolve
 from mpi_utils.errors import BadInput
 from rl_modules.builders.context import RunContext
 from rl_modules.builders.registry import build_plan
-from rl_modules.engine.loop import PHASES, Loop
+from rl_modules.engine.cycles import PHASES
+from rl_modules.engine.loop import Loop
 from rl_modules.settings.groups import Budget, Experiment
 
 if TYPE_CHECKING:

@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
+from torch import Tensor
 
 from her_modules import old_names
 from her_modules.episodes import Episodes
@@ -17,9 +18,10 @@ from rl_modules.acting import behaviours
 from rl_modules.acting.skill_rollouts import play_each
 from rl_modules.acting.skill_scores import scored_episodes, skill_scores
 from rl_modules.builders.context import RunContext
+from rl_modules.engine.hooks import Hooks
 from rl_modules.engine.optimizer import FlatOptimizer
 from rl_modules.engine.outcomes import Endings
-from rl_modules.engine.plan import Collector, Plan, Stage
+from rl_modules.engine.plan import Plan, Stage
 from rl_modules.envs.task import Task
 from rl_modules.methods.disk.library import Library, tensors_of
 from rl_modules.methods.disk.neighbours import NeighbourReward, NeighbourSettings, features_of
@@ -49,7 +51,9 @@ class SkillSettings:
         return [number(int, 1)(part) for item in self.steps_per_skill for part in item.replace(",", " ").split()]
 
 
-class SkillAgent:
+class SkillAgent(Hooks):
+    """Builds DISk's plan, which has a warm-up and a training stage for each skill, and moves it from skill to skill."""
+
     shop, chosen = old_names.attribute("context"), old_names.attribute("config")
 
     @old_names.also_takes(shop="context")
@@ -74,52 +78,42 @@ class SkillAgent:
         self._sampler = Sampler([pool], Relabeller("none", 0), device=context.device)
         self._update = FlatOptimizer(self.agent, context.learners, self._average) if context.learners else None
         self._test_task = Task(task.id, task.kwargs | {"max_episode_steps": self.config.test_steps})
-        self._ends_skill = False
         self._steps, self._steps_due = torch.zeros((), dtype=torch.int64), 0.0  # of the present stage
 
     def plan(self) -> Plan:
-        context = self.context
+        context, budget, collection = self.context, self.context.settings[Budget], self.collection
         jobs = (
             [context.agent_job(self._update, self._sampler, self.reward, Endings(None, None))] if self._update else []
         )
-        stages = [stage for skill in range(context.settings[Budget].n_epochs) for stage in self._stages(skill)]
-        remembered = {f"reward.{name}": torch.from_numpy(array) for name, array in self.reward.arrays().items()}
-        return replace(
-            context.plan(
-                self.policy, [replace(stage, jobs=jobs) if stage.updates_per_cycle else stage for stage in stages]
-            ),
-            acting_state={"steps": self._steps},
-            learning_state=remembered if context.learners else {},
-            grows=("policy.skills.weights",),
-            score=self._score,
-            headline="skill_separation",
-            report=lambda: context.world.on_root(self._terms),
-            draw=self._draw,
-        )
-
-    def _stages(self, skill: int) -> list[Stage]:
-        context, budget, collection = self.context, self.context.settings[Budget], self.collection
-        each, horizon = collection.episodes_per_cycle, context.task.time_limit
-        budgets = self.config.budgets or [budget.n_cycles * each * horizon]
-        steps = budgets[min(skill, len(budgets) - 1)]
-        cycles = math.ceil(steps / (each * horizon))
-        store = self.store if context.learners else None
-        source = Collector(context.exploration(self.policy), each, store, watcher=self._watch, due=self._is_due)
+        exploring = context.collector(context.exploration(self.policy), self.store)
         at_random = replace(
-            source,
+            exploring,
             behaviour=behaviours.uniform(context.task.contract),
-            episodes_per_cycle=min(each, collection.warmup_episodes),
+            episodes_per_cycle=min(collection.episodes_per_cycle, collection.warmup_episodes),
         )
-        return [
-            Stage(f"warm-up {skill}", 1, 1, at_random, before_cycle=lambda cycle: self._begin(skill)),
-            Stage(
-                f"skill {skill}", 1, cycles, source,
-                updates_per_cycle=budget.n_batches,
-                updates_per_step=collection.update_per_step,
-                before_cycle=partial(self._before_cycle, skill, steps, cycles),
-                after_cycle=self._after_cycle,
-            ),
-        ]  # fmt: skip
+        stages, updates = [], (budget.n_batches, collection.update_per_step)
+        for skill in range(budget.n_epochs):
+            stages.append(Stage(f"warm-up {skill}", 1, 1, at_random))
+            stages.append(Stage(f"skill {skill}", 1, self._cycles(skill), exploring, jobs, *updates))
+        plan = context.plan(self.policy, stages, self)
+        return replace(plan, grows=("policy.skills.weights",), headline="skill_separation")
+
+    def state(self) -> dict[str, Tensor | np.ndarray]:
+        return {"steps": self._steps}
+
+    def learner_state(self) -> dict[str, Tensor | np.ndarray]:
+        return {f"reward.{name}": array for name, array in self.reward.arrays().items()}
+
+    def _budget(self, skill: int) -> int:
+        """The skill's environment steps."""
+        budgets = self.config.budgets or [self.context.settings[Budget].n_cycles * self._steps_per_cycle()]
+        return budgets[min(skill, len(budgets) - 1)]
+
+    def _cycles(self, skill: int) -> int:
+        return math.ceil(self._budget(skill) / self._steps_per_cycle())
+
+    def _steps_per_cycle(self) -> int:
+        return self.collection.episodes_per_cycle * self.context.task.time_limit
 
     def _fresh_agent(self) -> SAC:
         return SAC(self.context.inputs, self.context.networks, self.context.settings[SACSettings], self.reward.bounds)
@@ -133,7 +127,7 @@ class SkillAgent:
             count, purpose = self.config.recollect_episodes, f"re-collection {skill}"
             played = play_each(context.task, self.policy.each_skill(), count, context.world, context.seed, purpose)
             earlier = features_of(played.episodes)
-        torch.manual_seed(rng.integers(2**63))
+        torch.default_generator.manual_seed(int(rng.integers(2**63)))
         self.agent.load_state_dict(context.synchronised(self._fresh_agent()).state_dict())
         self.policy.actor.load_state_dict(self.agent.actor.state_dict())
         context.normalizer.forget()
@@ -145,40 +139,45 @@ class SkillAgent:
             self.store.keep_only(rng.choice(held, round(held * self.config.kept_replay), replace=False))
             self.reward.begin_skill(earlier, rng)
 
-    def _before_cycle(self, skill: int, steps: int, cycles: int, cycle: int) -> None:
-        context = self.context
+    def before_cycle(self, stage: str, cycle: int) -> None:
+        context, skill = self.context, len(self.library)
+        if stage.startswith("warm-up"):
+            return self._begin(skill)
+        cycles = self._cycles(skill)
         context.task.enter(int(self.library.world))  # a resumed run starts here
         self.reward.begin_cycle(cycle / cycles, stream(context.seed, f"reference {skill}", cycle))
         if cycle == 1:
             if skill == 1 and context.learners:
-                self.reward.scale_diversity_to(
-                    features_of(self.store.episodes)[-int(self._steps) // context.task.repeat :]
-                )
+                warm_up = features_of(self.store.episodes)[-int(self._steps) // context.task.repeat :]
+                self.reward.scale_diversity_to(warm_up)
             self._steps.zero_()
-        self._steps_due, self._ends_skill = steps * cycle / cycles, cycle == cycles
+        self._steps_due = self._budget(skill) * cycle / cycles
 
-    def _is_due(self) -> bool:
+    def wants_episodes(self, stage: str) -> bool:
         """Budgets are steps, so episodes that end early are made up for."""
         return int(self._steps) < self._steps_due
 
-    def _watch(self, episodes: Episodes) -> None:
+    def on_episodes(self, episodes: Episodes) -> None:
         self._steps += int((episodes.lengths * self.context.task.repeat).clip(max=self.context.task.time_limit).sum())
         self.reward.remember(features_of(episodes))
 
-    def _after_cycle(self, cycles: int) -> None:
-        if self.context.learners:
-            draws = stream(self.context.seed, "measured", cycles).random((_MEASURED_ROWS, self._sampler.draws_per_row))
-            rows = self._sampler.sample(draws)
-            self.reward.measure((rows.next_achieved - rows.achieved).cpu().numpy())
-        if self._ends_skill:
+    def after_updates(self, stage: str, cycle: int) -> None:
+        """Measures the reward's two terms, whose means scale the next skill's reward."""
+        in_run = sum(1 + self._cycles(skill) for skill in range(len(self.library))) + 1 + cycle
+        draws = stream(self.context.seed, "measured", in_run).random((_MEASURED_ROWS, self._sampler.draws_per_row))
+        rows = self._sampler.sample(draws)
+        self.reward.measure((rows.next_achieved - rows.achieved).cpu().numpy())
+
+    def after_cycle(self, stage: str, cycle: int) -> None:
+        if stage.startswith("skill") and cycle == self._cycles(len(self.library)):
             self.library.freeze(self.policy.inputs, self.policy.actor)
 
-    def _score(self) -> dict[str, float]:
+    def evaluate(self) -> dict[str, float]:
         self._test_task.enter(int(self.library.world))
         skills, episodes = self.policy.each_skill(), self.context.settings[Budget].n_test_rollouts
         return skill_scores(scored_episodes(self._test_task, skills, episodes, self.context.world), range(len(skills)))
 
-    def _terms(self) -> dict[str, float]:
+    def metrics(self) -> dict[str, float]:
         """Means over the skill's batches, and the same under its last weights."""
         raw = dict(zip(("diversity", "inconsistency"), self.reward.means.tolist(), strict=True))
         scaled = zip(raw, (self.reward.means * self.reward.weights).tolist(), strict=True)
@@ -186,7 +185,7 @@ class SkillAgent:
             f"Train/scaled_{name}": at for name, at in scaled
         }
 
-    def _draw(self, folder: Path) -> None:
+    def draw(self, folder: Path) -> None:
         from rl_modules.methods.disk.pictures import draw_paths  # slow to import, and only rank 0 needs it
 
         self._test_task.enter(int(self.library.world))

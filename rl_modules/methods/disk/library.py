@@ -1,11 +1,18 @@
 """The skills that a run has frozen, each with its own normalizer."""
 
+from typing import TYPE_CHECKING, Any
+
 import torch
 from torch import Tensor, nn
 
+from rl_modules.acting.policy_parts import PolicyPart
 
-class Library(nn.Module):
-    """Row i of `weights` is all that skill i's policy holds. They are buffers, so nothing trains them."""
+if TYPE_CHECKING:
+    from rl_modules.acting.policy import Policy
+
+
+class Library(nn.Module, PolicyPart, kind="skills"):
+    """The frozen skills. Row i of `weights` is all that skill i's policy holds. As buffers, nothing trains them."""
 
     weights: Tensor
     count: Tensor
@@ -20,6 +27,13 @@ class Library(nn.Module):
 
     def __len__(self) -> int:
         return int(self.count)
+
+    def describe(self) -> list[int]:
+        return [*self.weights.shape, self.test_steps]
+
+    @classmethod
+    def from_description(cls, described: Any, policy: "Policy") -> "Library":
+        return cls(*described)
 
     def freeze(self, *parts: nn.Module) -> None:
         self.weights[len(self)] = torch.cat([tensor.flatten().cpu() for tensor in tensors_of(*parts)])

@@ -10,7 +10,7 @@ import numpy as np
 from torch import Tensor
 
 from her_modules.episodes import Episodes
-from her_modules.sampler import Transitions
+from her_modules.transitions import Transitions
 from rl_modules.settings import setting
 
 _MOST_KEPT, _SMALLEST_MEAN = 20_000, 1e-6
@@ -50,6 +50,7 @@ def features_of(episodes: Episodes) -> np.ndarray:
 class NeighbourReward:
     """Computed on the host, once for many batches. All that it remembers is in `arrays`."""
 
+    reads_fields = ("achieved", "next_achieved")
     bounds = (-math.inf, math.inf)
 
     def __init__(self, settings: NeighbourSettings, width: int, horizon: int) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from her_modules import old_names
 from her_modules.episodes import Episodes
@@ -65,18 +66,14 @@ class EntityAgent(ReplayAgent):
 
     def plan(self) -> Plan:
         plan = super().plan()
-        state = {"episodes": self._episodes} | (
-            {"interactions": self._interactions.steps} if self._interactions else {}
-        )
-        return replace(
-            plan,
-            stages=[self._exploring(stage) for stage in plan.stages],
-            acting_state=state,
-            report=self._report,
-            draw=self._draw if self.context.task.table else None,
-        )
+        stages = [self._exploring(stage) for stage in plan.stages]
+        return replace(plan, stages=stages, draw=plan.draw if self.context.task.table else None)
 
-    def _draw(self, folder: Path) -> None:
+    def state(self) -> dict[str, Tensor | np.ndarray]:
+        counts = {"interactions": self._interactions.steps} if self._interactions else {}
+        return {"episodes": self._episodes, **counts}
+
+    def draw(self, folder: Path) -> None:
         from rl_modules.methods.ecrl.pictures import draw  # slow to import, and only rank 0 needs it
 
         draw(folder, self.context.task, self.policy)
@@ -92,7 +89,7 @@ class EntityAgent(ReplayAgent):
     def _exploring(self, stage: Stage) -> Stage:
         if stage.source is None:
             return stage
-        source = replace(stage.source, proposer=self.sub_goals, watcher=self._watch)
+        source = replace(stage.source, proposer=self.sub_goals)
         if stage.updates_per_cycle:
             source = replace(source, behaviour=self.context.exploration(self.policy, self._noise_left))
         return replace(stage, source=source)
@@ -100,13 +97,13 @@ class EntityAgent(ReplayAgent):
     def _noise_left(self) -> float:
         return self.config.noise_left(int(self._episodes))
 
-    def _watch(self, episodes: Episodes) -> None:
+    def on_episodes(self, episodes: Episodes) -> None:
         self._episodes += len(episodes)
         if self._interactions:
             self._interactions.count(episodes)
 
-    def _report(self) -> dict[str, float]:
-        metrics = self.context.world.on_root(self._norms)
+    def extra_scores(self) -> dict[str, float]:
+        metrics: dict[str, float] = {}
         if Collection in self.context.settings:
             collection, left = self.context.settings[Collection], self._noise_left()
             metrics |= {"Train/random_eps": left * collection.random_eps}
@@ -114,7 +111,7 @@ class EntityAgent(ReplayAgent):
             metrics |= self._interactions.report() if self._interactions else {}
         return metrics
 
-    def _norms(self) -> dict[str, float]:
+    def metrics(self) -> dict[str, float]:
         assert self._agent_update is not None  # rank 0 always learns
         by_network = zip(("actor", "critic"), self._agent_update.norms(), strict=True)
         return {f"Train/{name}_{kind}_norm": norm for name, norms in by_network for kind, norm in norms.items()}

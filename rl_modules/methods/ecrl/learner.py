@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from rl_modules.learners.base import Batch, Sample
+from rl_modules.learners.base import STEP_FIELDS, Batch, Sample
 from rl_modules.methods.td3 import TD3, TD3Settings
-from rl_modules.networks.factory import Networks
+from rl_modules.networks.families import Networks
 from rl_modules.networks.preprocessor import Preprocessor
 from rl_modules.settings import setting
 
@@ -19,6 +19,8 @@ class ECRLSettings(TD3Settings):
 
 
 class ECRL(TD3):
+    recordable = True
+    reads_fields = (*STEP_FIELDS, "goal_offset", "in_future")
     settings: ECRLSettings
 
     def __init__(

@@ -1,7 +1,6 @@
 """Pictures of a policy on a table: a goal, episodes with their particles, and how orientations end."""
 
 from contextlib import suppress
-from itertools import product
 from pathlib import Path
 
 import numpngw
@@ -13,13 +12,12 @@ from mpi_utils.errors import BadInput
 from rl_modules.acting.behaviours import greedy
 from rl_modules.acting.evaluation import evaluation_episodes
 from rl_modules.acting.policy import Policy
-from rl_modules.envs.entities import POSITION, present
 from rl_modules.envs.task import Task
 from rl_modules.envs.tasks.tabletop.cameras import Cameras
 from rl_modules.envs.tasks.tabletop.env import Tabletop
-from rl_modules.perception.encoder import Encoder
+from rl_modules.perception.overlay import SHOWN_SIDE, with_particles
 
-_SIDE, _EPISODES_SHOWN, _EPISODES_COUNTED, _FRAME_MILLISECONDS = 192, 3, 100, 200
+_EPISODES_SHOWN, _EPISODES_COUNTED, _FRAME_MILLISECONDS = 3, 100, 200
 
 
 def draw(folder: Path, task: Task, policy: Policy) -> None:
@@ -30,23 +28,10 @@ def draw(folder: Path, task: Task, policy: Policy) -> None:
         _episodes(task, task.table, policy, folder)
 
 
-def with_particles(images: np.ndarray, entities: np.ndarray, encoder: Encoder | None) -> np.ndarray:
-    """Images [samples, views, side, side, 3], enlarged, with a dot on each visible particle."""
-    factor = -(-_SIDE // images.shape[2])
-    shown = images.repeat(factor, 2).repeat(factor, 3)
-    if encoder and encoder.kind == "dlp":
-        side = shown.shape[2]
-        sample, view, _ = np.nonzero(present(entities))
-        row, column = ((entities[present(entities)][:, POSITION] + 1) * side / 2).astype(int).clip(3, side - 4).T
-        for down, right in product(range(-2, 3), repeat=2):
-            shown[sample, view, row + down, column + right] = 0
-    return shown
-
-
 def _episodes(task: Task, table: Tabletop, policy: Policy, folder: Path) -> None:
     """A row for each episode: its views, and then those of its goal."""
     encoder, tables, behaviour = task.encoder, table.batch(task.time_limit), greedy(policy)
-    cameras = Cameras(table.physics.model, *((encoder.views, encoder.side) if encoder else (["top"], _SIDE)))
+    cameras = Cameras(table.physics.model, *((encoder.views, encoder.side) if encoder else (["top"], SHOWN_SIDE)))
 
     def picture(states: np.ndarray, flat: np.ndarray) -> np.ndarray:
         images = cameras(table.physics.positions(states), tables.colours)

@@ -4,28 +4,48 @@ A sub-goal is a whole goal in which all other entities are marked absent, so rew
 """
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from her_modules.sampler import Transitions
+from her_modules.transitions import Transitions
+from rl_modules.acting.policy_parts import PolicyPart
 from rl_modules.envs.entities import POSITION, Entities, present
 from rl_modules.perception.matching import Matcher
+
+if TYPE_CHECKING:
+    from rl_modules.acting.policy import Policy
 
 Observation = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
-class SubGoals:
-    """From state, a goal's row i is the achieved goal's row i. Particles need a `matcher` to find their like."""
+class SubGoals(PolicyPart, kind="sub_goals"):
+    """Chooses the one entity of a goal that the policy works on.
+
+    From state, a goal's row i is the achieved goal's row i. Particles need a `matcher` to find the ones like them.
+    """
 
     entities: Entities
     reached_within: float
     steps_each: int
     matcher: Matcher | None = None
+
+    def describe(self) -> list[float]:
+        return [self.reached_within, self.steps_each]
+
+    @classmethod
+    def from_description(cls, described: Any, policy: "Policy") -> "SubGoals":
+        assert policy.entities is not None
+        distance, steps = described
+        return cls(policy.entities, distance, steps, policy.encoder.matcher if policy.encoder else None)
+
+    def held_for(self, steps: int) -> "SubGoals":
+        return replace(self, steps_each=steps)
 
     def candidates(self, goal: Tensor, obs_width: int) -> Tensor:
         """[samples, rows] of the first view."""

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
+from torch import Tensor
 
 from her_modules import old_names
 from her_modules.indices import ReplaySource
@@ -14,6 +14,7 @@ from mpi_utils.errors import BadInput
 from mpi_utils.streams import stream
 from rl_modules.acting import behaviours
 from rl_modules.builders.context import RunContext
+from rl_modules.engine.hooks import Hooks
 from rl_modules.engine.job import Job
 from rl_modules.engine.optimizer import FlatOptimizer
 from rl_modules.engine.outcomes import Endings
@@ -39,7 +40,9 @@ _EXAMPLES = 100
 _SHORTEST_PATH = 0.4  # of the arena's noise
 
 
-class CurriculumAgent:
+class CurriculumAgent(Hooks):
+    """Builds OUTPACE's plan, and renews its curriculum after each cycle."""
+
     shop, chosen = old_names.attribute("context"), old_names.attribute("config")
 
     @old_names.also_takes(shop="context")
@@ -82,19 +85,30 @@ class CurriculumAgent:
         )
 
     def plan(self) -> Plan:
-        plan, curriculum = self.context.plan(self.policy, self._stages()), self.curriculum
-        # After the stages, whose updates move the parameters into flat vectors.
-        state = {f"curriculum.{name}": torch.from_numpy(array) for name, array in curriculum.arrays().items()}
-        for prefix, network in (("potential", self.potential), ("classifier", self.classifier)):
-            state |= {f"{prefix}.{name}": tensor for name, tensor in network.state_dict().items()}
         return replace(
-            plan,
-            data_checksum=zlib.crc32(curriculum.examples.tobytes()) if self.config.goal_examples else 0,
+            self.context.plan(self.policy, self._stages(), self),
+            data_checksum=zlib.crc32(self.curriculum.examples.tobytes()) if self.config.goal_examples else 0,
             published=[self.potential, *([self.meta_nml] if self.meta_nml else [])],
-            acting_state=state,
-            report=self._report,
-            draw=self._draw,
         )
+
+    def state(self) -> dict[str, Tensor | np.ndarray]:
+        state: dict[str, Tensor | np.ndarray] = {}
+        for prefix, arrays in (
+            ("curriculum", self.curriculum.arrays()),
+            ("potential", self.potential.state_dict()),
+            ("classifier", self.classifier.state_dict()),
+        ):
+            state |= {f"{prefix}.{name}": array for name, array in arrays.items()}
+        return state
+
+    def after_cycle(self, stage: str, cycle: int) -> None:
+        settings = self.context.settings
+        number = (
+            cycle
+            + {"warm-up": 0, "first fit": 1, "online": 1 + settings[MetaNMLSettings].classifier_first_rounds}[stage]
+        )
+        every = max(1, round(self.config.curriculum_every / settings[Collection].episodes_per_cycle))
+        self.curriculum.advance(number, matches=stage == "first fit" or (stage == "online" and number % every == 0))
 
     def _examples_and_final_goals(self) -> tuple[np.ndarray, np.ndarray]:
         arena, file = self.arena, self.config.goal_examples
@@ -105,22 +119,15 @@ class CurriculumAgent:
         return arena.clip(stream(self.context.seed, "goal examples").normal(goals, arena.noise)), arena.final_goals
 
     def _stages(self) -> list[Stage]:
-        context, settings, curriculum = self.context, self.context.settings, self.curriculum
-        budget, collection, source = settings[Budget], settings[Collection], self._source()
+        settings, source = self.context.settings, self._source()
+        budget, ratio = settings[Budget], settings[Collection].update_per_step
         helpers, jobs = self._helper_jobs(), self._agent_jobs()
-        every = max(1, round(self.config.curriculum_every / collection.episodes_per_cycle))
-        (warm_up,), always = context.warm_up(source), partial(curriculum.advance, matches=True)
-        rounds = settings[MetaNMLSettings].classifier_first_rounds
         first_fit = [replace(job, every=1) for job in helpers]
         return [
-            replace(warm_up, after_cycle=partial(curriculum.advance, matches=False)),
-            Stage("first fit", 1, rounds, jobs=first_fit, prepares=True, after_cycle=always),
-            Stage(
-                "online", budget.n_epochs, budget.n_cycles, source, [*jobs, *helpers], budget.n_batches,
-                updates_per_step=collection.update_per_step,
-                after_cycle=lambda cycle: curriculum.advance(cycle, matches=cycle % every == 0),
-            ),
-        ]  # fmt: skip
+            *self.context.warm_up(source),
+            Stage("first fit", 1, settings[MetaNMLSettings].classifier_first_rounds, jobs=first_fit, prepares=True),
+            Stage("online", budget.n_epochs, budget.n_cycles, source, [*jobs, *helpers], budget.n_batches, ratio),
+        ]
 
     def _source(self) -> Collector:
         context, curriculum = self.context, self.curriculum
@@ -189,7 +196,7 @@ class CurriculumAgent:
             ),
         ]
 
-    def _report(self) -> dict[str, float]:
+    def extra_scores(self) -> dict[str, float]:
         context, metrics = self.context, self.curriculum.progress()
         rate = partial(reach_rate, context.task, self.arena, behaviours.greedy(self.policy))
         if episodes := self.config.uniform_test_rollouts:
@@ -199,7 +206,7 @@ class CurriculumAgent:
             metrics["Test/example_success_rate"] = rate(lambda rng: rng.choice(examples), context.world, episodes)
         return metrics
 
-    def _draw(self, folder: Path) -> None:
+    def draw(self, folder: Path) -> None:
         from rl_modules.methods.outpace.pictures import draw_all  # matplotlib is slow to import
 
         draw_all(self.curriculum, self.context.task, self.policy, folder)

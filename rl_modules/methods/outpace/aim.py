@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from her_modules.sampler import Transitions
+from her_modules.transitions import Transitions
 from rl_modules.envs.arena import Arena
 from rl_modules.learners.base import Batch, Learner, Metrics, Sample
 from rl_modules.networks.ensemble import Critics
@@ -27,7 +27,7 @@ _GOAL_NOISE = 0.2  # of the arena's noise
 class PotentialSettings:
     potential_count: int = setting(5, "networks whose mean is the potential", 1, 64)
     potential_hidden_size: int = setting(64, "units in each of their two hidden layers", 1, 8192)
-    potential_lr: float = setting(1e-4, "their Adam rate", 0)
+    potential_lr: float = setting(1e-4, "their learning rate", 0)
     potential_penalty: float = setting(25.0, "weight of the limit on the change per step", 0)
     potential_batch_size: int = setting(512, "rows per update", 1, 1_000_000)
     potential_updates: int = setting(10, "updates per round", 1)
@@ -38,6 +38,8 @@ class PotentialSettings:
 
 
 class Potential(Learner):
+    recordable = True
+    reads_fields = ("achieved", "next_achieved", "goal")
     centre: Tensor
     ceiling: Tensor
     spread: Tensor
@@ -98,6 +100,7 @@ class AIMReward:
     """Nearly always negative, so that ending the episode by success pays."""
 
     potential: Potential
+    reads_fields = ("next_achieved", "goal")
     bounds = (-math.inf, math.inf)
 
     def __call__(self, rows: Transitions) -> Tensor:

@@ -8,7 +8,8 @@ import numpy as np
 
 from her_modules.indices import ReplaySource
 from her_modules.relabel import Relabeller
-from her_modules.sampler import Sampler, Transitions
+from her_modules.sampler import Sampler
+from her_modules.transitions import Transitions
 from mpi_utils.streams import stream
 from rl_modules.methods.outpace.aim import Potential
 from rl_modules.methods.outpace.evidence import PER_CLASS, Evidence

@@ -30,9 +30,9 @@ Trace = list[tuple[Tensor, Tensor]]  # a_i and e_i [..., points, width] of each 
 @dataclass(frozen=True)
 class MetaNMLSettings:
     classifier_hidden_size: int = setting(2048, "units in each of the classifier's two hidden layers", 1, 8192)
-    classifier_lr: float = setting(1e-3, "Adam rate of its meta-training", 0)
+    classifier_lr: float = setting(1e-3, "learning rate of its meta-training", 0)
     adaptation_rate: float = setting(0.01, "size of its one SGD step", 1e-9)
-    adaptation_rate_lr: float = setting(0.0, "Adam rate of the log of that size, in each layer", 0)
+    adaptation_rate_lr: float = setting(0.0, "learning rate of the log of that size, in each layer", 0)
     classifier_tasks: int = setting(16, "labelled query points per update", 1, 4096)
     classifier_outer_points: int = setting(256, "points drawn by the kernel for each task's loss", 1, 2048)
     classifier_anywhere: float = setting(0.0, "share of query points drawn from the whole arena, not from data", 0, 1)
@@ -42,6 +42,7 @@ class MetaNMLSettings:
 
 
 class MetaNML(Learner):
+    recordable = True
     box: Tensor
 
     def __init__(self, inputs: Preprocessor, arena: Arena, evidence: Evidence, settings: MetaNMLSettings) -> None:

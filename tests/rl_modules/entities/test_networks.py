@@ -8,7 +8,7 @@ from rl_modules.envs.entities import Entities
 from rl_modules.networks import stacked
 from rl_modules.networks.entity_network import EntitySettings
 from rl_modules.networks.entity_preprocessor import EntityPreprocessor
-from rl_modules.networks.factory import EntityNetworks, critics
+from rl_modules.networks.families import EntityNetworks, critics
 from rl_modules.networks.mlp import NetworkSettings
 from rl_modules.networks.preprocessor import InputSettings
 

@@ -1,17 +1,18 @@
 """Gives a learner its networks, flat or over entities, so that no loss knows which."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
-from rl_modules.envs.entities import Entities
+from torch import nn
+
 from rl_modules.networks.eit import EIT
 from rl_modules.networks.ensemble import Critics
 from rl_modules.networks.entity_network import EntityCritics, EntityNetwork, EntitySettings, Shape
 from rl_modules.networks.entity_preprocessor import EntityPreprocessor
-from rl_modules.networks.mlp import MLP, NetworkSettings
+from rl_modules.networks.mlp import NetworkSettings
 from rl_modules.networks.single_goal import SingleGoal
 
-Actor = MLP | EntityNetwork
+# Any module that maps states [rows, width] to [rows, actions], or to [rows, 2 * actions] if it is stochastic.
+Actor = nn.Module
 _KINDS = {"eit": EIT, "smorl": SingleGoal}
 
 
@@ -24,11 +25,13 @@ class EntityNetworks:
     layers: NetworkSettings
 
     def actor(self, inputs: int, actions: int) -> EntityNetwork:
-        return _build(Shape(self.inputs.entities, self.settings, self.layers, actions))
+        return entity_network(Shape(self.inputs.entities, self.settings, self.layers, actions))
 
     def critic(self, inputs: int, outputs: int = 1, count: int = 1) -> EntityNetwork:
         actions, layer_norm = inputs - self.inputs.width, self.layers.layer_norm
-        return _build(Shape(self.inputs.entities, self.settings, self.layers, outputs, actions, count, layer_norm))
+        return entity_network(
+            Shape(self.inputs.entities, self.settings, self.layers, outputs, actions, count, layer_norm)
+        )
 
 
 Networks = NetworkSettings | EntityNetworks
@@ -40,18 +43,5 @@ def critics(networks: Networks, inputs: int, outputs: int = 1, count: int = 2) -
     return Critics(networks, inputs, outputs, count)
 
 
-def describe(actor: Actor) -> dict[str, Any]:
-    if isinstance(actor, MLP):
-        return {"kind": "mlp", "widths": actor.widths}
-    return {"kind": actor.shape.settings.network, **asdict(actor.shape)}
-
-
-def from_description(described: dict[str, Any]) -> Actor:
-    if described["kind"] == "mlp":
-        return MLP(described["widths"])
-    settings, layers = EntitySettings(**described["settings"]), NetworkSettings(**described["layers"])
-    return _build(Shape(Entities(**described["entities"]), settings, layers, described["outputs"]))
-
-
-def _build(shape: Shape) -> EntityNetwork:
+def entity_network(shape: Shape) -> EntityNetwork:
     return _KINDS[shape.settings.network](shape)

@@ -1,0 +1,50 @@
+"""Scores a finished policy on a task, as `launch.evaluate` and `rl_modules.evaluate` both do."""
+
+import copy
+from typing import TYPE_CHECKING
+
+from mpi_utils.errors import BadInput
+from rl_modules.acting.behaviours import greedy
+from rl_modules.acting.evaluation import evaluate
+from rl_modules.acting.policy import Policy
+from rl_modules.acting.saved_policy import chosen_skills
+from rl_modules.acting.skill_scores import scored_episodes, skill_scores
+from rl_modules.envs.task import Task
+
+if TYPE_CHECKING:
+    from mpi_utils.group import Group
+
+EPISODES, EPISODES_PER_SKILL = 100, 10
+_MOST_PER_SKILL = 1000
+
+
+def score(
+    policy: Policy,
+    name: str,
+    task: Task,
+    world: "Group",
+    episodes: int | None = None,
+    seed: int = 0,
+    skill: int | None = None,
+    cycling: bool | None = None,
+    skill_steps: int | None = None,
+) -> dict[str, float]:
+    """The `Test/` scores. `name` stands for the policy in messages.
+
+    A policy with skills plays `episodes` of each, or of the one `skill`, and each lasts `skill_steps`, by default as
+    long as in training's evaluations. Without `cycling`, a policy with sub-goals keeps to its first.
+    """
+    if cycling is not None and policy.sub_goals is None:
+        raise BadInput(f"--cycling has no meaning for {name}, which serves a whole goal at once.")
+    if skills := chosen_skills(name, policy, skill):
+        assert policy.skills is not None
+        if (episodes := episodes or EPISODES_PER_SKILL) > _MOST_PER_SKILL:
+            raise BadInput(
+                f"--episodes is at most {_MOST_PER_SKILL} for each skill, since their ends are compared in pairs."
+            )
+        longer = Task(task.id, task.kwargs | {"max_episode_steps": skill_steps or policy.skills.test_steps})
+        return skill_scores(scored_episodes(longer, list(skills.values()), episodes, world, seed), list(skills))
+    if cycling is False and policy.sub_goals:
+        policy = copy.copy(policy)
+        policy.sub_goals = policy.sub_goals and policy.sub_goals.held_for(task.time_limit)
+    return evaluate(task, greedy(policy), world, episodes or EPISODES, seed)

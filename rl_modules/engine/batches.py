@@ -1,0 +1,74 @@
+"""A learner's batches: the transitions, rewards, goals and noise of each update."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from her_modules.goals import DRAWS_PER_GOAL
+from her_modules.sampler import Located, Sampler
+from her_modules.transitions import fields_read_by
+from mpi_utils.streams import stream
+from rl_modules.engine.outcomes import Endings, NStep, over_window
+from rl_modules.learners.base import Batch, Sample, Trainable
+from rl_modules.rewards.base import Reward
+
+# Batches are sampled together, up to this many rows: more fall out of the cache.
+_ROWS_AT_ONCE = 8192
+
+
+@dataclass
+class BatchSource:
+    """Update j draws one global batch and its noise from (seed, name, j), and this learner rank takes `rows` of it.
+
+    It gathers the fields that the learner, the reward and the endings read, and the goals that the learner names.
+    """
+
+    name: str
+    learner: Trainable
+    sampler: Sampler
+    reward: Reward
+    endings: Endings
+    n_step: NStep
+    seed: int
+    batch_size: int
+    rows: range
+    device: torch.device
+
+    def batches(self, updates: range, note: Callable[[Located], None] = lambda located: None) -> Iterator[Batch]:
+        """The prepared batch of each update. `note` is told where the rows lie."""
+        at_once = max(1, _ROWS_AT_ONCE // len(self.rows))
+        for start in range(0, len(updates), at_once):
+            prepared = self.learner.prepare(self.sample(updates[start : start + at_once], note))
+            for pieces in zip(*(tensor.split(len(self.rows)) for tensor in prepared.values()), strict=True):
+                yield dict(zip(prepared, pieces, strict=True))
+
+    def sample(self, updates: range, note: Callable[[Located], None] = lambda located: None) -> Sample:
+        """The rows of these updates, one batch after the other."""
+        learner, sampler, device = self.learner, self.sampler.gathering(self._fields()), self.device
+        edges = np.cumsum([sampler.draws_per_row, learner.noise_width, DRAWS_PER_GOAL * len(learner.extra_goals)])
+        own, shape = slice(self.rows.start, self.rows.stop), (self.batch_size, edges[-1])
+        draws = np.concatenate([stream(self.seed, self.name, update).random(shape)[own] for update in updates])
+        for_sampler, for_noise, for_goals = np.split(draws, edges[:-1], 1)
+        located = sampler.locate(for_sampler)
+        note(located)
+        window = [sampler.gather(located, ahead) for ahead in range(self.n_step.steps)]
+        any_terminated = bool(located.places.episode_terminated.any())
+        ends = [self.endings(rows, any_terminated) for rows in window]
+        steps_left = torch.from_numpy(located.places.steps_left).to(device)
+        rows, reward, terminated, discount = over_window(window, ends, steps_left, self.reward, self.n_step.gamma)
+        resting_reward = None
+        if learner.reads_resting_reward:
+            at_rest = (rows._replace(achieved=at, next_achieved=at) for at in (rows.achieved, rows.next_achieved))
+            resting_reward = torch.stack([self.reward(resting) for resting in at_rest], 1)
+        noise = torch.from_numpy(for_noise).float().to(device)
+        numbers = torch.from_numpy(np.repeat(updates, len(self.rows))).to(device)
+        importance = torch.from_numpy(located.places.importance).to(device) if sampler.is_prioritised else None
+        goals = sampler.goals(located, learner.extra_goals, for_goals) if learner.extra_goals else {}
+        return Sample(rows, reward, terminated, noise, numbers, resting_reward, importance, discount, goals)
+
+    def _fields(self) -> set[str]:
+        readers = ((self.learner, "prepare"), (self.reward, "__call__"), (self.endings, "__call__"))
+        resting = {"achieved", "next_achieved"} if self.learner.reads_resting_reward else set()
+        return resting.union(*(fields_read_by(*reader) for reader in readers))

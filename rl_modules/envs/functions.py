@@ -1,0 +1,86 @@
+"""Tasks that a user's function builds. Such a task's id is `module:function`."""
+
+import inspect
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from types import MappingProxyType
+from typing import Any
+
+import gymnasium
+from gymnasium.wrappers import TimeLimit
+
+from mpi_utils.errors import BadInput
+from rl_modules.settings.user_modules import reference_to
+
+EnvFunction = Callable[..., gymnasium.Env]
+
+_given: ContextVar[Mapping[str, EnvFunction]] = ContextVar("given", default=MappingProxyType({}))
+_built: ContextVar[list[gymnasium.Env] | None] = ContextVar("built", default=None)
+
+
+@contextmanager
+def hosting(env: str | EnvFunction | None) -> Iterator[str | None]:
+    """Yields the name under which the task can be built within the block, and closes all copies of it afterwards."""
+    if isinstance(env, gymnasium.Env) or not (env is None or isinstance(env, str) or callable(env)):
+        raise BadInput(
+            f"env must be a task's name or a function that builds the environment, not a {type(env).__name__}. "
+            "Training needs several copies, so pass, say, env=lambda: MyWrapper(gymnasium.make(...))."
+        )
+    name = reference_to(env) if callable(env) else env
+    built: list[gymnasium.Env] = []
+    with ExitStack() as on_exit:
+        if callable(env):
+            on_exit.callback(_given.reset, _given.set({**_given.get(), str(name): env}))
+        on_exit.callback(_built.reset, _built.set(built))
+        try:
+            yield name
+        finally:
+            for each in built:
+                each.close()
+
+
+def to_close(env: gymnasium.Env) -> gymnasium.Env:
+    """Notes an environment for the enclosing `hosting`, if there is one."""
+    if (built := _built.get()) is not None:
+        built.append(env)
+    return env
+
+
+def function_named(name: str) -> EnvFunction | None:
+    """The function behind an id, if it stands for one. Any module in the id must have been imported."""
+    if name in _given.get():
+        return _given.get()[name]
+    module, _, attribute = name.rpartition(":")
+    found = getattr(sys.modules.get(module), attribute, None)
+    return found if callable(found) and attribute not in gymnasium.registry else None
+
+
+def build(function: EnvFunction, name: str, kwargs: dict[str, Any]) -> gymnasium.Env:
+    """Calls the function. As with gymnasium.make, `max_episode_steps` adds a time limit."""
+    signature, own = inspect.signature(function), dict(kwargs)
+    ours = {key: own.pop(key, None) for key in ("max_episode_steps", "render_mode") if key not in signature.parameters}
+    try:
+        signature.bind(**own)
+    except TypeError as error:
+        raise BadInput(f"cannot call '{name}' with the arguments {own}: {error}.") from error
+    env = function(**own)
+    if not isinstance(env, gymnasium.Env):
+        raise BadInput(f"'{name}' must return a Gymnasium environment, and it returned a {type(env).__name__}.")
+    if ours.get("render_mode"):
+        env.unwrapped.render_mode = ours["render_mode"]
+    if limit := ours.get("max_episode_steps"):
+        if (own_limit := time_limit(env)) and own_limit < limit:
+            raise BadInput(f"'{name}' ends its episodes after {own_limit} steps, so they cannot last {limit}.")
+        env = TimeLimit(env, limit)
+    return env
+
+
+def time_limit(env: gymnasium.Env) -> int | None:
+    """The steps after which the environment cuts an episode off, whether or not it came from gymnasium.make."""
+    limits, layer = [env.spec.max_episode_steps if env.spec else None], env
+    while isinstance(layer, gymnasium.Wrapper):
+        limits.append(layer._max_episode_steps if isinstance(layer, TimeLimit) else None)
+        layer = layer.env
+    return min(filter(None, limits), default=None)

@@ -1,0 +1,93 @@
+"""An encoder's updates. Update j draws one global batch and its noise from (seed, j), as an agent's does."""
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from her_modules.replay_buffer import ReplayBuffer
+from mpi_utils.errors import Failure
+from mpi_utils.streams import stream
+from rl_modules.engine.cycles import Cycles
+from rl_modules.engine.optimizer import FlatOptimizer, TargetSettings, UpdateStep, flushing_denormals
+from rl_modules.envs.tasks.tabletop.frames import Frames
+from rl_modules.perception.encoder import as_tensor
+from rl_modules.pretraining.labels import Viewer
+
+if TYPE_CHECKING:
+    from mpi_utils.group import Group
+
+UPDATES_PER_CYCLE = 10
+_EPOCHS = 20
+
+
+class EncoderUpdates(Cycles):
+    """It is its own plan: one stage, with one optimiser's tensors to save. Call `begin` before it runs."""
+
+    data_checksum, grows = 0, ()
+    frames: Frames
+
+    def __init__(
+        self, viewer: Viewer, world: "Group", learners: "Group | None", device: torch.device, seed: int
+    ) -> None:
+        super().__init__(world)
+        self.plan, self.viewer, self.learners, self.device, self.seed = self, viewer, learners, device, seed
+        self.size = viewer.encoder.model.size
+        self.optimiser: FlatOptimizer | None = None
+        self.cycles = math.ceil(self.size.updates / UPDATES_PER_CYCLE)
+
+    def begin(self, frames: Frames) -> None:
+        self.frames = frames
+        if self.learners:
+            self.optimiser = FlatOptimizer(self.viewer.encoder.model.to(self.device), self.learners)
+
+    def run(self) -> Iterator[dict[str, float] | None]:
+        progress, total = self.progress, self.size.updates
+        while progress.updates < total:
+            numbers = range(progress.updates, min(progress.updates + UPDATES_PER_CYCLE, total))
+            with self.phase("learn"):
+                metrics = self.world.gather_all(self._learn(self.optimiser, numbers) if self.optimiser else {})[0]
+            if not all(map(math.isfinite, metrics.values())):
+                raise Failure(f"the encoder met NaN or infinity by update {numbers.stop:,}. Try another --seed.")
+            progress.updates, progress.cycles = numbers.stop, progress.cycles + 1
+            ends_epoch = numbers.stop * _EPOCHS // total > numbers.start * _EPOCHS // total
+            progress.epoch += ends_epoch
+            yield metrics if ends_epoch else None
+
+    def _learn(self, update: FlatOptimizer, numbers: range) -> dict[str, float]:
+        size, model, own = self.size, self.viewer.encoder.model, update.learners.share(range(self.size.batch_size))
+        step = UpdateStep(update, update.gradient.new_tensor(len(own) / size.batch_size), TargetSettings())
+        for number in numbers:
+            rng, progress = stream(self.seed, "encoder", number), number / size.updates
+            chosen = rng.integers(size.frames, size=size.batch_size)[own]
+            noise = rng.random((size.batch_size, len(self.viewer.encoder.views), model.noise_width), np.float32)[own]
+            batch = {
+                "images": as_tensor(self.viewer.images(self.frames.select(chosen))),
+                "noise": torch.from_numpy(noise),
+            }
+            batch["progress"] = torch.tensor(progress)
+            with flushing_denormals():
+                metrics = step.first_half({name: tensor.to(self.device) for name, tensor in batch.items()})
+                step.allreduce()
+                update.descend(rate_factor=min(50 * (number + 1) / size.updates, 1, 2 * (1 - progress)))
+        means = (torch.stack(list(metrics.values())) * step.weight).cpu().double().numpy()
+        update.learners.sum_(means)
+        return dict(zip(metrics, means.tolist(), strict=True))
+
+    def learning_tensors(self) -> dict[str, Tensor]:
+        return self.optimiser.tensors() if self.optimiser else {}
+
+    def acting_tensors(self) -> dict[str, Tensor]:
+        return {}
+
+    def position(self, cycles: int) -> list[int]:
+        return [cycles]
+
+    def stores(self) -> list[ReplayBuffer]:
+        return []
+
+    def keepers_of_python_state(self) -> dict[str, object]:
+        return {}
