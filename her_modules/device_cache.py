@@ -1,4 +1,4 @@
-"""A pool's rows as tensors, kept where the learner computes."""
+"""Keeps the rows of replay where the learner computes."""
 
 import warnings
 
@@ -12,7 +12,10 @@ _MOST_OF_FREE_MEMORY = 0.5
 
 
 class DeviceCache:
-    """On the CPU these are the pool's own arrays. A GPU gets a copy, and after that only the episodes that are new."""
+    """A replay source's rows as tensors on the learner's device.
+
+    On the CPU these are the source's own arrays. A GPU gets a copy, and after that only the episodes that are new.
+    """
 
     def __init__(self, episodes: Episodes, device: torch.device) -> None:
         self.device = device

@@ -1,4 +1,4 @@
-"""The replay store: a ring of whole episodes."""
+"""The replay buffer."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -11,10 +11,10 @@ _INDEX = ("starts", "lengths", "terminated", "dropped")
 
 
 class ReplayBuffer:
-    """Holds the latest `capacity` steps of full-length episodes, and somewhat fewer of short ones.
+    """A ring of whole episodes, from which `episodes` gives the ones it holds, oldest first.
 
-    An episode never straddles the end of the ring and is dropped whole, so a goal taken from an episode's rows can
-    come from no other.
+    It holds the latest `capacity` steps of full-length episodes, and somewhat fewer of short ones. An episode never
+    straddles the end of the ring and is dropped whole, so a goal taken from an episode's rows can come from no other.
     """
 
     def __init__(self, sizes: Sizes, capacity: int, horizon: int, info_width: int = 0) -> None:

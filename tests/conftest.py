@@ -4,7 +4,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from commands import DEFAULT_MPI, MPICH, lacking
+from commands import DEFAULT_MPI, MPICH, has_gl, lacking, need_programs
 from mpi_utils.cores import cap_library_threads
 
 cap_library_threads()
@@ -38,3 +38,27 @@ def mpi(request):
     if MPICH is None:
         lacking("MPICH_PREFIX is not set")
     return MPICH
+
+
+@pytest.fixture
+def one_thread(monkeypatch):
+    """For `rl_modules.train`, which makes a world of its own."""
+    monkeypatch.setattr("mpi_utils.world.thread_budget", lambda cores, ranks: 1)
+
+
+@pytest.fixture(scope="session")
+def gl():
+    if not has_gl():
+        lacking("images need OpenGL")
+
+
+@pytest.fixture(scope="session")
+def compiler():
+    need_programs(os.environ.get("CC", "cc").split()[0])
+
+
+def pytest_itemcollected(item):
+    """.ci/run first runs everything with nothing installed, and then these again with all that they can use."""
+    uses_more = {"gl", "compiler", "mpi"} & {*item.fixturenames} or item.path.parent.name in ("mpi", "cluster")
+    if uses_more:
+        item.add_marker(pytest.mark.equipped)

@@ -113,6 +113,6 @@ def _undone(step: UpdateStep) -> Iterator[dict[str, torch.Tensor]]:
             raise RuntimeError(f"the loss changes the Python attribute {next(iter(changed)).lstrip('.')}")
         reached |= {name: tensor.clone() for name, tensor in live.items()}
     finally:
-        python_state.restore(learner, {path: plain.get(path) for path in python_state.changes(learner, plain)})
+        python_state.undo(learner, plain)
         for name, tensor in live.items():
             tensor.copy_(before[name])

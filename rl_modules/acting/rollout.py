@@ -30,6 +30,8 @@ class Proposer(Protocol):
 
 @dataclass(frozen=True)
 class Rollouts:
+    """Episodes that were just played, with their scores."""
+
     episodes: Episodes
     success: np.ndarray  # [episodes, time limit] after each of the environment's steps; False past the episode's end
     env_return: np.ndarray  # [episodes]

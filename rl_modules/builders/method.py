@@ -36,7 +36,7 @@ class Method:
         implied: Takes all values and the given ones, and returns the values that follow from them.
         inherited: The part of `preset` that a family of methods shares, as against what this method sets itself.
         aliases: Further names for its settings.
-        unused: Shared settings that mean nothing to it. They are refused, and left out of its help.
+        unused: Shared settings that it refuses and leaves out of its help, each with the reason: "has no goals".
         sets_one_entity_goals: Whether each of its goals names a single entity.
         name: What runs record as their method, if it is passed to `train` as an object.
     """
@@ -52,6 +52,6 @@ class Method:
     implied: Callable[[Preset, Preset], Preset] | None = None
     inherited: PresetFunction | None = None
     aliases: Mapping[str, Alias] = field(default_factory=dict, hash=False)
-    unused: Sequence[str] = ()
+    unused: Mapping[str, str] = field(default_factory=dict, hash=False)
     sets_one_entity_goals: bool = False
     name: str = ""

@@ -77,6 +77,7 @@ class Job:
                 "depends on the ranks and on resumes. Set `noise_width`, and use `sample.noise` instead.",
                 stacklevel=1,
             )
+        self.update.drop_denormals()
         if self.targets.target_step == "cycle":
             self.update.move_targets(self.targets.polyak)
         if self.paced and self.sampler.is_prioritised and not errors:

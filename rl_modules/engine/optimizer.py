@@ -37,6 +37,8 @@ def flushing_denormals() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class TargetSettings:
+    """How target networks follow the trained ones. List it among the groups of a method that has targets."""
+
     polyak: float = setting(
         0.95, "when the target networks are updated, the share of their old weights that they keep", 0, 1
     )
@@ -84,7 +86,7 @@ class FlatOptimizer:
         self._average_polyak = average.polyak if average else 0.0
 
     def _pairs(self, copy: nn.Module, network: nn.Module) -> list[tuple[Tensor, Tensor]]:
-        """The tensors of a copy, each with the trained one that it follows: one pair of vectors, if nothing is shared."""
+        """The tensors of a copy, each with the trained one that it follows: one pair, if nothing is shared."""
         followed = {parameter for follower in self._followers for parameter in follower.parameters}
         self._followers.append(follower := flat.FlatParameters([copy]))
         if (own := follower.vector_of(copy)) is not None and (trained := self.flat.vector_of(network)) is not None:
@@ -156,6 +158,11 @@ class FlatOptimizer:
                     f"the loss of {type(self.learner).__name__} gives '{name}' no gradient, so it cannot learn."
                 )
         return [torch.zeros_like(each) if found.get(each) is None else found[each] for each in parameters]
+
+    def drop_denormals(self) -> None:
+        """`flushing_denormals` reaches only the calling thread, and Adam may run on several."""
+        for moment in (self.first_moment, self.second_moment):
+            moment.masked_fill_(moment.abs() < torch.finfo(moment.dtype).tiny, 0)
 
     def forget(self) -> None:
         """Makes the optimiser as new."""

@@ -33,8 +33,21 @@ def changes(owner: object, before: PythonState) -> PythonState:
 
 def restore(owner: object, state: PythonState) -> None:
     for path, value in state.items():
-        holder, _, name = path.rpartition(".")
-        setattr(owner.get_submodule(holder) if isinstance(owner, nn.Module) else owner, name, copy.deepcopy(value))
+        setattr(*_place(owner, path), copy.deepcopy(value))
+
+
+def undo(owner: object, before: PythonState) -> None:
+    """Takes back all changes since `before`."""
+    for path in changes(owner, before):
+        if path in before:
+            restore(owner, {path: before[path]})
+        else:
+            delattr(*_place(owner, path))
+
+
+def _place(owner: object, path: str) -> tuple[object, str]:
+    holder, _, name = path.rpartition(".")
+    return owner.get_submodule(holder) if isinstance(owner, nn.Module) else owner, name
 
 
 def _is_plain(value: Any) -> bool:

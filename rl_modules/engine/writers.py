@@ -10,7 +10,7 @@ from mpi_utils.streams import stream
 
 @dataclass(frozen=True)
 class WithCopies:
-    """Relabelling at store time."""
+    """An EpisodeWriter that stores each episode with `copies` more, each relabelled with one hindsight goal."""
 
     store: ReplayBuffer
     copies: int

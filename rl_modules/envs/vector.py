@@ -12,7 +12,7 @@ StepResult = tuple[Observation, Any, bool, bool, dict[str, Any]]
 
 
 class VectorEnv(Protocol):
-    """Gives what as many Gymnasium environments would."""
+    """Steps several episodes, as that many Gymnasium environments would. `actions` is [episodes, action]."""
 
     def reset(self, seeds: Sequence[int]) -> list[Observation]: ...
 

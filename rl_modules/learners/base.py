@@ -16,8 +16,8 @@ from rl_modules.networks.families import Actor, Networks
 from rl_modules.networks.preprocessor import Preprocessor
 from rl_modules.settings import setting
 
-Batch = dict[str, Tensor]
-Metrics = dict[str, Tensor]
+Batch = dict[str, Tensor]  # each [rows, ...]
+Metrics = dict[str, Tensor]  # each a scalar
 # The one metric that is not a scalar: the size of each row's TD error, for prioritised replay.
 ERRORS = "errors"
 # What `Learner.prepare` reads.
@@ -147,6 +147,8 @@ def regression_loss(action: Tensor, recorded: Tensor, weight: Tensor | float = 1
 
 @dataclass(frozen=True)
 class ActorCriticSettings:
+    """The discount and the learning rates, for a method's own settings to extend."""
+
     gamma: float = setting(0.98, "discount factor", 0, 0.9999)
     lr_actor: float = setting(1e-3, "learning rate of the policy", 0)
     lr_critic: float = setting(1e-3, "learning rate of critics and value networks", 0)

@@ -10,6 +10,8 @@ from rl_modules.settings import setting
 
 @dataclass(frozen=True)
 class OffPolicySettings(ActorCriticSettings):
+    """The settings that `row_weights` and `regularised` read, for a method's own to extend."""
+
     action_l2: float = setting(1.0, "weight of a penalty on the policy's squared actions", 0)
     imitation: float = setting(0.0, "weight of a loss that copies the actions which led to a hindsight goal", 0)
 

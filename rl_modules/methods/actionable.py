@@ -18,8 +18,10 @@ from rl_modules.settings import setting
 
 @dataclass(frozen=True)
 class ActionableSettings(ActorCriticSettings):
-    negative_actions: int = setting(10, "uniform actions per row, of which one is pushed down", 1, 1000)
-    conservative_weight: float = setting(1.0, "weight of pushing it down", 0)
+    negative_actions: int = setting(
+        10, "random actions drawn for each transition, from which the negative action is chosen", 1, 1000
+    )
+    conservative_weight: float = setting(1.0, "weight of the loss that lowers the Q value of the negative action", 0)
 
 
 class Actionable(ActorCritic):

@@ -17,7 +17,7 @@ from rl_modules.settings import setting
 @dataclass(frozen=True)
 class GCIQLSettings(ActorCriticSettings):
     expectile: float = setting(0.9, "expectile of Q that the value learns", 0, 1)
-    bc_weight: float = setting(0.3, "weight of staying near the data's actions", 0)
+    bc_weight: float = setting(0.3, "weight of the loss that keeps the policy near the data's actions", 0)
 
 
 class Twins(nn.ModuleList):

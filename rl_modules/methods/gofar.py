@@ -29,9 +29,16 @@ _CORRECTION_SCALE = 0.1  # of the horizon; keeps the network's outputs near 1
 
 @dataclass(frozen=True)
 class GoFARSettings(ActorCriticSettings):
-    f: str = setting("chi", "the divergence from the data", choices=("chi", "kl"))
-    chi_leak: float = setting(1.0, "weight of chi's square where the policy weight is 0; 1 is the reference's", 1e-3, 1)
-    value_baseline: bool = setting(False, "learn V as a correction to the value of staying put")
+    f: str = setting(
+        "chi", "the f-divergence that keeps the policy near the data: chi-squared or KL", choices=("chi", "kl")
+    )
+    chi_leak: float = setting(
+        1.0,
+        "with --f chi, the weight of the value loss on transitions that the policy ignores; 1 is the published loss",
+        1e-3,
+        1,
+    )
+    value_baseline: bool = setting(False, "learn V as a correction to the value of staying in the same state for ever")
 
 
 class GoFAR(Learner):

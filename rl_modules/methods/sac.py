@@ -21,12 +21,18 @@ from rl_modules.settings.groups import Settings
 
 @dataclass(frozen=True)
 class SACSettings(DelayedSettings):
-    alpha: float | None = setting(None, "the fixed temperature (0.2), or the automatic one's first value (1)", 1e-9)
+    alpha: float | None = setting(
+        None, "the entropy temperature: its first value (1 if unset), or its fixed one (0.2 if unset)", 1e-9
+    )
     auto_alpha: bool = setting(True, "tune the temperature so that the policy keeps --target-entropy")
     lr_alpha: float = setting(3e-4, "learning rate of the log temperature", 0)
-    target_entropy: float = setting(-1.0, "the entropy to keep, for each dimension of the action", -100, math.log(2))
-    n_critics: int = setting(2, "critics", 1, 16)
-    bound_values: bool = setting(False, "clip the target's value to the range of returns, before the entropy term")
+    target_entropy: float = setting(
+        -1.0, "the policy's entropy to aim for, per dimension of the action", -100, math.log(2)
+    )
+    n_critics: int = setting(2, "number of critics", 1, 16)
+    bound_values: bool = setting(
+        False, "clip the next state's Q to the range of possible returns, before adding the entropy term"
+    )
 
 
 class Temperature(nn.Module):

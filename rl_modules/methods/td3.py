@@ -17,8 +17,8 @@ from rl_modules.settings import setting
 
 @dataclass(frozen=True)
 class TD3Settings(DelayedSettings):
-    target_noise: float = setting(0.2, "deviation of the noise on the target's action", 0)
-    target_noise_clip: float = setting(0.5, "that noise is clipped to this size", 0)
+    target_noise: float = setting(0.2, "standard deviation of the noise on the target policy's action", 0)
+    target_noise_clip: float = setting(0.5, "the noise of --target-noise is clipped to this size", 0)
 
 
 class TD3(Learner):

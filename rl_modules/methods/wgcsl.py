@@ -28,9 +28,9 @@ _LARGEST_WEIGHT, _BELOW_BEST_WEIGHT = 10.0, 0.05
 @dataclass(frozen=True)
 class WGCSLSettings(ActorCriticSettings):
     baw_max: float = setting(
-        80.0, "percentile of advantages that the best-advantage weight ends at; 0 turns it off", 0, 100
+        80.0, "final percentile of advantage below which transitions get a low weight; 0 turns that weight off", 0, 100
     )
-    baw_delta: float = setting(0.01, "rise of that percentile per update", 0)
+    baw_delta: float = setting(0.01, "how much the percentile of --baw-max rises with each update, starting from 0", 0)
 
 
 class WGCSL(ActorCritic):

@@ -124,7 +124,8 @@ def _refuse_foreign_flags(request: _Request, groups: list[type], name: str, mode
     for typed in request.typed:
         if typed in aliases and aliases[typed].method not in (None, name):
             raise BadInput(f"{flag(typed)} has no meaning for --method {name}.")
-    refuse_any(request.given, request.method.unused, f"for --method {name}")
+    for key, reason in request.method.unused.items():
+        refuse_any(request.given, [key], f"for --method {name}, which {reason}")
     for key in request.given:
         if key not in honoured:
             spelt = next((typed for typed in request.typed if stands_for(typed, aliases) == key), key)

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 
 import pytest
 
@@ -61,10 +62,12 @@ def test_bench_reports_ours_the_peer_and_the_floor(alone):
     assert set(figures["shares"]) == {"collect", "learn", "evaluate", "wait"}
 
 
+@pytest.mark.equipped
 def test_the_doctor_passes_a_sound_machine_and_says_how_to_get_videos():
     lines = launch("doctor", variables={"MUJOCO_GL": "no-such-backend"}).stdout.splitlines()
     verdicts = {line.split()[1]: line.split()[0] for line in lines}
-    assert verdicts == {"MPI": "ok", "simulator": "ok", "GPU": "absent", "compiler": "ok", "rendering": "absent"}
+    compiler = "ok" if shutil.which("cc") else "absent"
+    assert verdicts == {"MPI": "ok", "simulator": "ok", "GPU": "absent", "compiler": compiler, "rendering": "absent"}
     assert "2 rank(s)" in lines[0]
     assert "libosmesa6" in lines[-1]
 

@@ -10,7 +10,9 @@ from commands import FIXTURES, launch, metrics
 from launch import evaluate, generate, pretrain
 from mpi_utils.errors import BadInput, Paused
 from rl_modules import load_policy
+from rl_modules.perception import vae
 from rl_modules.perception.encoder import load_encoder
+from rl_modules.run.files import find_runs
 from runs import ENCODER, TABLE, train_here
 
 ECRL = ["--method", "ecrl", *TABLE, "--warmup-episodes", "2"]
@@ -124,3 +126,25 @@ def test_an_encoder_of_format_1_sees_as_it_did_when_saved():
 def test_what_cannot_be_honoured_is_refused(tmp_path, alone, flags, message):
     with pytest.raises(BadInput, match=message):
         train_here(alone, tmp_path, *ECRL, *flags)
+
+
+@pytest.mark.usefixtures("gl")
+def test_pretraining_goes_on_from_an_encoder_checkpoint_of_format_1(tmp_path, alone, monkeypatch, capsys):
+    monkeypatch.setitem(vae.SIZES, "compact", vae.VAESize(8, 2e-3, 2, 20, 100, 2, (4,)))
+    old = shutil.copytree(FIXTURES / "encoder-checkpoint-v1", tmp_path / "old")
+    for folder in (tmp_path / "new", old):
+        pretrain.main(alone, ["--kind", "vae", "--device", "cpu", "--run-dir", str(folder)])
+    assert capsys.readouterr().out.count("resuming at 10") == 1
+    # OpenGL libraries differ by a few pixels, and ten more updates would move a weight by up to 0.02.
+    torch.testing.assert_close(
+        *(load_encoder(folder).model.state_dict() for folder in (old, tmp_path / "new")), rtol=0, atol=4e-3
+    )
+    assert [row["updates"] for row in metrics(tmp_path / "new")] == [10, 20]
+    with pytest.raises(BadInput, match="no run"):
+        find_runs([tmp_path])  # a report has no use for them
+
+    for name in ("config.json", "summary.json", "metrics.jsonl"):  # what an earlier release left when it finished
+        (old / name).unlink()
+    shutil.rmtree(old / "checkpoint")
+    pretrain.main(alone, ["--kind", "vae", "--out", str(old)])
+    assert "already finished" in capsys.readouterr().out

@@ -1,8 +1,12 @@
+import json
+
 import pytest
 
+from launch import train
 from launch.cli.entry import HelpShown
 from launch.cli.train_flags import resolve
 from mpi_utils.errors import BadInput
+from rl_modules.builders.registry import registered_methods
 
 
 def values(line):
@@ -80,7 +84,41 @@ def test_mistakes_are_named(line, message):
         values(line)
 
 
-def test_help_lists_every_setting():
+def help_for(line):
     with pytest.raises(HelpShown) as shown:
-        values("--help")
-    assert all(f"--{name.replace('_', '-')}" in str(shown.value) for name in values("--method gofar --online true"))
+        values(f"{line} --help")
+    return " ".join(str(shown.value).split())
+
+
+@pytest.mark.parametrize("name", registered_methods())
+def test_help_lists_every_setting_of_the_chosen_method(name):
+    shown, method = help_for(f"--method {name}"), registered_methods()[name]
+    both = f"--method {name} --online true" + " --expert-percent 0.1" * method.takes_data
+    assert all((f" --{key.replace('_', '-')} " in shown) for key in values(both).keys() - method.unused.keys())
+    assert ("--expectile" in shown) == (name == "gciql")
+
+
+def test_help_gives_the_defaults_of_the_chosen_preset_and_task_with_rare_flags_last():
+    for line, size in (("", 192), ("--env FetchPush", 256), ("--method tqc --preset reference --env FetchPush", 2048)):
+        assert f"transitions per update, in total over all ranks (default: {size})" in help_for(line)
+    shown = help_for("--batch-size 7")
+    assert "(default: 192)" in shown
+    assert shown.index("--lr-actor X") < shown.index("Rarely needed:") < shown.index("--noise-power X")
+
+
+def test_printed_settings_say_where_each_value_came_from(tmp_path, alone, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.yaml").write_text("gamma: 0.5\nseed: 3")
+    train.main(alone, ["--config", "mine.yaml", "--seed", "4", "--expert-percent", "0.25", "--print-settings"])
+    shown = json.loads(capsys.readouterr().out)
+    assert {
+        name: tuple(shown[name].values())
+        for name in ("seed", "gamma", "hidden_size", "hidden_layers", "random_percent")
+    } == {
+        "seed": (4, "flag"),
+        "gamma": (0.5, "config"),
+        "hidden_size": (128, "preset"),
+        "hidden_layers": (3, "default"),
+        "random_percent": (0.75, "implied"),
+    }
+    assert [path.name for path in tmp_path.iterdir()] == ["mine.yaml"]

@@ -14,3 +14,10 @@ def test_skills_spread_out_stay_steady_and_use_the_open_gate(tmp_path, alone):
     assert final["Test/normalised_variance"] < 0.05
     assert max(final["Skill2/end_x"], final["Skill3/end_x"]) > 12
     assert len(Image.open(tmp_path / "pictures" / "paths.png").convert("RGB").getcolors(10**6)) > 50
+
+
+def test_without_the_diversity_reward_skills_neither_spread_out_nor_use_the_gate(tmp_path, alone):
+    train.main(alone, [*SHORT.split(), *FASTER.split(), "--diversity-weight", "0", "--run-dir", str(tmp_path)])
+    final = metrics(tmp_path)[-1]
+    assert final["Test/skill_separation"] < 15
+    assert max(final["Skill2/end_x"], final["Skill3/end_x"]) < 12

@@ -9,10 +9,10 @@ from commands import ENVIRONMENT, ROOT, metrics
 PACKAGES = ("launch", "rl_modules", "her_modules", "mpi_utils", "offline_data")
 
 
-def run_commands(page, folder, more_flags=""):
+def run_commands(page, folder, more_flags="", block=0):
     for name in (*PACKAGES, "docs/examples"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("expert", "random"))
-    (commands,) = re.findall(r"```sh\n(.*?)\n```", (ROOT / "docs" / page).read_text(), re.S)
+    commands = re.findall(r"```sh\n(.*?)\n```", (ROOT / "docs" / page).read_text(), re.S)[block]
     script = ["bash", "-ec", f"{commands} {more_flags}"]
     shown = subprocess.run(script, cwd=folder, env=ENVIRONMENT, capture_output=True, text=True, timeout=200)
     assert shown.returncode == 0, shown.stdout + shown.stderr
@@ -26,6 +26,6 @@ def test_your_own_task(tmp_path):
     assert "puck:Puck-v0, 100 episodes" in shown
 
 
-def test_adding_a_method(tmp_path):
+def test_a_method_that_is_copied_into_the_package(tmp_path):
     small = "--env toy_tasks:Point-v0 --hidden-size 32 --n-epochs 1 --n-cycles 10 --video false"
-    assert run_commands("adding-a-method.md", tmp_path, small)[0]["Test/success_rate"] >= 0.8
+    assert run_commands("adding-a-method.md", tmp_path, small, block=-1)[0]["Test/success_rate"] >= 0.8

@@ -27,12 +27,19 @@ def test_smorl_reaches_a_whole_goal_only_by_cycling(tmp_path, alone, capsys):
     assert json.loads(capsys.readouterr().out.splitlines()[-1])["Test/success_rate"] < 0.25
 
 
-@pytest.mark.parametrize(("updates", "learns"), [(1, False), (400, True)])
-def test_pretraining_is_what_makes_particles_a_reward(tmp_path, alone, updates, learns):
-    flags = ["--updates", str(updates), "--frames", "500", "--batch-size", "8", "--device", "cpu"]
+@pytest.mark.usefixtures("gl")
+@pytest.mark.parametrize(
+    ("updates", "frames", "least", "learns"),
+    [
+        (1, 500, (0.6, 0.6), False),
+        (400, 500, (0.6, 0.6), True),
+        pytest.param(800, 1000, (0.9, 0.8), True, marks=pytest.mark.slow),
+    ],
+)
+def test_pretraining_is_what_makes_particles_a_reward(tmp_path, alone, updates, frames, least, learns):
+    flags = ["--updates", str(updates), "--frames", str(frames), "--batch-size", "8", "--device", "cpu"]
     pretrain.main(alone, [*flags, "--out", str(tmp_path)])
     scores = json.loads((tmp_path / "scores.json").read_text())
-    assert [scores[name] > 0.6 for name in ("located_within_2_pixels", "density_aware_rank_correlation")] == [
-        learns
-    ] * 2
+    assert (scores["located_within_2_pixels"] > least[0]) == learns
+    assert (scores["density_aware_rank_correlation"] > least[1]) == learns
     assert len(Image.open(tmp_path / "encoder.png").convert("RGB").getcolors(10**6)) > 50

@@ -1,10 +1,10 @@
-"""Rank agreement and exact resume for every registered method, so that a new one is covered by having a recipe."""
+"""Rank agreement and exact resume for every registered method, so that a new one is covered by being registered."""
 
 import json
 
 import pytest
 
-from commands import TOY, metrics, python
+from commands import TOY, has_gl, metrics, python
 from launch import dataset, generate
 from mpi_utils.errors import Paused
 from rl_modules.accel import capture
@@ -45,6 +45,13 @@ CASES = [*OFFLINE, *ONLINE, "entities-from-data"]
 AFTER_ONE_CYCLE = ["--max-minutes", "0.001"]
 
 
+@pytest.fixture(params=CASES)
+def case(request):
+    if request.param == "pixels":
+        request.getfixturevalue("gl")
+    return request.param
+
+
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("methods")
@@ -58,7 +65,9 @@ def flags(folder, alone):
     cases = {name: [*own, *data] for name, own in OFFLINE.items()} | ONLINE
     generate.main(alone, [*TABLE[:4], "--policy", "scripted", "--episodes", "5", "--out", f"{folder}/table"])
     cases["entities-from-data"] = [*TABLE, "--method", "gofar", "--network", "eit", "--dataset", f"{folder}/table"]
-    cases = {name: [*TINY, *own, "--policy-polyak", "0.5"] for name, own in cases.items()}
+    cases = {
+        name: [*TINY, *own, "--policy-polyak", "0.5"] for name, own in cases.items() if name != "pixels" or has_gl()
+    }
     for name, own in cases.items():
         train_here(alone, folder / "unbroken" / name, *own)
     return cases
@@ -81,12 +90,10 @@ def moved(folder, flags):
     return folder / "moved"
 
 
-@pytest.mark.parametrize("case", CASES)
 def test_three_ranks_compute_what_one_does(folder, on_three, case):
     assert_same_experiment(on_three / case, folder / "unbroken" / case)
 
 
-@pytest.mark.parametrize("case", CASES)
 def test_a_run_paused_after_every_cycle_ends_identical(folder, flags, alone, case):
     run, pauses = folder / "paused" / case, 0
     while not (run / "summary.json").exists():
@@ -98,7 +105,6 @@ def test_a_run_paused_after_every_cycle_ends_identical(folder, flags, alone, cas
     assert_identical(run, folder / "unbroken" / case)
 
 
-@pytest.mark.parametrize("case", CASES)
 def test_a_run_paused_on_two_ranks_goes_on_with_three_and_then_one(folder, flags, moved, alone, capsys, case):
     assert json.loads((moved / case / "config.json").read_text())["ranks"] == 3
     train_here(alone, moved / case, *flags[case])
@@ -106,7 +112,6 @@ def test_a_run_paused_on_two_ranks_goes_on_with_three_and_then_one(folder, flags
     assert_same_experiment(moved / case, folder / "unbroken" / case)
 
 
-@pytest.mark.parametrize("case", CASES)
 def test_tapes_change_no_bit(folder, flags, alone, monkeypatch, case):
     monkeypatch.setattr(capture, "is_fused", lambda learner: False)
     train_here(alone, folder / "eager" / case, *flags[case])

@@ -57,13 +57,13 @@ def test_nan_on_one_rank_stops_all_and_the_last_checkpoint_goes_on(tmp_path):
 
 
 DRIFT = """
-from launch import entry
+from launch.cli import entry
 
 def main(world, arguments):
     from launch.cli.train_flags import resolve
-    from rl_modules.run.trainer import Training
+    from rl_modules.run.trainer import Trainer
 
-    training = Training(resolve(arguments), world)
+    training = Trainer(resolve(arguments), world)
     training.plan.learning_tensors()["agent.learner.target_critic.linears.0.bias"][0] += 1e-6 * world.rank
     training.run()
 

@@ -1,6 +1,7 @@
 import os
 import signal
-import subprocess
+from contextlib import suppress
+from pathlib import Path
 
 from commands import launch, metrics, slow_under_mpich, start, wait_for
 from runs import TINY, assert_identical, train_here
@@ -11,8 +12,12 @@ BRISK = ["--n-epochs", "50", "--n-cycles", "1", "--n-batches", "2", "--n-test-ro
 
 def ranks_of(run):
     """The trainers, which are the processes that name the run and are not their launcher."""
-    found = subprocess.run(["pgrep", "-f", f"^[^ ]*python[^ ]* -m launch.train .*{run}$"], capture_output=True)
-    return [int(pid) for pid in found.stdout.split()]
+    found = []
+    for file in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):  # it has ended meanwhile
+            words = file.read_text(errors="replace").split("\0")
+            found += [int(file.parent.name)] * (words[1:3] == ["-m", "launch.train"] and str(run) in words)
+    return sorted(found)
 
 
 @slow_under_mpich

@@ -6,10 +6,10 @@ import subprocess
 import numpy as np
 import pytest
 
-from commands import FIXTURES, lacking, metrics
+from commands import FIXTURES, lacking, metrics, need_programs
 from launch import train
 from mpi_utils.errors import BadInput, Failure
-from rl_modules.methods import ddpg
+from rl_modules.builders import off_policy
 from runs import assert_identical, newest_state, train_here
 
 FLAGS = ["--warmup-episodes", "10"]
@@ -87,7 +87,9 @@ def test_dropped_episodes_leave_the_disk(tmp_path, alone):
     assert len(list(tmp_path.glob("checkpoint/*/replay-*"))) == 2
 
 
+@pytest.mark.equipped
 def test_a_full_disk_loses_nothing_already_saved(tmp_path, unbroken, alone):
+    need_programs("mount")
     if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "small", tmp_path]).returncode:
         lacking("mounting a small disk needs root")
     try:
@@ -121,7 +123,7 @@ def test_a_run_stored_in_format_1_goes_on_from_where_it_was(tmp_path, alone, mon
     run = shutil.copytree(FIXTURES / name, tmp_path / "run")
     stored, rows = newest_state(run)[0], metrics(run)
     command = json.loads((run / "config.json").read_text())["command"]
-    monkeypatch.setitem(ddpg.FAST, "gamma", 0.5)  # as a later release might
+    monkeypatch.setitem(off_policy.FAST, "gamma", 0.5)  # as a later release might
     train.main(alone, [*command, "--run-dir", str(run), "--n-epochs", "3"])
     assert metrics(run)[:2] == rows
     assert metrics(run)[2]["updates"] == 3 * rows[0]["updates"]

@@ -9,6 +9,7 @@ from rl_modules.accel import compiler, fused
 from rl_modules.networks.ensemble import Critics
 from rl_modules.networks.mlp import MLP, NetworkSettings
 
+pytestmark = pytest.mark.usefixtures("compiler")
 sizes = st.integers(1, 70)
 
 

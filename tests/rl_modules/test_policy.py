@@ -13,7 +13,7 @@ SAVED = FIXTURES / "policy-v1.pt"
 RECORDED = json.loads((FIXTURES / "policy-v1.json").read_text())
 
 
-@pytest.mark.parametrize("name", ["v1", "v2", "v3", "v3-pixels"])
+@pytest.mark.parametrize("name", ["v1", "v2", "v3", "v3-pixels", "v4"])
 def test_a_policy_of_each_version_acts_as_it_did_when_saved(name):
     path = FIXTURES / f"policy-{name}.pt"
     policy, recorded = load_policy(path), json.loads(path.with_suffix(".json").read_text())

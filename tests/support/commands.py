@@ -2,9 +2,11 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -86,5 +88,18 @@ def wait_for(condition, seconds=120, every=0.005):
 
 
 def lacking(what):
-    """A test that needs more than `make test` installs is skipped, except under .ci/run."""
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what}; see .ci/run")
+    """A test that needs more than `make test` installs is skipped, unless .ci/run says that all is there."""
+    (pytest.fail if os.environ.get("ALL_INSTALLED") else pytest.skip)(f"{what}; see .ci/run")
+
+
+def need_programs(*names):
+    for name in names:
+        if not shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin:/sbin"):
+            lacking(f"{name} is not installed")
+
+
+@cache
+def has_gl():
+    script = "from rl_modules.envs.gl import make_current; make_current()"
+    with start("-c", script, output=subprocess.DEVNULL) as process:
+        return process.wait(120) == 0

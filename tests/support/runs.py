@@ -11,6 +11,8 @@ from launch import train
 from rl_modules.builders.registry import registered_methods
 
 TINY = ["--env", TOY, *SHORT, "--hidden-size", "16", "--batch-size", "32", "--device", "cpu"]
+# The same for `rl_modules.train`, less the task.
+KEYWORDS = {name[2:].replace("-", "_"): value for name, value in zip(TINY[2::2], TINY[3::2], strict=True)}
 DOTS, ENCODER = "toy_tasks:Dots-v0", FIXTURES / "encoder-v1.pt"
 TABLE = [
     "--env",

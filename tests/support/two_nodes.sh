@@ -4,6 +4,11 @@
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 
+if [ -n "${TWO_NODES_AS_SSH:-}" ]; then
+  shift # the host's name
+  exec ip netns exec node-b unshare --uts sh -c "hostname node-b; $*"
+fi
+
 case $1 in
   --inside)
     mpirun=$2
@@ -18,12 +23,10 @@ case $1 in
     ip -n node-b address add 10.0.0.2/24 dev wire-b
     for link in lo wire-a; do ip link set "$link" up; done
     for link in lo wire-b; do ip -n node-b link set "$link" up; done
-    OMPI_MCA_plm_rsh_agent="$0 --ssh" "$mpirun" -np 2 --host node-a,node-b "$@"
+    # Each MPI starts its helper on the other node by the program that it takes for ssh: Open MPI 4 and 5, and MPICH.
+    export TWO_NODES_AS_SSH=1 OMPI_MCA_plm_rsh_agent=$0 PRTE_MCA_plm_ssh_agent=$0 HYDRA_LAUNCHER=rsh HYDRA_LAUNCHER_EXEC=$0
+    "$mpirun" -np 2 --host node-a,node-b "$@"
     awk '/wire-a/ { print "bytes over the wire:", $2 }' /proc/net/dev
-    ;;
-  --ssh)
-    shift 2
-    exec ip netns exec node-b unshare --uts sh -c "hostname node-b; $*"
     ;;
   *) exec unshare --net --uts --mount "$0" --inside "$@" ;;
 esac

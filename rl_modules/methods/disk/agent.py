@@ -42,9 +42,11 @@ class SkillSettings:
         replaces=("n_cycles",),
     )
     skills_per_world: int = setting(2, "skills learned before a changing task moves on to its next world", 1)
-    recollect_episodes: int = setting(10, "episodes of each earlier skill that a new one must differ from", 1, 10_000)
+    recollect_episodes: int = setting(
+        10, "episodes that each earlier skill plays again, for a new skill to differ from", 1, 10_000
+    )
     kept_replay: float = setting(0.5, "share of replay's episodes that a new skill keeps", 0, 1)
-    test_steps: int = setting(500, "length of an evaluation episode", 1, 100_000)
+    test_steps: int = setting(500, "steps in an evaluation episode", 1, 100_000)
 
     @property
     def budgets(self) -> list[int]:

@@ -174,6 +174,6 @@ METHODS = {
         takes_data=False,
         implied=_implied,
         aliases={"skills": Alias("n_epochs", "skills to learn; the same as --n-epochs", _COUNT)},
-        unused=_OF_GOALS,
+        unused=dict.fromkeys(_OF_GOALS, "has no goals"),
     )
 }

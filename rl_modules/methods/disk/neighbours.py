@@ -18,9 +18,11 @@ _MOST_KEPT, _SMALLEST_MEAN = 20_000, 1e-6
 
 @dataclass(frozen=True)
 class NeighbourSettings:
-    neighbours: int = setting(3, "k of the distance to the k-th nearest feature", 1, 100)
+    neighbours: int = setting(
+        3, "the reward measures each step's distance to its k-th nearest neighbour; this is k", 1, 100
+    )
     reference_sample: int = setting(
-        512, "features of earlier skills that a cycle's rewards compare with", 1, _MOST_KEPT
+        512, "how many steps of earlier skills each cycle's rewards compare with", 1, _MOST_KEPT
     )
     diversity_weight: float = setting(1.0, "factor of the diversity reward after the first skill; 0 is the ablation", 0)
     consistency_weight: float = setting(1.0, "factor of the consistency penalty after the first skill", 0)

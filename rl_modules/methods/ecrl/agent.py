@@ -31,12 +31,14 @@ from rl_modules.settings.groups import Collection
 class EntityAgentSettings:
     chamfer: str = setting(
         "auto",
-        "reward from particles alone, in place of the task's; auto is plain for SMORL from pixels, and otherwise off",
+        "compute the reward from image particles, not from the task; auto is plain for SMORL from pixels, else off",
         choices=("auto", "off", "plain", "density-aware"),
     )
     noise_decay_start: int = setting(8000, "episode at which exploration noise and --random-eps begin to fall", 0)
-    noise_decay_end: int = setting(16_000, "episode at which they stop falling", 0)
-    final_noise: float = setting(0.5, "the share of both that is left then", 0, 1)
+    noise_decay_end: int = setting(16_000, "episode at which exploration noise and --random-eps stop falling", 0)
+    final_noise: float = setting(
+        0.5, "share of the exploration noise and of --random-eps that is left in the end", 0, 1
+    )
 
     def noise_left(self, episode: int) -> float:
         part = (episode - self.noise_decay_start) / max(self.noise_decay_end - self.noise_decay_start, 1)
@@ -46,10 +48,14 @@ class EntityAgentSettings:
 @dataclass(frozen=True)
 class SMORLSettings:
     sub_goal_steps: int = setting(15, "steps that evaluation spends on one object before it moves on", 1)
-    sub_goal_distance: float | None = setting(None, "an object this near its goal is skipped; by default the task's", 0)
+    sub_goal_distance: float | None = setting(
+        None, "evaluation skips an object this near its goal; if unset, the task's own threshold", 0
+    )
 
 
 class EntityAgent(ReplayAgent):
+    """Builds the plan of ECRL or SMORL, fades its exploration, and counts how often its steps move objects."""
+
     chosen = old_names.attribute("config")
 
     @old_names.also_takes(shop="context")

@@ -13,9 +13,13 @@ from rl_modules.settings import setting
 
 @dataclass(frozen=True)
 class ECRLSettings(TD3Settings):
-    value_baseline: bool = setting(False, "learn Q as a correction to the value of staying put")
-    imitation_discount: float = setting(1.0, "--imitation counts this much less for each step to the goal", 0, 1)
-    imitation_margin: float = setting(0.04, "it leaves out rows whose reward is this near the best already", 0)
+    value_baseline: bool = setting(False, "learn Q as a correction to the value of staying in the same state for ever")
+    imitation_discount: float = setting(
+        1.0, "multiply the weight of --imitation by this for each step between an action and its goal", 0, 1
+    )
+    imitation_margin: float = setting(
+        0.04, "--imitation leaves out transitions whose reward is already this near the best possible", 0
+    )
 
 
 class ECRL(TD3):

@@ -25,16 +25,23 @@ _GOAL_NOISE = 0.2  # of the arena's noise
 
 @dataclass(frozen=True)
 class PotentialSettings:
+    heading = "The potential, which gives the reward"
     potential_count: int = setting(5, "networks whose mean is the potential", 1, 64)
-    potential_hidden_size: int = setting(64, "units in each of their two hidden layers", 1, 8192)
-    potential_lr: float = setting(1e-4, "their learning rate", 0)
-    potential_penalty: float = setting(25.0, "weight of the limit on the change per step", 0)
-    potential_batch_size: int = setting(512, "rows per update", 1, 1_000_000)
-    potential_updates: int = setting(10, "updates per round", 1)
-    potential_every: int = setting(1000, "steps from one round to the next, rounded to whole cycles", 1)
-    anchored_potential: bool = setting(False, "use min(f(x, g) - f(g, g), 0): the loss leaves each goal's offset free")
+    potential_hidden_size: int = setting(64, "units in each of the potential's two hidden layers", 1, 8192)
+    potential_lr: float = setting(1e-4, "learning rate of the potential", 0)
+    potential_penalty: float = setting(25.0, "weight of the penalty that limits the potential's change per step", 0)
+    potential_batch_size: int = setting(512, "transitions per update of the potential", 1, 1_000_000)
+    potential_updates: int = setting(10, "updates of the potential in each round of training it", 1)
+    potential_every: int = setting(
+        1000, "environment steps between rounds of training the potential, rounded to whole cycles", 1
+    )
+    anchored_potential: bool = setting(
+        False, "measure the potential from its value at the goal, so that different goals can be compared"
+    )
     step_cost: float = setting(0.0, "subtracted from the potential's reward, so that the last steps to a goal pay", 0)
-    recent_size: int = setting(10_000, "steps that the recent buffer holds, and the walk's buffer", 1)
+    recent_size: int = setting(
+        10_000, "steps in the buffer of recent episodes, which trains the potential, and in that of walks", 1
+    )
 
 
 class Potential(Learner):

@@ -28,22 +28,33 @@ _QUERIES_AT_ONCE = 512
 
 @dataclass(frozen=True)
 class CurriculumSettings:
+    heading = "The curriculum"
     goal_examples: str | None = setting(None, "a .npy or text file of final goals, one to a row; by default the task's")
-    curriculum_goals: int = setting(20, "goals that episodes draw theirs from", 1, 1000)
-    curriculum_every: int = setting(20, "episodes from one matching to the next, rounded to whole cycles", 1)
-    pool_size: int = setting(100, "recent paths that those goals are taken from", 1, 1000)
+    curriculum_goals: int = setting(20, "goals in the curriculum; each training episode takes one of them", 1, 1000)
+    curriculum_every: int = setting(20, "episodes between choices of new curriculum goals, rounded to whole cycles", 1)
+    pool_size: int = setting(100, "recent paths whose states are the candidates for curriculum goals", 1, 1000)
     classifier: str = setting(
         "meta-nml", "what rates uncertainty: meta-NML, or a ratio of kernel sums", choices=("meta-nml", "kernel")
     )
-    uncertainty_weight: float = setting(1.0, "weight of uncertainty in the matching", 0)
-    temporal_weight: float = setting(0.0016, "weight of the steps from the start; with both 0, goals are random", 0)
+    uncertainty_weight: float = setting(1.0, "weight of a state's uncertainty in choosing curriculum goals", 0)
+    temporal_weight: float = setting(
+        0.0016,
+        "weight of a state's steps from the start in choosing curriculum goals; with --uncertainty-weight also 0, "
+        "goals are random",
+        0,
+    )
     walk: str = setting(
         "uncertainty",
-        "after success: goals by uncertainty, by the potential or unscored, uniform actions, or the same goal",
+        "what an episode does after reaching its goal: walk to nearby goals that are chosen by uncertainty, by the "
+        "potential or at random (unscored), take random actions, or keep its goal (off)",
         choices=("uncertainty", "potential", "unscored", "actions", "off"),
     )
     walk_share: float = setting(0.2, "share of the agent's batch that comes from walks", 0, 0.999)
-    curriculum_reward: str = setting("aim", "the potential's reward, or -1 until success", choices=("aim", "sparse"))
+    curriculum_reward: str = setting(
+        "aim",
+        "the agent's reward: aim comes from the potential, and sparse is -1 until success",
+        choices=("aim", "sparse"),
+    )
     done_on_success: bool = setting(True, "targets do not bootstrap past a success, relabelled ones included")
     adam_eps: float = setting(1e-8, "Adam's epsilon for the agent and the potential", 1e-12)
     uniform_test_rollouts: int = setting(20, "evaluation episodes towards uniform feasible goals", 0, 1_000_000)
@@ -55,7 +66,10 @@ class CurriculumSettings:
 
 @dataclass
 class Curriculum:
-    """The same on every rank."""
+    """Chooses each training episode's goal from states on the way to the final goal.
+
+    Every rank holds an identical copy.
+    """
 
     settings: CurriculumSettings
     segments: Segments

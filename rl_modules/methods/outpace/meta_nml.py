@@ -29,16 +29,27 @@ Trace = list[tuple[Tensor, Tensor]]  # a_i and e_i [..., points, width] of each 
 
 @dataclass(frozen=True)
 class MetaNMLSettings:
+    heading = "The classifier, which rates uncertainty"
     classifier_hidden_size: int = setting(2048, "units in each of the classifier's two hidden layers", 1, 8192)
-    classifier_lr: float = setting(1e-3, "learning rate of its meta-training", 0)
-    adaptation_rate: float = setting(0.01, "size of its one SGD step", 1e-9)
-    adaptation_rate_lr: float = setting(0.0, "learning rate of the log of that size, in each layer", 0)
-    classifier_tasks: int = setting(16, "labelled query points per update", 1, 4096)
-    classifier_outer_points: int = setting(256, "points drawn by the kernel for each task's loss", 1, 2048)
+    classifier_lr: float = setting(1e-3, "learning rate of the classifier's meta-training", 0)
+    adaptation_rate: float = setting(
+        0.01, "size of the one gradient step that adapts the classifier to a query point", 1e-9
+    )
+    adaptation_rate_lr: float = setting(
+        0.0, "learning rate of the log of --adaptation-rate, which each layer then learns", 0
+    )
+    classifier_tasks: int = setting(16, "query points per update of the classifier", 1, 4096)
+    classifier_outer_points: int = setting(
+        256, "points near each query point on which its adapted classifier is scored", 1, 2048
+    )
     classifier_anywhere: float = setting(0.0, "share of query points drawn from the whole arena, not from data", 0, 1)
-    classifier_updates: int = setting(64, "updates per round", 1)
-    classifier_first_rounds: int = setting(3, "rounds before the first curriculum; the potential has as many", 1)
-    classifier_every: int = setting(3000, "steps from one round to the next, rounded to whole cycles", 1)
+    classifier_updates: int = setting(64, "updates of the classifier in each round of training it", 1)
+    classifier_first_rounds: int = setting(
+        3, "rounds of training the classifier and the potential before the first curriculum", 1
+    )
+    classifier_every: int = setting(
+        3000, "environment steps between rounds of training the classifier, rounded to whole cycles", 1
+    )
 
 
 class MetaNML(Learner):
