@@ -45,6 +45,7 @@ def test_exploration_fades_and_norms_are_logged(tmp_path, alone):
     assert all(rows[0][name] > 0 and rows[0][name] != rows[1][name] for name in names)
 
 
+@pytest.mark.usefixtures("gl")
 def test_a_run_from_pixels_needs_its_encoder_to_resume_but_not_to_act(tmp_path, alone, capsys):
     run, encoder = tmp_path / "run", shutil.copy(ENCODER, tmp_path / "encoder.pt")
     turning = ["--env", "PushT-v0", "--env-kwargs", '{"max_episode_steps": 4}', "--pictures", "true"]
@@ -67,6 +68,7 @@ def test_a_run_from_pixels_needs_its_encoder_to_resume_but_not_to_act(tmp_path, 
 
 
 @pytest.mark.parametrize("network", ["eit", "mlp"])
+@pytest.mark.usefixtures("gl")
 def test_from_pixels_no_network_reads_the_true_positions(tmp_path, alone, network):
     train_here(alone, tmp_path, *ECRL, "--encoder", ENCODER, "--network", network)
     policy, rng = load_policy(tmp_path), np.random.default_rng(0)
@@ -81,6 +83,7 @@ def test_from_pixels_no_network_reads_the_true_positions(tmp_path, alone, networ
     np.testing.assert_array_equal(policy(seen), before)
 
 
+@pytest.mark.usefixtures("gl")
 def test_pretraining_resumes_exactly_and_two_ranks_compute_what_one_does(tmp_path, alone):
     flags = [*PRETRAIN, "--kind", "vae", "--out"]
     pretrain.main(alone, [*flags, str(tmp_path / "one")])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from commands import TOY, launch, metrics
+from commands import TOY, has_gl, lacking, launch, metrics
 from launch import evaluate
 
 
@@ -23,6 +23,7 @@ def test_the_default_command_solves_fetch_reach(default_run):
     assert final["DoNothing/success_rate"] < 0.1
 
 
+@pytest.mark.equipped
 def test_what_the_user_sees(default_run):
     run, shown = default_run
     assert shown.stderr == ""
@@ -30,8 +31,9 @@ def test_what_the_user_sees(default_run):
     assert "cycle/s" not in shown.stdout
     assert json.loads((run / "config.json").read_text())["versions"]["mujoco"]
     assert Image.open(run / "curve.png").format == "PNG"
-    if "no OpenGL" in shown.stdout:
-        pytest.skip("this machine cannot render")
+    if not has_gl():
+        assert "install OSMesa" in shown.stdout
+        lacking("a video needs OpenGL")
     video = Image.open(run / "videos" / "final.png")
     first = np.array(video)
     video.seek(20)

@@ -49,6 +49,7 @@ def test_no_update_of_a_curriculum_reads_a_value_on_the_host(alone, monkeypatch)
 
 
 @pytest.mark.parametrize("flags", [["--method", "ecrl", "--chamfer", "density-aware"], ["--method", "smorl"]])
+@pytest.mark.usefixtures("gl")
 def test_no_update_from_particles_reads_a_value_on_the_host(alone, flags):
     context = RunContext(resolve([*flags, *TABLE, "--encoder", str(ENCODER), "--device", "cpu"]), alone)
     context.device = torch.device("meta")

@@ -15,6 +15,7 @@ case $1 in
     shift 2
     hostname node-a
     mount -t tmpfs run /run
+    mount -t sysfs sysfs /sys # where UCX looks for this node's network devices
     printf '127.0.0.1 localhost\n10.0.0.1 node-a\n10.0.0.2 node-b\n' >/run/hosts
     mount --bind /run/hosts /etc/hosts
     ip netns add node-b
@@ -25,6 +26,7 @@ case $1 in
     for link in lo wire-b; do ip -n node-b link set "$link" up; done
     # Each MPI starts its helper on the other node by the program that it takes for ssh: Open MPI 4 and 5, and MPICH.
     export TWO_NODES_AS_SSH=1 OMPI_MCA_plm_rsh_agent=$0 PRTE_MCA_plm_ssh_agent=$0 HYDRA_LAUNCHER=rsh HYDRA_LAUNCHER_EXEC=$0
+    export UCX_TLS=tcp,self # MPICH would otherwise find that the nodes share their memory
     "$mpirun" -np 2 --host node-a,node-b "$@"
     awk '/wire-a/ { print "bytes over the wire:", $2 }' /proc/net/dev
     ;;

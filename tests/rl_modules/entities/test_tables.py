@@ -100,6 +100,7 @@ def test_interaction_rates_count_the_objects_that_each_step_moves():
     assert list(interactions.report().values()) == [0.5, 0.25]
 
 
+@pytest.mark.usefixtures("gl")
 def test_each_camera_shows_a_cube_where_it_is_said_to():
     table = Task(CUBES, {"n_objects": 3, "random_colours": True}).table
     cameras, tables = Cameras(table.physics.model, VIEWS, 64), table.batch(25)
