@@ -19,16 +19,16 @@ case $1 in
     printf '127.0.0.1 localhost\n10.0.0.1 node-a\n10.0.0.2 node-b\n' >/run/hosts
     mount --bind /run/hosts /etc/hosts
     ip netns add node-b
-    ip link add wire-a type veth peer name wire-b netns node-b
-    ip address add 10.0.0.1/24 dev wire-a
-    ip -n node-b address add 10.0.0.2/24 dev wire-b
-    for link in lo wire-a; do ip link set "$link" up; done
-    for link in lo wire-b; do ip -n node-b link set "$link" up; done
+    ip link add wire type veth peer name wire netns node-b
+    ip address add 10.0.0.1/24 dev wire
+    ip -n node-b address add 10.0.0.2/24 dev wire
+    for link in lo wire; do ip link set "$link" up; done
+    for link in lo wire; do ip -n node-b link set "$link" up; done
     # Each MPI starts its helper on the other node by the program that it takes for ssh: Open MPI 4 and 5, and MPICH.
     export TWO_NODES_AS_SSH=1 OMPI_MCA_plm_rsh_agent=$0 PRTE_MCA_plm_ssh_agent=$0 HYDRA_LAUNCHER=rsh HYDRA_LAUNCHER_EXEC=$0
-    export UCX_TLS=tcp,self # MPICH would otherwise find that the nodes share their memory
+    export UCX_TLS=tcp,self UCX_NET_DEVICES=wire # MPICH would otherwise find that the nodes share their memory
     "$mpirun" -np 2 --host node-a,node-b "$@"
-    awk '/wire-a/ { print "bytes over the wire:", $2 }' /proc/net/dev
+    awk '/wire/ { print "bytes over the wire:", $2 }' /proc/net/dev
     ;;
   *) exec unshare --net --uts --mount "$0" --inside "$@" ;;
 esac
