@@ -24,6 +24,7 @@ case $1 in
     ip -n node-b address add 10.0.0.2/24 dev wire
     for link in lo wire; do ip link set "$link" up; done
     for link in lo wire; do ip -n node-b link set "$link" up; done
+    until ip link show wire | grep -q "state UP" && ip -n node-b link show wire | grep -q "state UP"; do sleep 0.1; done
     # Each MPI starts its helper on the other node by the program that it takes for ssh: Open MPI 4 and 5, and MPICH.
     export TWO_NODES_AS_SSH=1 OMPI_MCA_plm_rsh_agent=$0 PRTE_MCA_plm_ssh_agent=$0 HYDRA_LAUNCHER=rsh HYDRA_LAUNCHER_EXEC=$0
     export UCX_TLS=tcp,self UCX_NET_DEVICES=wire # MPICH would otherwise find that the nodes share their memory
