@@ -15,7 +15,7 @@ install_with = "$(BIN)/pip" install -c constraints.txt --config-settings editabl
 OVERSUBSCRIBE := OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
 RUN := PATH="$(BIN):$$PATH" $(OVERSUBSCRIBE) OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 
-.PHONY: train install test test-all pytest lint
+.PHONY: train install test test-all pytest lint results tables
 train: $(VENV)/.installed
 	$(RUN) mpirun -np $(NP) python -m launch.train $(ARGS)
 
@@ -35,6 +35,13 @@ lint: $(VENV)/.installed-dev
 	$(RUN) mypy
 	$(RUN) lint-imports
 
+# Runs what docs/results/results.csv lacks of the experiments NAME, or with AGAIN=1 all of them anew.
+results: $(VENV)/.installed-dev
+	$(RUN) python docs/results/run.py $(if $(AGAIN),--again) $(foreach name,$(or $(NAME),*),'$(name)')
+
+tables: $(VENV)/.installed
+	$(RUN) python docs/results/tables.py
+
 $(VENV)/.installed: setup.py constraints.txt
 	$(PYTHON) -m venv "$(VENV)"
 	echo 'export $(OVERSUBSCRIBE)' >> "$(BIN)/activate"
@@ -42,5 +49,5 @@ $(VENV)/.installed: setup.py constraints.txt
 	touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed
-	$(call install_with,dev bench minari tensorboard)
+	$(call install_with,dev bench minari mp4 onnx tensorboard tune)
 	touch $@

@@ -36,6 +36,9 @@ setup(
         "mpich": ["mpich>=4.3"],
         "bench": ["stable-baselines3>=2.6"],
         "minari": ["minari[hdf5]>=0.5.3,<0.6"],
+        "mp4": ["imageio>=2.34", "imageio-ffmpeg>=0.5"],
+        "onnx": ["onnx>=1.17", "onnxruntime>=1.20", "onnxscript>=0.5"],
+        "tune": ["optuna>=4.2"],
         "tensorboard": ["tensorboard>=2.18"],
         "dev": [
             "hypothesis",

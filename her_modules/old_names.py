@@ -75,7 +75,7 @@ MODULES: dict[str, str | tuple[str, ...]] = {
     "launch.reports.curves": "launch.tools.reports.curves",
     "launch.reports.groups": "launch.tools.reports.groups",
     "launch.reports.statistics": "launch.tools.reports.statistics",
-    "launch.reports.table": "launch.tools.reports.table",
+    "launch.reports.table": ("launch.tools.reports.table", "rl_modules.run.csv_text"),
     "launch.run_directory": "rl_modules.run.directory",
     "launch.run_files": "rl_modules.run.files",
     "launch.run_outputs": "rl_modules.run.outputs",

@@ -18,7 +18,9 @@ def parser(action: str) -> Parser:
     from offline_data.formats import FORMATS
 
     parser = Parser(f"dataset {action}", __doc__)
-    parser.add_argument("source", type=Path, metavar="PATH", help="a dataset in any readable format")
+    parser.add_argument(
+        "source", type=Path, metavar="PATH", help="a dataset in any readable format, or a run directory for its replay"
+    )
     parser.add_argument("--env", help="the task, to check the data against and to record")
     parser.add_argument("--env-kwargs", type=json_object, metavar="JSON", help="arguments of gymnasium.make")
     if action == "info":

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from launch.cli import entry
 from launch.cli.flags import METHOD_HELP, Parser, import_method
 from mpi_utils.errors import BadInput
+from rl_modules.run.files import VIDEO_FORMATS
 from rl_modules.settings.parsing import json_object, number
 
 if TYPE_CHECKING:
@@ -20,7 +21,9 @@ if TYPE_CHECKING:
 
 def parser() -> Parser:
     parser = Parser("evaluate", __doc__)
-    parser.add_argument("policy", metavar="RUN_OR_POLICY", help="a run directory, a policy.pt or a model.pt")
+    parser.add_argument(
+        "policy", metavar="RUN_OR_POLICY", help="a run directory, a policy file such as best.pt, or a model.pt"
+    )
     parser.add_argument("--env", help="the task; by default the one it was trained on")
     parser.add_argument("--method", metavar="MODULE:NAME", help=METHOD_HELP)
     parser.add_argument("--env-kwargs", type=json_object, metavar="JSON", help="arguments of gymnasium.make")
@@ -40,8 +43,10 @@ def parser() -> Parser:
         help="chooses the episodes; 0, the default, gives those of training's evaluations",
     )
     parser.add_switch("--video", "write videos/evaluate.png beside the policy")
+    parser.add_argument("--video-format", choices=VIDEO_FORMATS, help="animated PNG (the default), or MP4")
     parser.add_argument("--video-episodes", type=number(int, 1, 20), help="episodes to record (default 2)")
     parser.add_switch("--cycling", "for a policy that works on one object at a time, false keeps it on the first")
+    parser.add_argument("--table", type=Path, metavar="FILE", help="write each episode's scores to this CSV file")
     parser.add_switch("--json", "print one JSON object")
     return parser
 
@@ -53,15 +58,19 @@ def main(world: "World", arguments: list[str]) -> None:
     from rl_modules.acting.behaviours import idle
     from rl_modules.acting.evaluation import beside_doing_nothing, evaluate
     from rl_modules.acting.saved_policy import policy_and_task
+    from rl_modules.run import video
 
     import_method(flags.method)
+    video.require_format(flags.video_format)
     policy, task = policy_and_task(flags.policy, flags.env, flags.env_kwargs, flags.env_noise, warn=world.is_root)
-    films, has_skills = flags.video or flags.video_episodes, policy.skills is not None
+    films, has_skills = flags.video or flags.video_episodes or flags.video_format, policy.skills is not None
     if films and flags.cycling is False and policy.sub_goals:
         raise BadInput("a video always shows cycling. Leave out --cycling false or --video.")
     episodes = flags.episodes or (scoring.EPISODES_PER_SKILL if has_skills else scoring.EPISODES)
     steps = (flags.env_kwargs or {}).get("max_episode_steps")
-    scores = scoring.score(policy, flags.policy, task, world, episodes, flags.seed, flags.skill, flags.cycling, steps)
+    scores = scoring.score(
+        policy, flags.policy, task, world, episodes, flags.seed, flags.skill, flags.cycling, steps, flags.table
+    )
     do_nothing = {} if has_skills else evaluate(task, idle(task.contract), world, episodes, flags.seed)
     if not world.is_root:
         return
@@ -80,11 +89,13 @@ def main(world: "World", arguments: list[str]) -> None:
 def _film(flags: argparse.Namespace, policy: "Policy", task: "Task") -> Iterable[str]:
     from rl_modules.run import video
 
-    path = Path(flags.policy).expanduser()
+    path, suffix = Path(flags.policy).expanduser(), f".{flags.video_format or 'png'}"
     folder = (path if path.is_dir() else path.parent) / "videos"
     if policy.skills is not None:
-        return video.record_skills(path, policy, task, folder, flags.seed, flags.video_episodes or 1, flags.skill)
-    return [video.record(path, task, folder / "evaluate.png", flags.seed, flags.video_episodes or video.EPISODES)]
+        return video.record_skills(
+            path, policy, task, folder, flags.seed, flags.video_episodes or 1, flags.skill, suffix
+        )
+    return [video.record(path, task, folder / f"evaluate{suffix}", flags.seed, flags.video_episodes or video.EPISODES)]
 
 
 if __name__ == "__main__":

@@ -8,7 +8,9 @@ from launch.cli import entry
 from launch.cli.flags import Parser
 from mpi_utils.atomic import replacing, writing
 from mpi_utils.errors import BadInput, unknown_name
+from rl_modules.run.csv_text import as_csv
 from rl_modules.run.files import find_runs
+from rl_modules.settings.parsing import number
 
 MOST_TASKS = 100  # each takes a row of the picture
 
@@ -16,12 +18,36 @@ MOST_TASKS = 100  # each takes a row of the picture
 def main(arguments: list[str]) -> None:
     parser = Parser("report", __doc__)
     parser.add_argument("runs", nargs="+", type=Path, metavar="RUN_DIR", help="run directories, or folders of them")
-    parser.add_argument("--out", type=Path, default=Path("report"), help="gets table.md, table.csv and curves.png")
-    parser.add_argument("--metric", help="what the curves show; by default success, or the separation of skills")
+    parser.add_argument(
+        "--out", type=Path, default=Path("report"), help="gets curves.{pdf,png,csv} and table.{md,csv,tex}"
+    )
+    parser.add_argument(
+        "--metric",
+        action="append",
+        help="a key of metrics.jsonl to show, and may be repeated; by default success, or the separation of skills",
+    )
+    parser.add_argument(
+        "--panels",
+        nargs="+",
+        choices=("steps", "updates", "time"),
+        default=["steps", "time"],
+        help="what to draw each metric against (default steps time)",
+    )
+    parser.add_argument(
+        "--rename",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="OLD=NEW",
+        help="your own name for a task, a method or an axis, such as ddpg=Ours",
+    )
+    parser.add_argument("--columns", type=number(int, 1, 12), help="panels in a row; by default one task's, or 3")
+    parser.add_argument("--width", type=number(float, 1.5, 50), help="of the figure, in inches (default 6.75)")
     flags = parser.parse(arguments)
 
     from launch.tools.reports import curves, table
-    from launch.tools.reports.groups import grouped, read_run
+    from launch.tools.reports.groups import COUNTS, grouped, read_run
+    from launch.tools.reports.names import Names
 
     found = [read_run(path) for path in find_runs(flags.runs)]
     runs = [run for run in found if run.rows]
@@ -29,9 +55,12 @@ def main(arguments: list[str]) -> None:
         raise BadInput("none of these runs has been evaluated yet.")
     if len({run.has_skills for run in runs}) > 1:
         raise BadInput("runs with skills and runs with goals have no score in common. Report them apart.")
-    flags.metric = flags.metric or ("Test/skill_separation" if runs[0].has_skills else "Test/success_rate")
-    if flags.metric not in (logged := set.intersection(*(set(row) for run in runs for row in run.rows))):
-        raise unknown_name("metric", flags.metric, logged)
+    metrics = list(
+        dict.fromkeys(flags.metric or ["Test/skill_separation" if runs[0].has_skills else "Test/success_rate"])
+    )
+    for metric in metrics:
+        if metric not in (logged := set.intersection(*(set(run.rows[-1]) for run in runs))):
+            raise unknown_name("metric", metric, logged)
     groups = grouped(runs)
     if len({group.task for group in groups}) > MOST_TASKS:
         raise BadInput(f"a report holds at most {MOST_TASKS} tasks.")
@@ -43,12 +72,24 @@ def main(arguments: list[str]) -> None:
             notes.append(f"{group.task}, {group.label} has seed {seed} {count} times, so its interval is too narrow")
 
     rows, out = [table.summarise(group) for group in groups], flags.out.expanduser()
+    names = Names.checked(flags.rename, groups, [*metrics, *COUNTS])
+    panels = curves.panels_of(groups, metrics, list(dict.fromkeys(flags.panels)))
+    per_task = len(panels) // len({group.task for group in groups})
+    texts = {
+        "table.md": table.as_markdown(rows),
+        "table.csv": as_csv(rows),
+        "table.tex": table.for_print(groups, metrics, names),
+        "curves.csv": as_csv(curves.curve_rows(panels, names)),
+    }
     with writing(out):
         out.mkdir(parents=True, exist_ok=True)
-        for name, text in (("table.md", table.as_markdown(rows)), ("table.csv", table.as_csv(rows))):
+        for name, text in texts.items():
             with replacing(out / name) as file:
                 file.write(text.encode())
-        curves.plot_curves(groups, flags.metric, out / "curves.png")
+        columns = flags.columns or (per_task if 1 < per_task <= 3 else 3 if per_task == 1 else 2)
+        curves.draw_curves(
+            panels, names, columns, flags.width or curves.WIDTH, [out / "curves.pdf", out / "curves.png"]
+        )
     for note in notes:
         print(f"note: {note}", file=sys.stderr)
     print(f"{table.as_markdown(rows)}\nwritten to {out}")

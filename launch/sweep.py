@@ -1,37 +1,65 @@
-"""Train methods x tasks x seeds, here or as a SLURM job array. Finished runs are skipped; others continue."""
+"""Train methods x tasks x settings x seeds, here or as a SLURM array. Finished runs are skipped; others continue."""
 
 import argparse
 import hashlib
 import itertools
+import math
+import re
 import shlex
 import signal
-import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 from launch.cli import entry
 from launch.cli.flags import Parser
 from launch.slurm.array import array_script
+from launch.tools.slots import Slot, in_slots, slots
+from launch.tools.variations import by_name, split_values
 from mpi_utils.atomic import replacing, writing
-from mpi_utils.cores import allowed_cores
 from mpi_utils.errors import BadInput, Failure, Paused
 from mpi_utils.launcher import announced
 from mpi_utils.pause import relaying
-from rl_modules.settings.parsing import number
+from rl_modules.settings.parser import hyphenated
+from rl_modules.settings.parsing import flag, number
 
 MOST_RUNS = 1000  # what a SLURM array holds by default
 _OURS = ("--method", "--env", "--env-name", "--seed", "--run-dir", "--save-dir")
+_LONGEST_NAME = 120
 
 Runs = dict[Path, list[str]]  # each one's flags of `train`
 
 
 def parser() -> Parser:
     parser = Parser("sweep", f"{__doc__} Flags after a lone -- go to every launch.train.")
-    parser.add_argument("--methods", nargs="+", default=["ddpg"], metavar="METHOD")
-    parser.add_argument("--envs", nargs="+", default=["FetchReach"], metavar="TASK")
-    parser.add_argument("--seeds", nargs="+", type=number(int, 0, 2**32 - 1), default=[0, 1, 2], metavar="N")
-    parser.add_argument("--out", type=Path, default=Path("runs/sweep"), help="runs go to OUT/TASK/METHOD/seedN")
-    parser.add_argument("--np", type=number(int, 1), help="ranks per run; by default 8, and here at most the cores")
+    parser.add_argument("--methods", nargs="+", default=["ddpg"], metavar="METHOD", help="default ddpg")
+    parser.add_argument("--envs", nargs="+", default=["FetchReach"], metavar="TASK", help="default FetchReach")
+    parser.add_argument(
+        "--seeds", nargs="+", type=number(int, 0, 2**32 - 1), default=[0, 1, 2], metavar="N", help="default 0 1 2"
+    )
+    parser.add_argument(
+        "--grid",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="NAME=V1,V2",
+        help="also try every combination of these settings",
+    )
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default=Path("runs/sweep"),
+        help="runs go to OUT/TASK/METHOD/seedN, or to OUT/TASK/METHOD/SETTINGS/seedN",
+    )
+    parser.add_argument(
+        "--jobs",
+        type=number(int, 1),
+        metavar="N",
+        help="runs at a time, each on its own share of the cores and cards; by default 1, or with --slurm all",
+    )
+    parser.add_argument(
+        "--np", type=number(int, 1), help="ranks per run; by default 8, or here a job's cores if they are fewer"
+    )
     parser.add_switch("--slurm", "submit a job array")
     parser.add_argument("--sbatch", metavar="OPTIONS", help='more options of sbatch: --sbatch="--partition=cpu"')
     parser.add_switch("--dry-run", "show what would run; with --slurm, write the script too")
@@ -45,50 +73,98 @@ def main(arguments: list[str]) -> None:
         raise BadInput("launch.sweep starts mpirun itself. Run it alone, with --np.")
     if flags.sbatch and not flags.slurm:
         raise BadInput("--sbatch has no meaning without --slurm.")
+    if not flags.slurm:
+        slots(flags.jobs or 1)  # refuses too many, before the slower checks
     if runs := unfinished_runs(flags, shared):
         (submit if flags.slurm else run_here)(runs, flags)
 
 
 def unfinished_runs(flags: argparse.Namespace, shared: list[str]) -> Runs:
     """Checks every run's flags and directory, so that a mistake shows before anything starts."""
-    axes = [dict.fromkeys(values) for values in (flags.seeds, flags.envs, flags.methods)]
-    if (total := len(axes[0]) * len(axes[1]) * len(axes[2])) > MOST_RUNS:
+    grid = {name: split_values(name, text) for name, text in by_name(getattr(flags, "grid", ()), "--grid").items()}
+    seeds, envs, methods = (dict.fromkeys(values) for values in (flags.seeds, flags.envs, flags.methods))
+    if (total := math.prod(map(len, (seeds, envs, methods, *grid.values())))) > MOST_RUNS:
         raise BadInput(f"this sweep has {total:,} runs, and the most is {MOST_RUNS:,}. Split it.")
-    for argument in shared:
-        if argument.partition("=")[0].replace("_", "-") in _OURS:
-            raise BadInput(f"the sweep sets {argument} itself; use --methods, --envs, --seeds and --out.")
+    fixed = [hyphenated(argument).partition("=")[0] for argument in shared]
+    for name in (*fixed, *map(flag, grid)):
+        if name in _OURS:
+            raise BadInput(f"the sweep sets {name} itself; use --methods, --envs, --seeds and --out.")
+    if both := [name for name in map(flag, grid) if name in fixed]:
+        raise BadInput(f"{both[0]} is in the grid and also given after --. Give it in one place.")
 
     from launch.cli.train_flags import resolve, resolve_run
     from rl_modules.run.directory import RunDirectory, file_name
+    from rl_modules.run.rehearsal import rehearse
     from rl_modules.settings.groups import Experiment
 
-    runs: Runs = {}
-    for seed, env, method in itertools.product(*axes):
-        own = [f"--env={env}", f"--method={method}", f"--seed={seed}", *shared]
-        task = resolve(own)[Experiment].env
-        path = flags.out.expanduser().absolute() / file_name(task) / file_name(method) / f"seed{seed}"
-        runs[path] = [*own, f"--run-dir={path}"]
-    directories = {path: RunDirectory(resolve_run(own)) for path, own in runs.items()}
-    unfinished = {path: own for path, own in runs.items() if not directories[path].is_finished()}
+    points = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+    experiments: dict[Path, list[str]] = {}
+    seen: dict[str, dict[str, str]] = {}
+    for env, method, point in itertools.product(envs, methods, points):
+        own = [
+            f"--env={env}",
+            f"--method={method}",
+            *(f"{flag(name)}={value}" for name, value in point.items()),
+            *shared,
+        ]
+        rehearse(settings := resolve(own))
+        if (twin := seen.setdefault(repr(settings.values()), point)) is not point:
+            raise BadInput(f"the grid's points {_folder(twin)} and {_folder(point)} are the same experiment.")
+        task = file_name(settings[Experiment].env)
+        experiments[flags.out.expanduser().absolute() / task / file_name(method) / _folder(point)] = own
+    runs = {
+        folder / f"seed{seed}": [*own, f"--seed={seed}", f"--run-dir={folder / f'seed{seed}'}"]
+        for seed in seeds
+        for folder, own in experiments.items()
+    }
+    unfinished = {path: own for path, own in runs.items() if not RunDirectory(resolve_run(own)).is_finished()}
     print(f"{len(runs)} run(s), of which {len(runs) - len(unfinished)} already finished", flush=True)
     return unfinished
 
 
+def _folder(point: dict[str, str]) -> str:
+    """A grid point's name. One that is too long or odd for a folder is cut down, and a hash keeps it unique."""
+    name = ",".join(f"{key}={value}" for key, value in sorted(point.items()))
+    plain = re.sub(r"[^\w.,=+-]+", "_", name, flags=re.ASCII)[:_LONGEST_NAME]
+    return name if plain == name else f"{plain}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+
+
 def run_here(runs: Runs, flags: argparse.Namespace) -> None:
-    ranks = flags.np or min(8, len(allowed_cores()))
+    available = slots(getattr(flags, "jobs", None) or 1)
+    ranks = flags.np or min(8, len(available[0].cores))
     launcher = ["mpirun", "-np", str(ranks)] if ranks > 1 else []
-    failed = []
+    paused: list[Path] = []
+
+    def run(path: Path, slot: Slot) -> int:
+        if paused or received:
+            paused.append(path)
+            return 0
+        command = [*launcher, sys.executable, "-m", "launch.train", *runs[path]]
+        print(shlex.join(command) + "\n", end="", flush=True)  # in one piece, since jobs print at once
+        if flags.dry_run:
+            return 0
+        status = slot.call(command, variables) if len(available) == 1 else _logged(slot, command, variables, path)
+        if status == Paused.status or (status and received):
+            paused.append(path)
+        return status
+
     with relaying(signal.SIGINT, signal.SIGTERM, signal.SIGUSR1) as (variables, received):
-        for path, own in runs.items():
-            command = [*launcher, sys.executable, "-m", "launch.train", *own]
-            print(shlex.join(command), flush=True)
-            status = 0 if flags.dry_run else _call(command, variables)
-            if status == Paused.status or received:
-                raise Paused(f"the sweep stopped at {path}. The same command continues.")
-            if status:
-                failed.append(str(path))
-    if failed:
+        statuses = in_slots(available, [partial(run, path) for path in runs])
+    if paused:
+        raise Paused(f"the sweep stopped at {paused[0]}. The same command continues.")
+    if failed := [str(path) for path, status in zip(runs, statuses, strict=True) if status]:
         raise Failure(f"{len(failed)} of {len(runs)} run(s) failed: {', '.join(failed)}")
+
+
+def _logged(slot: Slot, command: list[str], variables: dict[str, str], run: Path) -> int:
+    """The lines of runs side by side would be mixed up, so each has a log, of which only the last line is shown."""
+    with writing(run):
+        run.mkdir(parents=True, exist_ok=True)
+        with (run / "log.txt").open("ab") as log:
+            status = slot.call(command, variables, log)
+    last = (run / "log.txt").read_text(errors="replace").strip().rpartition("\n")[2]
+    print(f"{last}\n" if status == 0 else f"{run / 'log.txt'}: {last}\n", end="", flush=True)
+    return status
 
 
 def submit(runs: Runs, flags: argparse.Namespace) -> None:
@@ -96,7 +172,10 @@ def submit(runs: Runs, flags: argparse.Namespace) -> None:
         options = shlex.split(flags.sbatch or "")
     except ValueError as error:
         raise BadInput(f"--sbatch cannot be split into options: {error}.") from error
-    out, text = flags.out.expanduser().absolute(), array_script(list(runs.values())).encode()
+    out, text = (
+        flags.out.expanduser().absolute(),
+        array_script(list(runs.values()), getattr(flags, "jobs", None)).encode(),
+    )
     script = out / "slurm" / f"array-{hashlib.sha256(text).hexdigest()[:8]}.sbatch"
     with writing(out):
         script.parent.mkdir(parents=True, exist_ok=True)
@@ -105,17 +184,8 @@ def submit(runs: Runs, flags: argparse.Namespace) -> None:
     log = f"{str(script.parent).replace('%', '%%')}/%A_%a.out"
     command = ["sbatch", f"--ntasks={flags.np or 8}", f"--output={log}", *options, str(script)]
     print(shlex.join(command), flush=True)
-    if not flags.dry_run and _call(command, {}):
+    if not flags.dry_run and slots(1)[0].call(command, {}):
         raise Failure("sbatch did not accept the array.")
-
-
-def _call(command: list[str], variables: dict[str, str]) -> int:
-    try:
-        # Its own session: Ctrl-C must not reach Open MPI's mpirun, which would kill ranks that are still saving.
-        environment = entry.child_environment(variables)
-        return subprocess.call(command, env=environment, stdin=subprocess.DEVNULL, start_new_session=True)
-    except FileNotFoundError as error:
-        raise BadInput(f"{command[0]} is not on the PATH.") from error
 
 
 if __name__ == "__main__":

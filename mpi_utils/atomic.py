@@ -48,19 +48,29 @@ def writing(folder: Path) -> Iterator[None]:
         ) from error
 
 
+def write_output(path: Path, contents: bytes) -> None:
+    """Writes a file whose place the user chose, and makes its folder if need be."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as file:
+            file.write(contents)
+    except (OSError, ValueError) as error:
+        raise BadInput(f"cannot write {path}: {getattr(error, 'strerror', 'it names no file')}.") from error
+
+
 def write_json(path: Path, contents: dict[str, Any]) -> None:
     with replacing(path) as file:
         file.write(json.dumps(contents, indent=2).encode() + b"\n")
 
 
-def lock(path: Path, if_taken: str) -> BinaryIO:
+def lock(path: Path, if_taken: str, wait_seconds: float = _LOCK_SECONDS) -> BinaryIO:
     """Held while the returned file is open. The kernel drops it with the process, so a dead job blocks nothing."""
     file, began = path.open("ab"), time.monotonic()
     while True:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError as error:
-            if time.monotonic() - began < _LOCK_SECONDS:
+            if time.monotonic() - began < wait_seconds:
                 time.sleep(0.1)
                 continue
             file.close()

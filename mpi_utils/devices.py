@@ -10,10 +10,13 @@ if TYPE_CHECKING:
     from mpi_utils.world import World
 
 
+def gpu_count() -> int:
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
 def visible_gpus() -> list[str]:
     """The cards that the scheduler lets this process see. By UUID, since each task may see its own as number 0."""
-    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    return [str(torch.cuda.get_device_properties(index).uuid) for index in range(count)]
+    return [str(torch.cuda.get_device_properties(index).uuid) for index in range(gpu_count())]
 
 
 def gpu_index(wanted: str, local_rank: int, visible: int) -> int | None:

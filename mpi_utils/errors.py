@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from importlib.util import find_spec
 
 
 class Ending(Exception):
@@ -39,3 +40,9 @@ def one_line(error: BaseException) -> str:
     """Another library's error, short enough to quote inside a message of ours."""
     lines = str(error).strip().splitlines()
     return f"{type(error).__name__}: {lines[0]}" if lines else type(error).__name__
+
+
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    """Refuses a job whose optional packages are not installed."""
+    if missing := [module for module in modules if find_spec(module) is None]:
+        raise BadInput(f"{purpose} needs the package {missing[0]}. Install it with: pip install 'mpi-gcrl[{extra}]'")

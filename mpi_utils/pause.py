@@ -1,5 +1,6 @@
 """Requests to pause: a signal, a file or the clock. Handlers only set a flag, which ranks agree on between cycles."""
 
+import math
 import os
 import signal
 import tempfile
@@ -64,6 +65,11 @@ class Pause:
     def start_timing(self, longest_gap: float = 0.0) -> None:
         """Forgets start-up, which says nothing of how long the work between two checks takes."""
         self._last_check, self.longest_gap = time.perf_counter(), longest_gap
+
+    def minutes_left(self) -> float | None:
+        """For a part of the work that keeps its own time. None if there is no limit."""
+        left = self._limit - (time.perf_counter() - self.started)
+        return None if math.isinf(left) else max(left / 60, 1e-3)
 
     def lap(self) -> None:
         now = time.perf_counter()

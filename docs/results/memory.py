@@ -1,5 +1,6 @@
-"""Memory and start-up of eight ranks against dataset size, on synthetic FetchPush data. Linux only; prints CSV."""
+"""Memory and start-up of eight ranks on synthetic FetchPush data, as JSON: memory.py native|gofar EPISODES"""
 
+import json
 import subprocess
 import sys
 import tempfile
@@ -22,10 +23,12 @@ def synthesise(folder: Path, episodes: int) -> None:
     native.write(folder, [block] * (episodes // BLOCK), episodes * (STEPS + 1), SIZES, {})
 
 
-def pss_megabytes(launcher: int) -> tuple[float, float]:
-    """Proportional set size summed over the launcher's children: of mapped .npy files, and of everything."""
+def pss_megabytes(run: Path) -> tuple[float, float]:
+    """Proportional set size summed over the run's ranks: of mapped .npy files, and of everything."""
     data = total = 0
-    for rank in subprocess.check_output(["pgrep", "-P", str(launcher)], text=True).split():
+    for rank in subprocess.check_output(
+        ["pgrep", "-f", f"^[^ ]*python[^ ]* -m launch.train .*{run}$"], text=True
+    ).split():
         for line in Path(f"/proc/{rank}/smaps").read_text().splitlines():
             name, value = line.split()[:2]
             if not name.endswith(":"):
@@ -44,18 +47,16 @@ def measure(dataset: Path, run: Path) -> tuple[float, float, float]:
         next(line for line in job.stdout if line.startswith(b"task"))
         start_up = time.perf_counter() - began
         next(line for line in job.stdout if line.startswith(b"epoch"))
-        sizes = pss_megabytes(job.pid)
+        sizes = pss_megabytes(run)
         job.terminate()
     return start_up, *sizes
 
 
-print("format,episodes,array_mb,start_up_seconds,data_pss_mb,total_pss_mb")
-for format, episodes in (("native", 400), ("native", 40_000), ("native", 400_000), ("gofar", 40_000)):
-    with tempfile.TemporaryDirectory() as scratch:
-        dataset = Path(scratch) / "data"
-        synthesise(dataset, episodes)
-        megabytes = sum(file.stat().st_size for file in dataset.iterdir()) / 1e6
-        if format == "gofar":
-            gofar.write(formats.read(dataset), dataset := dataset.with_suffix(".pkl"))
-        figures = (megabytes, *measure(dataset, Path(scratch) / "run"))
-        print(format, episodes, *(f"{figure:.0f}" for figure in figures), sep=",", flush=True)
+with tempfile.TemporaryDirectory() as scratch:
+    dataset = Path(scratch) / "data"
+    synthesise(dataset, int(sys.argv[2]))
+    megabytes = sum(file.stat().st_size for file in dataset.iterdir()) / 1e6
+    if sys.argv[1] == "gofar":
+        gofar.write(formats.read(dataset), dataset := dataset.with_suffix(".pkl"))
+    figures = (megabytes, *measure(dataset, Path(scratch) / "run"))
+    print(json.dumps(dict(zip(("array_mb", "start_up_seconds", "data_pss_mb", "total_pss_mb"), figures, strict=True))))

@@ -1,5 +1,6 @@
-"""How soon an exception on one rank ends a job, and whether memory stays flat once replay is full. Linux only."""
+"""How soon an exception on one rank ends a job, and whether memory stays flat once replay is full. Prints JSON."""
 
+import json
 import os
 import subprocess
 import sys
@@ -24,8 +25,10 @@ gymnasium.register("Fails-v0", Fails, max_episode_steps=50)
 """
 
 
-def resident_megabytes(launcher: int) -> list[int]:
-    ranks = subprocess.check_output(["pgrep", "-P", str(launcher)], text=True).split()
+def resident_megabytes(folder: str) -> list[int]:
+    ranks = subprocess.check_output(
+        ["pgrep", "-f", f"^[^ ]*python[^ ]* -m launch.train .*{folder}$"], text=True
+    ).split()
     return [
         int(Path(f"/proc/{rank}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") // 10**6 for rank in ranks
     ]
@@ -35,10 +38,13 @@ with tempfile.TemporaryDirectory() as folder:
     Path(folder, "fails.py").write_text(FAILS)
     errors = subprocess.run([*TRAIN, "--env=fails:Fails-v0"], cwd=folder, capture_output=True, text=True).stderr
     raised = float(errors.split("RuntimeError: at ")[1].split()[0])
-    print(f"the job ended {time.time() - raised:.1f} s after the exception")
+    figures: dict[str, object] = {"seconds_to_end": time.time() - raised}
 
     flags = "--env FetchPush --buffer-size 5000 --n-cycles 5 --n-epochs 31"
-    with subprocess.Popen([*TRAIN, *flags.split()], cwd=folder, stdout=subprocess.PIPE, text=True) as job:
+    with subprocess.Popen(
+        [*TRAIN, *flags.split(), "--save-dir", folder], cwd=folder, stdout=subprocess.PIPE, text=True
+    ) as job:
         for epoch, _ in enumerate((line for line in job.stdout if line.startswith("epoch")), 1):
-            if epoch % 5 == 0:
-                print(f"replay refilled {epoch // 5} times: ranks hold {resident_megabytes(job.pid)} MB")
+            if epoch in (5, 30):  # when replay is first full, and when it has been filled six times
+                figures["first_mb" if epoch == 5 else "last_mb"] = dict(enumerate(resident_megabytes(folder)))
+    print(json.dumps(figures))

@@ -1,5 +1,6 @@
 """The costs in the scaling model, and its projection. Run it under `mpirun -np 2` on an idle machine."""
 
+import json
 import math
 import statistics
 import time
@@ -8,7 +9,6 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from launch.cli import entry
-from rl_modules.builders.registry import registered_methods
 
 if TYPE_CHECKING:
     from mpi_utils.world import World
@@ -37,6 +37,7 @@ def main(world: "World", arguments: list[str]) -> None:
     from launch.cli.train_flags import resolve
     from rl_modules.acting.rollout import play
     from rl_modules.builders.context import RunContext
+    from rl_modules.builders.registry import registered_methods
     from rl_modules.engine.loop import Loop
     from rl_modules.settings.groups import Budget, Collection, OffPolicy
 
@@ -52,8 +53,7 @@ def main(world: "World", arguments: list[str]) -> None:
         return update, episode, milliseconds(partial(world.sum_, np.zeros(len(job.update.gradient), np.float32)), 200)
 
     alone = world.alone()
-    lines = [f"| Settings | fixed | row | episode | allreduce | {' | '.join(f'N={n}' for n in RANKS)} |"]
-    lines.append("|---" * (5 + len(RANKS)) + "|")
+    figures = {}
     for name, flags in CASES.items():
         if name != "large":  # which has the networks of the one before
             (small, episode, allreduce), (big, _, _) = costs(flags, 64), costs(flags, 256)
@@ -69,10 +69,10 @@ def main(world: "World", arguments: list[str]) -> None:
             collect = episode * played * math.ceil(episodes / (ranks - learners if overlaps else ranks))
             cycle = (max if overlaps else sum)([collect, budget.n_batches * update])
             epochs.append((budget.n_cycles * cycle + episode * math.ceil(budget.n_test_rollouts / ranks)) / 1e3)
-        figures = [f"{fixed:.2f}", f"{row:.4f}", f"{episode:.0f}", f"{allreduce:.2f}", *(f"{s:.0f}" for s in epochs)]
-        lines.append(f"| {name} | {' | '.join(figures)} |")
+        measured = {"fixed": fixed, "row": row, "episode": episode, "allreduce": allreduce}
+        figures[name] = measured | dict(zip(map(str, RANKS), epochs, strict=True))
     if world.is_root:
-        print("\n".join(lines))
+        print(json.dumps(figures))
 
 
 entry.run(main)

@@ -41,10 +41,12 @@ def run(command: Callable[["World", list[str]], None], pauses: bool = False) -> 
     sys.exit(run_on_all_ranks(with_arguments))
 
 
-def run_alone(command: Callable[[list[str]], None]) -> NoReturn:
-    """For a command with no work to share. It needs no MPI, and under a launcher only the first copy acts."""
-    if (launch := announced()) and launch.rank:
+def run_alone(command: Callable[[list[str]], None], every_copy: bool = False, pauses: bool = False) -> NoReturn:
+    """For a command that needs no MPI. Under a launcher only the first copy acts, unless `every_copy` should."""
+    if (launch := announced()) and launch.rank and not every_copy:
         sys.exit(0)
+    if pauses:
+        catch_signals()
     _before_imports()
     try:
         with _output(shows_help=True):

@@ -16,6 +16,7 @@ from offline_data import formats, native
 from offline_data.dataset import Dataset
 from offline_data.formats import gofar, minari, ogbench
 from rl_modules.data.checks import check_values, fitted
+from rl_modules.data.replay import is_run, read_replay
 from rl_modules.data.summary import moved_share, scores
 from rl_modules.envs import catalog
 from rl_modules.envs.task import Task
@@ -75,7 +76,8 @@ def convert(flags: Namespace) -> None:
 
 
 def _open(flags: Namespace, needs_task: bool) -> tuple[Dataset, Task | None]:
-    dataset, task = formats.read(flags.source.expanduser()), None
+    source = flags.source.expanduser()
+    dataset, task = read_replay(source) if is_run(source) else formats.read(source), None
     # A recorded task only adds checks and scores here, so one that we cannot build is no reason to refuse.
     with nullcontext() if needs_task or flags.env or flags.env_kwargs else suppress(BadInput):
         task = Task(*catalog.recorded_task(str(dataset.path), dataset.record, flags.env, flags.env_kwargs))

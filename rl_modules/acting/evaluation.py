@@ -23,7 +23,15 @@ def evaluation_episodes(task: Task, behaviour: Behaviour, indices: range, seed: 
 def evaluate(
     task: Task, behaviour: Behaviour, group: "Group", episodes: int, seed: int = 0, aim: float | None = None
 ) -> dict[str, float]:
-    """With an `aim`, it ends once its failures put that success rate out of reach, and then gives its count."""
+    """The mean scores. With an `aim`, it stops once that success rate is out of reach, and gives `Test/episodes`."""
+    scores = scores_by_episode(task, behaviour, group, episodes, seed, aim)
+    count = len(scores["success_rate"])
+    return means_of(scores) | ({} if count == episodes else {"Test/episodes": count})
+
+
+def scores_by_episode(
+    task: Task, behaviour: Behaviour, group: "Group", episodes: int, seed: int = 0, aim: float | None = None
+) -> dict[str, np.ndarray]:
     at_once, parts = episodes if aim is None else _BLOCK, []
     for first in range(0, episodes, at_once):
         played = evaluation_episodes(task, behaviour, group.share(range(episodes)[first : first + at_once]), seed)
@@ -31,9 +39,11 @@ def evaluate(
         scores = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         if aim and (episodes - np.sum(~scores["success_rate"])) / episodes < aim:
             break
-    means = {f"Test/{name}": float(values.mean()) for name, values in scores.items()}
-    count = len(scores["success_rate"])
-    return means if count == episodes else means | {"Test/episodes": count}
+    return scores
+
+
+def means_of(scores: dict[str, np.ndarray]) -> dict[str, float]:
+    return {f"Test/{name}": float(values.mean()) for name, values in scores.items()}
 
 
 def episode_scores(played: Rollouts, task: Task | None = None) -> dict[str, np.ndarray]:
@@ -42,7 +52,7 @@ def episode_scores(played: Rollouts, task: Task | None = None) -> dict[str, np.n
     last = episodes.starts + episodes.lengths
     achieved, goal = episodes.achieved[last], episodes.goal[last - 1]
     return {
-        "success_rate": success[np.arange(len(episodes)), played.env_steps - 1],
+        "success_rate": played.final_success,
         "any_step_success_rate": success.any(1),
         "discounted_return": (success * SCORING_DISCOUNT ** np.arange(success.shape[1])).sum(1),
         "undiscounted_return": success.sum(1),

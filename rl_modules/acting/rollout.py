@@ -41,6 +41,11 @@ class Rollouts:
     def env_steps(self) -> np.ndarray:
         return self.episodes.lengths + self.repeated_steps
 
+    @property
+    def final_success(self) -> np.ndarray:
+        """[episodes] whether each one's last step succeeded."""
+        return self.success[np.arange(len(self.episodes)), self.env_steps - 1]
+
     @classmethod
     def join(cls, parts: Sequence["Rollouts"]) -> "Rollouts":
         return cls(

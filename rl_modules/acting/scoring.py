@@ -1,15 +1,20 @@
 """Scores a finished policy on a task, as `launch.evaluate` and `rl_modules.evaluate` both do."""
 
 import copy
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from mpi_utils.atomic import write_output
 from mpi_utils.errors import BadInput
 from rl_modules.acting.behaviours import greedy
-from rl_modules.acting.evaluation import evaluate
+from rl_modules.acting.evaluation import means_of, scores_by_episode
 from rl_modules.acting.policy import Policy
 from rl_modules.acting.saved_policy import chosen_skills
 from rl_modules.acting.skill_scores import scored_episodes, skill_scores
 from rl_modules.envs.task import Task
+from rl_modules.run.csv_text import as_csv
 
 if TYPE_CHECKING:
     from mpi_utils.group import Group
@@ -28,11 +33,13 @@ def score(
     skill: int | None = None,
     cycling: bool | None = None,
     skill_steps: int | None = None,
+    table: Path | None = None,
 ) -> dict[str, float]:
     """The `Test/` scores. `name` stands for the policy in messages.
 
     A policy with skills plays `episodes` of each, or of the one `skill`, and each lasts `skill_steps`, by default as
-    long as in training's evaluations. Without `cycling`, a policy with sub-goals keeps to its first.
+    long as in training's evaluations. Without `cycling`, a policy with sub-goals keeps to its first. `table` is
+    a CSV file to write, with a line for each episode.
     """
     if cycling is not None and policy.sub_goals is None:
         raise BadInput(f"--cycling has no meaning for {name}, which serves a whole goal at once.")
@@ -43,8 +50,23 @@ def score(
                 f"--episodes is at most {_MOST_PER_SKILL} for each skill, since their ends are compared in pairs."
             )
         longer = Task(task.id, task.kwargs | {"max_episode_steps": skill_steps or policy.skills.test_steps})
-        return skill_scores(scored_episodes(longer, list(skills.values()), episodes, world, seed), list(skills))
+        played = scored_episodes(longer, list(skills.values()), episodes, world, seed)
+        columns = {"skill": np.repeat(list(skills), episodes), "distance": played.episodes.displacement()}
+        _tabulate(world, table, columns | {"env_return": played.env_return, "episode_length": played.env_steps})
+        return skill_scores(played, list(skills))
     if cycling is False and policy.sub_goals:
         policy = copy.copy(policy)
         policy.sub_goals = policy.sub_goals and policy.sub_goals.held_for(task.time_limit)
-    return evaluate(task, greedy(policy), world, episodes or EPISODES, seed)
+    scores = scores_by_episode(task, greedy(policy), world, episodes or EPISODES, seed)
+    _tabulate(world, table, {name.removesuffix("_rate"): values for name, values in scores.items()})
+    return means_of(scores)
+
+
+def _tabulate(world: "Group", path: Path | None, columns: dict[str, np.ndarray]) -> None:
+    def write(file: Path) -> None:
+        lines = zip(*((values * 1).tolist() for values in columns.values()), strict=True)  # booleans as 0 and 1
+        rows = [{"episode": number} | dict(zip(columns, line, strict=True)) for number, line in enumerate(lines)]
+        write_output(file, as_csv(rows).encode())
+
+    if path:
+        world.on_root(lambda: write(path.expanduser()))

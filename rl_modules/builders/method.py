@@ -39,6 +39,7 @@ class Method:
         unused: Shared settings that it refuses and leaves out of its help, each with the reason: "has no goals".
         sets_one_entity_goals: Whether each of its goals names a single entity.
         name: What runs record as their method, if it is passed to `train` as an object.
+        title: What the figures of `launch.report` call it, if not by its name.
     """
 
     groups: Sequence[type]
@@ -55,3 +56,4 @@ class Method:
     unused: Mapping[str, str] = field(default_factory=dict, hash=False)
     sets_one_entity_goals: bool = False
     name: str = ""
+    title: str = ""

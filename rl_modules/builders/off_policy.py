@@ -130,6 +130,7 @@ def off_policy_method(
     group: type[object],
     presets: PresetFunction | None = None,
     check: Check | None = None,
+    title: str = "",
 ) -> Method:
     """A method that trains one learner from replay with hindsight goals, as DDPG+HER does, or from a dataset.
 
@@ -152,4 +153,5 @@ def off_policy_method(
         takes_entities=True,
         inherited=partial(_inherited, presets),
         name=reference_to(learner),
+        title=title,
     )

@@ -54,6 +54,7 @@ def offline_method(
     presets: PresetFunction = _SHARED,
     learns_values: bool = True,
     clips_returns: bool = False,
+    title: str = "",
 ) -> Method:
     """A method that learns from a dataset, and can be fine-tuned online afterwards.
 
@@ -69,4 +70,6 @@ def offline_method(
         return ReplayAgent(context, make_agent).plan()
 
     groups = (group, *(VALUE_GROUPS if learns_values else ()))
-    return Method(groups, presets, build, takes_entities=True, inherited=_SHARED, name=reference_to(learner))
+    return Method(
+        groups, presets, build, takes_entities=True, inherited=_SHARED, name=reference_to(learner), title=title
+    )

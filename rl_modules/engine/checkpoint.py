@@ -11,7 +11,7 @@ import torch
 from mpi_utils.atomic import writing
 from mpi_utils.errors import BadInput
 from rl_modules.engine import python_state
-from rl_modules.engine.checkpoint_files import Damaged, Saved, Slot
+from rl_modules.engine.checkpoint_files import Saved, Slot, newest_whole
 from rl_modules.engine.cycles import Cycles, Progress
 
 
@@ -84,25 +84,10 @@ class Checkpoints:
         self._slots.reverse()
 
     def _newest(self, warn: Callable[[str], None]) -> Saved | None:
-        whole, faults = [], []
-        for slot in self._slots:
-            try:
-                if saved := slot.read():
-                    whole.append((saved, slot))
-            except Damaged as fault:
-                faults.append(str(fault))
-        if not whole:
-            if faults:
-                raise BadInput(
-                    f"no checkpoint is whole: {'; '.join(faults)}. Restore {self._folder} from a backup, "
-                    "or choose another --run-dir."
-                )
+        if (found := newest_whole(self._slots, warn)) is None:
             return None
-        saved, newest = max(whole, key=lambda pair: pair[0].record["progress"]["cycles"])
-        self._slots.sort(key=lambda slot: slot is newest)
-        for damage in faults:
-            warn(f"warning: {damage}. Falling back to the checkpoint in {newest.folder}.")
-        return saved
+        self._slots.sort(key=lambda slot: slot is found[1])
+        return found[0]
 
     def _restore_tensors(self, saved: Saved) -> None:
         for name, tensor in self._tensors().items():

@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -97,6 +98,27 @@ class Slot:
             _write(self.folder / segments[-1].name, arrays)
             first += len(part)
         return segments
+
+
+def newest_whole(slots: Sequence[Slot], warn: Callable[[str], None]) -> tuple[Saved, Slot] | None:
+    """The checkpoint that is furthest on, of those that are not damaged. None if nothing was ever saved."""
+    whole, faults = [], []
+    for slot in slots:
+        try:
+            if saved := slot.read():
+                whole.append((saved, slot))
+        except Damaged as fault:
+            faults.append(str(fault))
+    if faults and not whole:
+        raise BadInput(
+            f"no checkpoint is whole: {'; '.join(faults)}. Restore {slots[0].folder.parent} from a backup, "
+            "or choose another --run-dir."
+        )
+    newest = max(whole, key=lambda pair: pair[0].record["progress"]["cycles"], default=None)
+    for damage in faults:
+        assert newest is not None
+        warn(f"warning: {damage}. Falling back to the checkpoint in {newest[1].folder}.")
+    return newest
 
 
 def _write(path: Path, arrays: dict[str, Any]) -> None:

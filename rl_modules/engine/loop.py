@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from statistics import fmean
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from mpi_utils.flat import broadcast_module_
 from rl_modules.acting.behaviours import greedy
 from rl_modules.acting.evaluation import evaluate
@@ -51,15 +53,15 @@ class Loop(Cycles):
             if source and source.collectors:
                 held_back = self._play(source)
             elif source and not source.due:
-                self._keep(source, self._play(source))
+                self._keep(stage, source, self._play(source))
             while source and source.due and source.due():
-                self._keep(source, self._play(source))
+                self._keep(stage, source, self._play(source))
         if stage.updates_per_cycle or stage.prepares:
             with self.phase("learn"):
                 self._learn(stage, cycle, stage.updates_due(steps_before, self.progress.env_steps))
         if source and held_back:
             with self.phase("collect"):
-                self._keep(source, held_back)
+                self._keep(stage, source, held_back)
 
     def _play(self, source: Collector) -> Rollouts:
         """This rank's share of the next episodes. It calls no collective."""
@@ -69,7 +71,7 @@ class Loop(Cycles):
             plan.task, source.behaviour, plan.seed, "training", own, source.proposer, most_steps=source.most_steps
         )
 
-    def _keep(self, source: Collector, own: Rollouts) -> None:
+    def _keep(self, stage: Stage, source: Collector, own: Rollouts) -> None:
         plan, progress = self.plan, self.progress
         played = Rollouts.join(self.world.gather_all(own))
         episodes = played.episodes
@@ -82,8 +84,21 @@ class Loop(Cycles):
             source.keeper.keep(episodes, progress.episodes)
         if source.watcher:
             source.watcher(episodes)
+        if stage.updates_per_cycle:  # a warm-up says nothing of the policy
+            self._count(played)
         progress.episodes += len(episodes)
         progress.env_steps += int(played.env_steps.sum())
+
+    def _count(self, played: Rollouts) -> None:
+        each = {
+            "episodes": np.ones(len(played.episodes)),
+            "env_return": played.env_return,
+            "episode_length": played.env_steps,
+        }
+        if not self.plan.score:  # a method that scores itself has no use for the task's goals
+            each["success_rate"] = played.final_success
+        for name, values in each.items():
+            self.progress.played[name] = self.progress.played.get(name, 0.0) + float(values.sum())
 
     def _learn(self, stage: Stage, cycle: int, updates: int) -> None:
         progress = self.progress
@@ -110,7 +125,10 @@ class Loop(Cycles):
     def _end_epoch(self, last: bool) -> dict[str, float]:
         self.progress.epoch += 1
         losses = {name: fmean(values) for name, values in self.progress.losses.items()}
+        episodes = self.progress.played.pop("episodes", 0)
+        losses = {f"Train/{name}": total / episodes for name, total in self.progress.played.items()} | losses
         self.progress.losses.clear()
+        self.progress.played.clear()
         with self.phase("evaluate"):
             guards.require_equal_replicas(self.plan, self.world)
             if not (self.test_every_epoch or last):
@@ -120,4 +138,4 @@ class Loop(Cycles):
                 scores = plan.score()
             else:
                 scores = evaluate(plan.task, greedy(plan.policy), self.world, self.test_episodes, aim=aim)
-            return scores | (self.plan.report() if self.plan.report else {}) | losses
+            return scores | losses | (self.plan.report() if self.plan.report else {})

@@ -40,7 +40,11 @@ class TargetSettings:
     """How target networks follow the trained ones. List it among the groups of a method that has targets."""
 
     polyak: float = setting(
-        0.95, "when the target networks are updated, the share of their old weights that they keep", 0, 1
+        0.95,
+        "when the target networks are updated, the share of their old weights that they keep",
+        0,
+        1,
+        search="0.9,0.95,0.98,0.995",
     )
     target_step: str = setting(
         "cycle",

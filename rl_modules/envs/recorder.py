@@ -1,4 +1,4 @@
-"""The child process that renders a policy's first evaluation episodes to an animated PNG."""
+"""The child process that renders a policy's first evaluation episodes to an animated PNG or an MP4."""
 
 import base64
 import importlib
@@ -7,7 +7,7 @@ import pickle
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -59,8 +59,6 @@ def _record_with_users_code(request: dict[str, Any], packed: str) -> None:
 
 
 def record(request: dict[str, Any]) -> None:
-    import numpngw
-
     from rl_modules.acting.behaviours import greedy
     from rl_modules.acting.evaluation import episode_scores, evaluation_episodes
     from rl_modules.acting.policy_file import load_policy
@@ -90,7 +88,7 @@ def record(request: dict[str, Any]) -> None:
     out = Path(request["out"])
     out.parent.mkdir(parents=True, exist_ok=True)
     with replacing(out) as file:
-        numpngw.write_apng(file, frames[::stride], delay=_FRAME_MILLISECONDS, filter_type=2)
+        (_write_mp4 if out.suffix == ".mp4" else _write_png)(file, frames[::stride])
     outcomes = zip(
         played.env_return.tolist(),
         played.env_steps.tolist(),
@@ -99,6 +97,18 @@ def record(request: dict[str, Any]) -> None:
     )
     episodes = [dict(zip(("return", "length", "success"), outcome, strict=True)) for outcome in outcomes]
     write_json(out.with_suffix(".json"), {"episodes": episodes})
+
+
+def _write_png(file: BinaryIO, frames: list[np.ndarray]) -> None:
+    import numpngw
+
+    numpngw.write_apng(file, frames, delay=_FRAME_MILLISECONDS, filter_type=2)
+
+
+def _write_mp4(file: BinaryIO, frames: list[np.ndarray]) -> None:
+    import imageio.v3
+
+    file.write(imageio.v3.imwrite("<bytes>", frames, extension=".mp4", plugin="FFMPEG", fps=1000 / _FRAME_MILLISECONDS))
 
 
 def _make_cheap(env: Any) -> None:

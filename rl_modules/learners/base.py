@@ -149,9 +149,9 @@ def regression_loss(action: Tensor, recorded: Tensor, weight: Tensor | float = 1
 class ActorCriticSettings:
     """The discount and the learning rates, for a method's own settings to extend."""
 
-    gamma: float = setting(0.98, "discount factor", 0, 0.9999)
-    lr_actor: float = setting(1e-3, "learning rate of the policy", 0)
-    lr_critic: float = setting(1e-3, "learning rate of critics and value networks", 0)
+    gamma: float = setting(0.98, "discount factor", 0, 0.9999, search="0.9,0.95,0.98,0.99")
+    lr_actor: float = setting(1e-3, "learning rate of the policy", 0, search="1e-4:5e-3:log")
+    lr_critic: float = setting(1e-3, "learning rate of critics and value networks", 0, search="1e-4:5e-3:log")
 
 
 class ActorCritic(Learner):

@@ -12,7 +12,7 @@ from rl_modules.settings import setting
 class OffPolicySettings(ActorCriticSettings):
     """The settings that `row_weights` and `regularised` read, for a method's own to extend."""
 
-    action_l2: float = setting(1.0, "weight of a penalty on the policy's squared actions", 0)
+    action_l2: float = setting(1.0, "weight of a penalty on the policy's squared actions", 0, search="0,0.1,0.5,1")
     imitation: float = setting(0.0, "weight of a loss that copies the actions which led to a hindsight goal", 0)
 
 

@@ -21,7 +21,9 @@ class ActionableSettings(ActorCriticSettings):
     negative_actions: int = setting(
         10, "random actions drawn for each transition, from which the negative action is chosen", 1, 1000
     )
-    conservative_weight: float = setting(1.0, "weight of the loss that lowers the Q value of the negative action", 0)
+    conservative_weight: float = setting(
+        1.0, "weight of the loss that lowers the Q value of the negative action", 0, search="0.01:3:log"
+    )
 
 
 class Actionable(ActorCritic):
@@ -61,4 +63,8 @@ class Actionable(ActorCritic):
 
 _CHAINING = {"relabel_percent": 0.5, "other_goal_percent": 0.5}
 _PRESETS = presets(reference=_CHAINING, fast=_CHAINING | {"negative_actions": 3})
-METHODS = {"actionablemodel": offline_method(Actionable, ActionableSettings, _PRESETS, clips_returns=True)}
+METHODS = {
+    "actionablemodel": offline_method(
+        Actionable, ActionableSettings, _PRESETS, clips_returns=True, title="Actionable Models"
+    )
+}

@@ -106,5 +106,5 @@ _BY_TASK = {
     "HandReach": _HAND,
 }
 
-METHOD = off_policy_method(DDPG, DDPGSettings, Presets(fast_online=_BY_TASK, adapts=True))
+METHOD = off_policy_method(DDPG, DDPGSettings, Presets(fast_online=_BY_TASK, adapts=True), title="DDPG")
 METHODS = {"ddpg": METHOD}

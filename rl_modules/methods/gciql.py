@@ -16,8 +16,10 @@ from rl_modules.settings import setting
 
 @dataclass(frozen=True)
 class GCIQLSettings(ActorCriticSettings):
-    expectile: float = setting(0.9, "expectile of Q that the value learns", 0, 1)
-    bc_weight: float = setting(0.3, "weight of the loss that keeps the policy near the data's actions", 0)
+    expectile: float = setting(0.9, "expectile of Q that the value learns", 0, 1, search="0.7,0.8,0.9,0.95")
+    bc_weight: float = setting(
+        0.3, "weight of the loss that keeps the policy near the data's actions", 0, search="0.03:3:log"
+    )
 
 
 class Twins(nn.ModuleList):
@@ -80,4 +82,8 @@ _OGBENCH = {
     "relabel_percent": 1.0,
     "other_goal_percent": 0.3,
 }
-METHODS = {"gciql": offline_method(GCIQL, GCIQLSettings, presets(reference=_OGBENCH, fast={"relabel_percent": 0.5}))}
+METHODS = {
+    "gciql": offline_method(
+        GCIQL, GCIQLSettings, presets(reference=_OGBENCH, fast={"relabel_percent": 0.5}), title="GCIQL"
+    )
+}

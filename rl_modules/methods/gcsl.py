@@ -14,7 +14,7 @@ from rl_modules.settings import setting
 
 @dataclass(frozen=True)
 class GCSLSettings:
-    lr_actor: float = setting(5e-4, "learning rate of the policy", 0)
+    lr_actor: float = setting(5e-4, "learning rate of the policy", 0, search="1e-4:5e-3:log")
 
 
 class GCSL(Learner):
@@ -33,9 +33,9 @@ class GCSL(Learner):
         return loss, {"Loss/actor": loss}
 
 
-def _relabelling(share: float) -> Method:
+def _relabelling(share: float, title: str) -> Method:
     preset = {"relabel_percent": share}
-    return offline_method(GCSL, GCSLSettings, presets(preset, preset), learns_values=False)
+    return offline_method(GCSL, GCSLSettings, presets(preset, preset), learns_values=False, title=title)
 
 
-METHODS = {"gcsl": _relabelling(1.0), "gcbc": _relabelling(0.0)}
+METHODS = {"gcsl": _relabelling(1.0, "GCSL"), "gcbc": _relabelling(0.0, "GCBC")}

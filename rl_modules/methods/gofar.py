@@ -38,7 +38,9 @@ class GoFARSettings(ActorCriticSettings):
         1e-3,
         1,
     )
-    value_baseline: bool = setting(False, "learn V as a correction to the value of staying in the same state for ever")
+    value_baseline: bool = setting(
+        False, "learn V as a correction to the value of staying in the same state for ever", search="true,false"
+    )
 
 
 class GoFAR(Learner):
@@ -114,4 +116,4 @@ _GOFAR_BY_TASK: dict[tuple[str, str], Preset] = {
     # Measured: with the baseline, this task learns more slowly.
     ("fast", "FetchPick"): {"value_baseline": False, "gamma": 0.95, "polyak": 0.98, "n_epochs": 4},
 }
-METHODS = {"gofar": offline_method(GoFAR, GoFARSettings, presets(_GOFAR, _FAST_GOFAR, _GOFAR_BY_TASK))}
+METHODS = {"gofar": offline_method(GoFAR, GoFARSettings, presets(_GOFAR, _FAST_GOFAR, _GOFAR_BY_TASK), title="GoFAR")}

@@ -22,7 +22,10 @@ from rl_modules.settings.groups import Settings
 @dataclass(frozen=True)
 class SACSettings(DelayedSettings):
     alpha: float | None = setting(
-        None, "the entropy temperature: its first value (1 if unset), or its fixed one (0.2 if unset)", 1e-9
+        None,
+        "the entropy temperature: its first value (1 if unset), or its fixed one (0.2 if unset)",
+        1e-9,
+        search="0.01:0.5:log",
     )
     auto_alpha: bool = setting(True, "tune the temperature so that the policy keeps --target-entropy")
     lr_alpha: float = setting(3e-4, "learning rate of the log temperature", 0)
@@ -146,4 +149,4 @@ def check(settings: Settings, given: dict[str, Any]) -> None:
         refuse_any(given, ("lr_alpha", "target_entropy"), "with --auto-alpha false")
 
 
-METHODS = {"sac": off_policy_method(SAC, SACSettings, Presets(REFERENCE, FAST, adapts=True), check)}
+METHODS = {"sac": off_policy_method(SAC, SACSettings, Presets(REFERENCE, FAST, adapts=True), check, title="SAC")}

@@ -17,7 +17,9 @@ from rl_modules.settings import setting
 
 @dataclass(frozen=True)
 class TD3Settings(DelayedSettings):
-    target_noise: float = setting(0.2, "standard deviation of the noise on the target policy's action", 0)
+    target_noise: float = setting(
+        0.2, "standard deviation of the noise on the target policy's action", 0, search="0:0.3"
+    )
     target_noise_clip: float = setting(0.5, "the noise of --target-noise is clipped to this size", 0)
 
 
@@ -83,4 +85,4 @@ REFERENCE: Preset = {
 }
 FAST: Preset = {"actor_delay": 2, "polyak": 0.9}
 
-METHODS = {"td3": off_policy_method(TD3, TD3Settings, Presets(REFERENCE, FAST, adapts=True))}
+METHODS = {"td3": off_policy_method(TD3, TD3Settings, Presets(REFERENCE, FAST, adapts=True), title="TD3")}

@@ -65,4 +65,6 @@ _REACH: Preset = {"hidden_size": 64, "hidden_layers": 2, "batch_size": 256, "n_c
 BY_TASK = {("reference", "FetchReach"): _REACH | {"n_epochs": 4}}
 FAST: Preset = sac.FAST | {"n_quantiles": 10, "dropped_quantiles": 1}
 
-METHODS = {"tqc": off_policy_method(TQC, TQCSettings, Presets(REFERENCE, FAST, BY_TASK, adapts=True), sac.check)}
+METHODS = {
+    "tqc": off_policy_method(TQC, TQCSettings, Presets(REFERENCE, FAST, BY_TASK, adapts=True), sac.check, title="TQC")
+}

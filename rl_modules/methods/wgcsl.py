@@ -28,7 +28,11 @@ _LARGEST_WEIGHT, _BELOW_BEST_WEIGHT = 10.0, 0.05
 @dataclass(frozen=True)
 class WGCSLSettings(ActorCriticSettings):
     baw_max: float = setting(
-        80.0, "final percentile of advantage below which transitions get a low weight; 0 turns that weight off", 0, 100
+        80.0,
+        "final percentile of advantage below which transitions get a low weight; 0 turns that weight off",
+        0,
+        100,
+        search="0,50,80",
     )
     baw_delta: float = setting(0.01, "how much the percentile of --baw-max rises with each update, starting from 0", 0)
 
@@ -76,4 +80,4 @@ _PRESETS = presets(
     fast=FAR_SIGHTED | {"relabel_percent": 1.0},
     by_task={("reference", "FetchReach"): {"baw_delta": 0.15}},
 )
-METHODS = {"wgcsl": offline_method(WGCSL, WGCSLSettings, _PRESETS, clips_returns=True)}
+METHODS = {"wgcsl": offline_method(WGCSL, WGCSLSettings, _PRESETS, clips_returns=True, title="WGCSL")}

@@ -40,7 +40,7 @@ class EIT(EntityNetwork):
             start_matching(self.condition.attention, shape.settings.matching_init)
 
     def read(self, seen: Set, wanted: Set, action: Tensor, use: Use) -> Tensor:
-        samples = len(action)
+        samples = action.shape[0]  # len() would fix the batch size of an exported policy
         x, mask = self._tokens(self.embed_state, seen, use)
         goals, goal_mask = self._tokens(self.embed_goal, wanted, use)
         if self.embed_action:
@@ -53,7 +53,7 @@ class EIT(EntityNetwork):
         if self.embed_action:
             queries = torch.cat([queries, x[:, :samples]], 1)
         gathered = self.project(self.norm(self.gather(queries, x, mask, use), use), use)
-        return self.head(torch.cat(gathered.split(samples, 1), -1), use)
+        return self.head(torch.cat(gathered.split(samples, 1), -1) if self.embed_action else gathered, use)
 
     def _tokens(self, embed: Linear, entities: Set, use: Use) -> tuple[Tensor, Tensor]:
         tokens = embed(entities.features.flatten(0, 2), use)

@@ -93,6 +93,7 @@ def evaluate(
     env_noise: float | None = None,
     skill: int | None = None,
     cycling: bool | None = None,
+    table: str | os.PathLike[str] | None = None,
 ) -> dict[str, float]:
     """Scores a policy, as `python -m launch.evaluate` does, and returns the `Test/` keys of metrics.jsonl.
 
@@ -105,6 +106,7 @@ def evaluate(
         env_noise: The standard deviation of noise on every action; by default as in training.
         skill: For a policy with skills, the one to score.
         cycling: For a policy that works on one object at a time, False keeps it on the first.
+        table: A CSV file to write, with each episode's scores.
     """
     with _as_a_guest(env) as (world, env_name):
         from rl_modules.acting.policy import Policy
@@ -119,7 +121,9 @@ def evaluate(
         changes = _read({"env_kwargs": env_kwargs, "env_noise": env_noise})
         task = task_for(opened, name, env_name, changes.get("env_kwargs"), changes.get("env_noise"), world.is_root)
         steps = changes.get("env_kwargs", {}).get("max_episode_steps")
-        return score(opened, name, task, world, skill_steps=steps, **given)
+        return score(
+            opened, name, task, world, skill_steps=steps, table=None if table is None else Path(table), **given
+        )
 
 
 def _read(values: dict[str, Any]) -> dict[str, Any]:

@@ -11,12 +11,12 @@ from typing import Any
 
 from mpi_utils.atomic import lock, replacing, write_json
 from mpi_utils.errors import BadInput
-from rl_modules.run.files import CHECKPOINT, CONFIG, METRICS, POLICY, SUMMARY, read_config
+from rl_modules.run.files import BEST, CHECKPOINT, CONFIG, METRICS, POLICY, SUMMARY, read_config
 from rl_modules.settings.groups import BUDGETS, Experiment, Layout, Settings
 from rl_modules.settings.parsing import flag
 
 FORMAT_VERSION = 1
-_RESULTS = (METRICS, POLICY, SUMMARY, CHECKPOINT, "curve.png", "videos", "pictures")
+_RESULTS = (METRICS, POLICY, SUMMARY, CHECKPOINT, BEST, "policies", "curve.png", "videos", "pictures")
 _NAMED = {"env", "method", "seed", "preset"}  # alike whether they are given or left at their defaults
 # A checkpoint knows its data and its encoder by content, so the files may move between launches.
 _PLACES = ("dataset", "data_dir", "encoder")

@@ -10,6 +10,7 @@ from rl_modules.run.console import Console
 from rl_modules.run.directory import RunDirectory
 from rl_modules.run.files import POLICY
 from rl_modules.run.plots import plot_curve
+from rl_modules.run.snapshots import Snapshots, best_row
 from rl_modules.run.tracking.tensorboard_events import TensorBoard, require_tensorboard
 from rl_modules.run.tracking.wandb_child import WandbChild
 from rl_modules.settings.groups import Experiment, Layout, Settings
@@ -27,6 +28,8 @@ class Outputs:
         self._last_plot = self._last_drawing = time.perf_counter()
         self._wandb: WandbChild | None = None
         self._board: TensorBoard | None = None
+        self.snapshots = Snapshots(self._layout, plan, directory.path, console)
+        video.require_format(self._layout.video_format)
         if self._layout.tensorboard:
             require_tensorboard()
 
@@ -59,18 +62,21 @@ class Outputs:
 
     def finish(self, history: History, seconds_by_rank: list[dict[str, float]], hurried: bool) -> None:
         self._console.end_bar()
-        path, best = self._directory.path, max(history, key=lambda row: row[self._headline])
+        path, best = self._directory.path, best_row(history, self._plan.headline)
         with writing(path):
             self._plot(history)
             self._draw()
             self._directory.finish({"final": history[-1], "best": best, "seconds_by_rank": seconds_by_rank})
+        suffix = f".{self._layout.video_format}"
         if self._layout.video and hurried:
             self._console.say("no video: time is up; launch.evaluate --video makes one")
         elif self._layout.video and self._plan.policy.skills is not None:
-            for line in video.record_skills(path / POLICY, self._plan.policy, self._plan.task, path / "videos"):
+            for line in video.record_skills(
+                path / POLICY, self._plan.policy, self._plan.task, path / "videos", suffix=suffix
+            ):
                 self._console.say(line)
         elif self._layout.video:
-            self._console.say(video.record(path / POLICY, self._plan.task, path / "videos" / "final.png"))
+            self._console.say(video.record(path / POLICY, self._plan.task, path / "videos" / f"final{suffix}"))
         self._console.say(f"finished with {self._words} {history[-1][self._headline]:.2f}: {path / POLICY}")
 
     def close(self) -> None:

@@ -18,6 +18,7 @@ from rl_modules.engine import guards
 from rl_modules.engine.loop import Loop
 from rl_modules.run.banner import show_banner
 from rl_modules.run.console import Console
+from rl_modules.run.files import POLICY
 from rl_modules.run.outputs import Outputs
 from rl_modules.run.provenance import simulator_warning, versions
 from rl_modules.run.resumable import Resumable, Row
@@ -83,11 +84,13 @@ class Trainer(Resumable):
     def _begin(self, saved: Row | None) -> None:
         task, method = self.plan.task, self.settings[Experiment].method
         self.plan.policy.origin = {"env": task.id, "env_kwargs": task.kwargs, "method": method, "versions": versions()}
+        self.plan.policy.origin["epoch"] = self.loop.progress.epoch
         if saved:
             self._do_nothing = saved["do_nothing"]
         elif self.plan.start:
             self.world.together(self.plan.start)
-        self._record_launch(resumes=saved is not None)
+        title = self.settings.method.title if self.settings.method else ""
+        self._record_launch(resumes=saved is not None, method_title=title or method)
         show_banner(self.context, self.directory.path)
         if saved:
             progress = self.loop.progress
@@ -95,6 +98,10 @@ class Trainer(Resumable):
             if warning := simulator_warning("this run", self.directory.earlier.get("versions", {})):
                 self.console.say(warning)
         self._write(partial(self.outputs.begin, self.history))
+        if saved:
+            self._write(partial(self.outputs.snapshots.drop_undone, self.loop.progress.epoch))
+        if saved and saved.get("ends_epoch"):  # a kill may have come between the checkpoint and these files
+            self._write(self._keep_epoch)
         self.pause.start_timing(saved["evaluation_seconds"] if saved else 0.0)
         if not saved and not self.plan.score:
             with self.loop.phase("evaluate"):
@@ -115,10 +122,26 @@ class Trainer(Resumable):
         return counts | {"wall_seconds": self._wall_seconds()} | beside_doing_nothing(metrics, self._do_nothing)
 
     def _to_save(self) -> Row:
-        return {"do_nothing": self._do_nothing, "evaluation_seconds": self._evaluation_seconds}
+        return {
+            "do_nothing": self._do_nothing,
+            "evaluation_seconds": self._evaluation_seconds,
+            "ends_epoch": self._ends_epoch(),
+        }
+
+    def _ends_epoch(self) -> bool:
+        """Whether the last cycle ended an epoch that has not been published yet."""
+        return bool(self.loop.progress.epoch > self.plan.policy.origin["epoch"])
+
+    def _keep_epoch(self) -> None:
+        if not self.history:  # under --eval false, a resume has not written it yet
+            self.plan.policy.save(self.directory.path / POLICY)
+        self.outputs.snapshots.keep(self.loop.progress.epoch, self.history)
 
     def _publish(self, row: Row | None) -> None:
+        ends_epoch, self.plan.policy.origin["epoch"] = self._ends_epoch(), self.loop.progress.epoch
         self._write(partial(self.outputs.publish, self.history if row else None))
+        if ends_epoch:
+            self._write(self._keep_epoch)
         if row:  # a collective on every rank, since a script may give its callback to rank 0 alone
             self._is_stopped = self.world.on_root(partial(self._asks_to_stop, dict(row)))
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from mpi_utils.errors import one_line
+from mpi_utils.errors import one_line, require_extra
 from rl_modules.acting.policy import Policy
 from rl_modules.acting.saved_policy import present_world
 from rl_modules.envs.gl import no_gl_advice, video_backends
@@ -15,6 +15,11 @@ from rl_modules.envs.recorder import EPISODES, NO_GL, pack_users_code
 from rl_modules.envs.task import Task
 
 _TIMEOUT_SECONDS = 300
+
+
+def require_format(video_format: str | None) -> None:
+    if video_format == "mp4":
+        require_extra("mp4", "--video-format mp4", "imageio_ffmpeg")
 
 
 def record_skills(
@@ -25,12 +30,13 @@ def record_skills(
     seed: int = 0,
     episodes: int = 1,
     only: int | None = None,
+    suffix: str = ".png",
 ) -> Iterator[str]:
     """A video of each skill, in the world of the latest. It gives up at the first that fails."""
     assert policy.skills is not None
     shown = Task(task.id, present_world(policy, task) | task.kwargs)
     for skill in range(len(policy.skills)) if only is None else [only]:
-        yield (line := record(policy_file, shown, folder / f"skill-{skill}.png", seed, episodes, skill))
+        yield (line := record(policy_file, shown, folder / f"skill-{skill}{suffix}", seed, episodes, skill))
         if line.startswith("no video"):
             return
 

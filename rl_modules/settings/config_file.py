@@ -59,7 +59,7 @@ def read_config_file(name: str, parser: FlagParser) -> Config:
 def config_values(name: str) -> tuple[dict[str, Any], bool]:
     """The file's values, unchecked, and whether it is the record of an earlier run."""
     path = Path(name).expanduser()
-    values = _parse(path / CONFIG if path.is_dir() else path)
+    values = read_mapping(path / CONFIG if path.is_dir() else path)
     is_record = "format_version" in values and isinstance(values.get("settings"), dict)
     if is_record:  # the earlier run's directory and ranks are not part of its experiment
         layout = {field.name for field in fields(Layout)}
@@ -73,8 +73,9 @@ def config_values(name: str) -> tuple[dict[str, Any], bool]:
     return named, is_record
 
 
-def _parse(path: Path) -> dict[Any, Any]:
-    raw = read_small_file(path, MOST_BYTES, "config file")
+def read_mapping(path: Path, kind: str = "config file", example: str = "env: FetchPush") -> dict[Any, Any]:
+    """A small YAML or JSON file with a value for each of some settings."""
+    raw = read_small_file(path, MOST_BYTES, kind)
     try:
         try:
             values = json.loads(raw, object_pairs_hook=_unique)  # YAML would refuse JSON that is indented by tabs
@@ -89,7 +90,7 @@ def _parse(path: Path) -> dict[Any, Any]:
     except (yaml.YAMLError, ValueError) as error:
         raise BadInput(f"{path}: {str(error).splitlines()[0]}.") from error
     if not isinstance(values, dict) or not values:
-        raise BadInput(f"{path} holds no settings. Write a line such as 'env: FetchPush' for each flag.")
+        raise BadInput(f"{path} holds no settings. Write a line such as '{example}' for each flag.")
     return values
 
 

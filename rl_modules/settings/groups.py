@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from her_modules.relabel import STRATEGIES
 from mpi_utils.watchdog import STALL_MINUTES
 from rl_modules.envs import MOST_REPEATS
+from rl_modules.run.files import VIDEO_FORMATS
 from rl_modules.settings import setting
 
 if TYPE_CHECKING:
@@ -64,6 +65,9 @@ class Layout:
         True, "update small networks on the CPU with our C kernel, if a compiler can build it", rare=True
     )
     video: bool = setting(True, "record a video of the final policy, if rendering works")
+    video_every: int = setting(0, "also record a video after every this many epochs; 0 is never", 0)
+    video_format: str = setting("png", "animated PNG, or MP4, which needs the extra `mp4`", choices=VIDEO_FORMATS)
+    keep_every: int = setting(0, "keep the policy of every this many epochs, as policies/epoch-E.pt; 0 keeps none", 0)
     curve: bool = setting(True, "draw the learning curve, curve.png")
     pictures: bool = setting(True, "draw the method's own pictures, if it has any, in pictures/")
     quiet: bool = setting(False, "print nothing but warnings and errors")
@@ -74,7 +78,9 @@ class Layout:
     stall_minutes: float = setting(
         STALL_MINUTES, "end the job if a rank waits this many minutes for another", 0.01, rare=True
     )
-    wandb: str = setting("off", "copy metrics, settings and videos to wandb", choices=("off", "offline", "online"))
+    wandb: str = setting(
+        "off", "copy metrics, settings, videos and pictures to wandb", choices=("off", "offline", "online")
+    )
     tensorboard: bool = setting(False, "write TensorBoard events to tensorboard/ in the run directory")
 
 
@@ -146,7 +152,7 @@ class Collection:
         10,
         rare=True,
     )
-    random_eps: float = setting(0.3, "share of exploration steps that take a random action", 0, 1)
+    random_eps: float = setting(0.3, "share of exploration steps that take a random action", 0, 1, search="0:0.4")
     near_goal: float = setting(
         0.0,
         "while exploring, show the policy a point on the way to its goal, at most this far from the achieved goal; "
@@ -302,6 +308,11 @@ class Settings:
 
     def __contains__(self, group: type) -> bool:
         return group in self._groups
+
+    def with_group(self, group: Any) -> "Settings":
+        """The same, with this instance in place of its group's."""
+        groups = list((self._groups | {type(group): group}).values())
+        return Settings(groups, list(self.notes), self.given, self.preset, self.method, self._sources)
 
     def defaults(self) -> dict[str, Any]:
         return {name: value for group in self._groups for name, value in asdict(group()).items()}

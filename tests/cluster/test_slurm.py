@@ -68,13 +68,13 @@ def test_a_job_array_runs_what_is_unfinished_and_generates_missing_data_once(clu
     assert "sbatch" not in again
 
 
-def test_a_job_array_trains_a_method_from_the_folder_that_it_was_submitted_in(cluster, tmp_path):
+def test_a_job_array_trains_a_grid_of_a_method_from_the_folder_that_it_was_submitted_in(cluster, tmp_path):
     shutil.copy(ROOT / "docs" / "examples" / "head_start.py", tmp_path)
-    sweep = [sys.executable, "-m", "launch.sweep", "--slurm", "--np", 2, "--envs", TOY, "--seeds", 0]
-    cluster.run(*sweep, "--methods", "head_start:METHOD", "--", *TINY[2:], cwd=tmp_path)
+    sweep = [sys.executable, "-m", "launch.sweep", "--slurm", "--np", 1, "--envs", TOY, "--seeds", 0]
+    cluster.run(*sweep, "--methods", "head_start:METHOD", "--grid", "cloning_cycles=2,3", "--", *TINY[2:], cwd=tmp_path)
     cluster.wait_until_idle()
-    (run,) = tmp_path.glob("runs/sweep/*/head_start_METHOD/seed0")
-    assert metrics(run)[-1]["Train/cloning_cycles"] == 5
+    runs = sorted(tmp_path.glob("runs/sweep/*/head_start_METHOD/*/seed0"))
+    assert [metrics(run)[-1]["Train/cloning_cycles"] for run in runs] == [2, 3]
 
 
 def test_srun_with_pmi2_gives_one_world(cluster, tmp_path, alone):

@@ -63,8 +63,10 @@ def test_bench_reports_ours_the_peer_and_the_floor(alone):
 
 
 @pytest.mark.equipped
-def test_the_doctor_passes_a_sound_machine_and_says_how_to_get_videos():
-    lines = launch("doctor", variables={"MUJOCO_GL": "no-such-backend"}).stdout.splitlines()
+def test_the_doctor_passes_a_sound_machine_and_says_how_to_get_videos(tmp_path):
+    lines = launch(
+        "doctor", variables={"MUJOCO_GL": "no-such-backend", "XDG_CACHE_HOME": str(tmp_path)}
+    ).stdout.splitlines()
     verdicts = {line.split()[1]: line.split()[0] for line in lines}
     compiler = "ok" if shutil.which("cc") else "absent"
     assert verdicts == {"MPI": "ok", "simulator": "ok", "GPU": "absent", "compiler": compiler, "rendering": "absent"}

@@ -1,13 +1,17 @@
 import csv
 import json
+import re
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from launch import report
 from launch.tools.reports.curves import aligned
 from launch.tools.reports.groups import read_run
+from launch.tools.reports.latex import as_latex
 from mpi_utils.errors import BadInput
 
 
@@ -64,3 +68,36 @@ def test_a_log_from_another_system_or_still_being_written_reads_the_same(tmp_pat
     log.write_bytes(b"oops\n" + text)
     with pytest.raises(BadInput, match="line 1"):
         table(tmp_path)
+
+
+def test_a_figure_for_print_has_the_users_names_and_its_points_as_csv(tmp_path):
+    for seed, gamma in ((0, 0.9), (1, 0.9), (0, 0.5)):
+        write_run(tmp_path / f"{seed}-{gamma}", [0.0, gamma + seed / 10], seed=seed, gamma=gamma)
+    names = ["--rename", "ddpg gamma=0.9=_Ours $5", "Push=Pushing", "env_steps=Steps"]
+    shown = ["--metric", "Test/success_rate", "--metric", "Test/discounted_return", "--panels", "steps", "--width", "4"]
+    report.main([str(tmp_path), "--out", str(tmp_path), *names, *shown])
+    pdf = (tmp_path / "curves.pdf").read_bytes()
+    assert b"/MediaBox [ 0 0 288 " in pdf
+    assert b"/Type3" not in pdf
+    points = list(csv.DictReader((tmp_path / "curves.csv").read_text().splitlines()))
+    ends = {(point["method"], point["metric"]): float(point["value"]) for point in points}
+    assert ends == pytest.approx(
+        {
+            ("_Ours $5", "Test/success_rate"): 0.95,
+            ("_Ours $5", "Test/discounted_return"): 19,
+            ("ddpg, gamma 0.5", "Test/success_rate"): 0.5,
+            ("ddpg, gamma 0.5", "Test/discounted_return"): 10,
+        }
+    )
+    table = (tmp_path / "table.tex").read_text()
+    assert r"Task & Method & Runs & Success rate & Discounted return & Steps \\" in table
+    assert r"Pushing & \_Ours \$5 & 2 & 0.95 (0.90 to 1.00) & 19.00 (18.00 to 20.00) & 2 \\" in table
+    with pytest.raises(BadInput, match="nearest valid one is 'Push'"):
+        report.main([str(tmp_path), "--out", str(tmp_path), "--rename", "Psh=Pushing"])
+
+
+@given(st.text(r"\{}$&#^_~%<>|[*-`" + '"\n ab', max_size=12))
+def test_no_text_can_reach_latex_as_a_command(text):
+    line = as_latex(["x"], [[text]], names=1).splitlines()[5].removesuffix(r" \\")
+    rest = re.sub(r"\\text[a-z]+\{\}|\\texttt\{\\char34\}|\\[&%$#_{}]|\{[\[*]?\}", "", line)
+    assert not set(rest) & set(r'\{}$&#^_~%<>|[*`"')

@@ -53,6 +53,8 @@ def test_a_resumed_run_keeps_its_id_and_logs_each_row_once(tmp_path, alone):
     (run / "videos").mkdir()
     frames = [Image.new("RGB", (8, 8), colour) for colour in ("red", "blue")]
     frames[0].save(run / "videos" / "final.png", save_all=True, append_images=frames[1:])
+    (run / "pictures").mkdir()
+    frames[0].save(run / "pictures" / "paths.png")
     train_here(alone, run, *flags, "--n-epochs", 3)
 
     assert {start.run_id for start in logged(run, "run")} == {json.loads((run / "config.json").read_text())["run_id"]}
@@ -62,6 +64,7 @@ def test_a_resumed_run_keeps_its_id_and_logs_each_row_once(tmp_path, alone):
     assert as_dict(history[-1].item).items() >= metrics(run)[-1].items()
     (gif,) = run.glob("wandb/offline-run-*/files/media/videos/**/*.gif")
     assert Image.open(gif).n_frames == 2
+    assert len(list(run.glob("wandb/offline-run-*/files/media/images/**/*.png"))) == 1
 
     events = EventAccumulator(str(run / "tensorboard")).Reload()
     assert [(event.step, event.value) for event in events.Scalars("epoch")] == [(10, 1), (20, 2), (30, 3)]

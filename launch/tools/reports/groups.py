@@ -1,6 +1,7 @@
 """Sorts runs into groups that differ only in their seed."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ class Run:
     settings: dict[str, Any]
     rows: list[dict[str, Any]]
     finished: bool
+    method_title: str | None = None
 
     @property
     def has_skills(self) -> bool:
@@ -33,9 +35,17 @@ class RunGroup:
     label: str  # the method, and the settings that tell it from other groups of that method and task
     runs: list[Run]
 
+    @property
+    def title(self) -> str:
+        """The label for print: "SAC, gamma 0.9" for "sac gamma=0.9"."""
+        method = str(self.runs[0].settings["method"])
+        told = re.sub(r" (\w+)=", lambda name: f", {name[1].replace('_', ' ')} ", self.label.removeprefix(method))
+        return next((str(run.method_title) for run in self.runs if run.method_title), method) + told
+
 
 def read_run(path: Path) -> Run:
-    run = Run(path, read_config(path)["settings"], read_metrics(path), (path / SUMMARY).exists())
+    config = read_config(path)
+    run = Run(path, config["settings"], read_metrics(path), (path / SUMMARY).exists(), config.get("method_title"))
     for name in ("env", "method", "seed"):
         if name not in run.settings:
             raise BadInput(f"the settings of {path} have no '{name}'.")

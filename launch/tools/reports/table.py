@@ -1,15 +1,15 @@
-"""One row per group, as Markdown and as CSV."""
+"""One row for each group of runs, as Markdown, CSV and LaTeX."""
 
-import csv
-import io
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from launch.tools.reports.groups import Run, RunGroup
+from launch.tools.reports.latex import as_latex
+from launch.tools.reports.names import Names
 from launch.tools.reports.statistics import estimate
 
 # Each figure of a run, and the decimals that it is shown with.
@@ -41,14 +41,6 @@ def summarise(group: RunGroup) -> dict[str, Any]:
     return row
 
 
-def as_csv(rows: list[dict[str, Any]]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(rows[0])
-    writer.writerows([_no_formula(value) for value in row.values()] for row in rows)
-    return text.getvalue()
-
-
 def as_markdown(rows: list[dict[str, Any]]) -> str:
     figures = [name for name in rows[0] if name in _ALL]
     header = [name.replace("_", " ") for name in (*_NAMES, *figures)]
@@ -61,13 +53,27 @@ def as_markdown(rows: list[dict[str, Any]]) -> str:
 
 def _interval(row: dict[str, Any], name: str) -> str:
     values = [row[name + suffix] for suffix in ("", "_low", "_high")]
-    centre, *ends = (f"{value:,.{_ALL[name][1]}f}" for value in values if value is not None)
-    return f"{centre} ({ends[0]} to {ends[1]})" if len(set(ends)) == 2 else centre
-
-
-def _no_formula(value: Any) -> Any:
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+    return _with_interval([value for value in values if value is not None], _ALL[name][1])
 
 
 def _no_markup(value: Any) -> str:
     return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(str(value).split()))
+
+
+def for_print(groups: list[RunGroup], metrics: Sequence[str], names: Names) -> str:
+    """table.tex: the final value of each chosen metric, and the work that the runs took."""
+    work = "env_steps" if any(run.rows[-1]["env_steps"] for group in groups for run in group.runs) else "updates"
+    keys, lines = [*metrics, work], []
+    for group in groups:
+        finals = [estimate(np.array([run.rows[-1][key] for run in group.runs], float)) for key in keys]
+        figures = [
+            _with_interval([float(part) for part in each], 0 if key == work else 2)
+            for key, each in zip(keys, finals, strict=True)
+        ]
+        lines.append([names.task(group), names.method(group), str(len(group.runs)), *figures])
+    return as_latex(["Task", "Method", "Runs", *map(names.axis, keys)], lines, names=2)
+
+
+def _with_interval(values: list[float], decimals: int) -> str:
+    centre, *ends = (f"{value:,.{decimals}f}" for value in values if not math.isnan(value))
+    return f"{centre} ({ends[0]} to {ends[1]})" if len(set(ends)) == 2 else centre

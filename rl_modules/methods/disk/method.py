@@ -173,6 +173,7 @@ METHODS = {
         check=_check,
         takes_data=False,
         implied=_implied,
+        title="DISk",
         aliases={"skills": Alias("n_epochs", "skills to learn; the same as --n-epochs", _COUNT)},
         unused=dict.fromkeys(_OF_GOALS, "has no goals"),
     )

@@ -25,7 +25,9 @@ class NeighbourSettings:
         512, "how many steps of earlier skills each cycle's rewards compare with", 1, _MOST_KEPT
     )
     diversity_weight: float = setting(1.0, "factor of the diversity reward after the first skill; 0 is the ablation", 0)
-    consistency_weight: float = setting(1.0, "factor of the consistency penalty after the first skill", 0)
+    consistency_weight: float = setting(
+        1.0, "factor of the consistency penalty after the first skill", 0, search="0.25:2:log"
+    )
     first_penalty: float = setting(1.0, "the first skill's weight of inconsistency, the paper's alpha", 0)
     first_bonus: float = setting(1.0, "the first skill's reward for each step, the paper's beta", 0)
 

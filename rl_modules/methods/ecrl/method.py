@@ -102,7 +102,7 @@ def _check(settings: Settings, given: dict[str, Any]) -> None:
             )
 
 
-def _method(own: dict[str, Any], *more_groups: type) -> Method:
+def _method(title: str, own: dict[str, Any], *more_groups: type) -> Method:
     return Method(
         (ECRLSettings, EntityAgentSettings, OffPolicy, TargetSettings, *more_groups),
         partial(_preset, own),
@@ -111,8 +111,9 @@ def _method(own: dict[str, Any], *more_groups: type) -> Method:
         for_horizon=_for_horizon,
         check=_check,
         takes_entities=True,
+        title=title,
         sets_one_entity_goals=SMORLSettings in more_groups,
     )
 
 
-METHODS = {"ecrl": _method({}), "smorl": _method(_SMORL, SMORLSettings)}
+METHODS = {"ecrl": _method("ECRL", {}), "smorl": _method("SMORL", _SMORL, SMORLSettings)}

@@ -28,7 +28,7 @@ class PotentialSettings:
     heading = "The potential, which gives the reward"
     potential_count: int = setting(5, "networks whose mean is the potential", 1, 64)
     potential_hidden_size: int = setting(64, "units in each of the potential's two hidden layers", 1, 8192)
-    potential_lr: float = setting(1e-4, "learning rate of the potential", 0)
+    potential_lr: float = setting(1e-4, "learning rate of the potential", 0, search="1e-4:5e-3:log")
     potential_penalty: float = setting(25.0, "weight of the penalty that limits the potential's change per step", 0)
     potential_batch_size: int = setting(512, "transitions per update of the potential", 1, 1_000_000)
     potential_updates: int = setting(10, "updates of the potential in each round of training it", 1)

@@ -42,6 +42,7 @@ class CurriculumSettings:
         "weight of a state's steps from the start in choosing curriculum goals; with --uncertainty-weight also 0, "
         "goals are random",
         0,
+        search="1e-3:0.1:log",
     )
     walk: str = setting(
         "uncertainty",

@@ -127,6 +127,12 @@ def check(settings: Settings, given: dict[str, Any]) -> None:
 _GROUPS = (SACSettings, TargetSettings, CurriculumSettings, PotentialSettings, MetaNMLSettings)
 METHODS = {
     "outpace": Method(
-        _GROUPS, preset, lambda context: CurriculumAgent(context).plan(), True, check=check, takes_data=False
+        _GROUPS,
+        preset,
+        lambda context: CurriculumAgent(context).plan(),
+        True,
+        check=check,
+        takes_data=False,
+        title="OUTPACE",
     )
 }

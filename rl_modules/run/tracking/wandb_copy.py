@@ -1,4 +1,4 @@
-"""Copies a run's settings, metrics and videos from its files to wandb. As a program, it follows a live run."""
+"""Copies a run's settings, metrics, videos and pictures to wandb. As a program, it follows a live run."""
 
 import json
 import os
@@ -55,21 +55,25 @@ class WandbCopy:
         self.catch_up()
         with tempfile.TemporaryDirectory() as scratch:
             if (self._folder / SUMMARY).exists():
-                for video in (self._folder / "videos").glob("*.png"):
-                    # In the summary, which takes no step that a longer budget would need.
-                    self._run.summary[f"videos/{video.stem}"] = _as_gif(video, Path(scratch))
+                for pattern in ("videos/*.png", "videos/*.mp4", "pictures/*.png"):
+                    for file in sorted(self._folder.glob(pattern)):
+                        # In the summary, which takes no step that a longer budget would need.
+                        self._run.summary[f"{file.parent.name}/{file.stem}"] = _as_media(file, Path(scratch))
             self._run.finish()
         if self._note:
             write_json(self._note, {"next_epoch": self._next_epoch})
 
 
-def _as_gif(video: Path, scratch: Path) -> Any:
-    """wandb does not play animated PNGs."""
+def _as_media(file: Path, scratch: Path) -> Any:
     import wandb
     from PIL import Image
 
-    gif = scratch / f"{video.stem}.gif"
-    with Image.open(video) as frames:
+    if file.suffix == ".mp4":
+        return wandb.Video(str(file), format="mp4")
+    with Image.open(file) as frames:
+        if not getattr(frames, "is_animated", False):
+            return wandb.Image(str(file))
+        gif = scratch / f"{file.parent.name}-{file.stem}.gif"  # wandb does not play animated PNGs
         frames.save(gif, save_all=True, loop=0)
     return wandb.Video(str(gif), format="gif")
 

@@ -1,0 +1,53 @@
+"""Export a policy, with its normalizer and action scaling inside, as a file that runs without this package."""
+
+from pathlib import Path
+
+from launch.cli import entry
+from launch.cli.flags import METHOD_HELP, Parser, import_method
+from mpi_utils.atomic import write_output
+from mpi_utils.errors import BadInput
+from rl_modules.settings.parsing import json_object, number
+
+
+def parser() -> Parser:
+    parser = Parser("export", __doc__)
+    parser.add_argument("policy", metavar="RUN_OR_POLICY", help="a run directory, or a policy file such as best.pt")
+    parser.add_argument("--to", required=True, choices=("onnx", "pt2"), help="ONNX, or a program of torch.export")
+    parser.add_argument("--out", required=True, type=Path, metavar="FILE")
+    parser.add_argument("--skill", type=number(int, 0), help="for a policy with skills, the one to export, from 0")
+    parser.add_argument("--env", help="the task, for a model.pt, which does not record its action bounds")
+    parser.add_argument(
+        "--env-kwargs", type=json_object, metavar="JSON", help="for an entity policy, a task with another object count"
+    )
+    parser.add_argument("--method", metavar="MODULE:NAME", help=METHOD_HELP)
+    return parser
+
+
+def main(arguments: list[str]) -> None:
+    flags = parser().parse(arguments)
+
+    from rl_modules.acting.export import INPUTS, OUTPUT, exported
+    from rl_modules.acting.policy_file import load_policy
+
+    import_method(flags.method)
+    policy, out = load_policy(flags.policy, flags.skill), flags.out.expanduser()
+    if out.suffix != f".{flags.to}":
+        raise BadInput(f"--out must end in .{flags.to}, so that it can replace no other kind of file.")
+    sizes = policy.inputs.sizes
+    if flags.env or flags.env_kwargs or policy.origin.get("bounds_from_task"):
+        from rl_modules.acting.saved_policy import task_for
+
+        sizes = task_for(policy, flags.policy, flags.env, flags.env_kwargs, None, warn=True).contract.sizes
+    contents, gap = exported(policy, flags.policy, flags.to, sizes)
+    write_output(out, contents)
+    shapes = [
+        f"{name} [batch, {width}]" for name, width in zip(INPUTS, (sizes.obs, sizes.goal, sizes.goal), strict=True)
+    ]
+    print(f"wrote {out}: {', '.join(shapes)} -> {OUTPUT} [batch, {sizes.action}], all float32")
+    print(f"on random inputs it differs from the policy by at most {gap:.1g}")
+    if repeat := policy.origin.get("env_kwargs", {}).get("steps_per_action"):
+        print(f"note: it was trained to have each action held for {repeat} steps")
+
+
+if __name__ == "__main__":
+    entry.run_alone(main)

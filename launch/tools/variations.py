@@ -1,0 +1,35 @@
+"""Settings that a sweep or a search varies, written NAME=VALUES."""
+
+import re
+from collections.abc import Iterable
+
+from mpi_utils.errors import BadInput
+
+_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
+
+
+def by_name(items: Iterable[str], flag: str) -> dict[str, str]:
+    """The text after each `NAME=`, by the setting's name."""
+    found: dict[str, str] = {}
+    for item in items:
+        name, equals, text = item.partition("=")
+        name = name.strip().removeprefix("--").replace("-", "_")
+        if not (name and equals and text.strip()):
+            raise BadInput(f"{flag} takes NAME=VALUES with no spaces, such as gamma=0.9,0.98, and not '{item}'.")
+        if name in found:
+            raise BadInput(f"{flag} names {name} twice. Give all its values together.")
+        found[name] = text
+    return found
+
+
+def split_values(name: str, text: str) -> list[str]:
+    """Splits at commas, except those inside a JSON value."""
+    values, depth, start = [], 0, 0
+    for at, letter in enumerate(_QUOTED.sub(lambda quoted: "_" * len(quoted[0]), text) + ","):
+        depth += (letter in "[{") - (letter in "]}")
+        if letter == "," and (not depth or at == len(text)):
+            values.append(text[start:at].strip())
+            start = at + 1
+    if not all(values):
+        raise BadInput(f"{name}={text} has an empty value.")
+    return values

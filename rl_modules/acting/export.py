@@ -1,0 +1,112 @@
+"""A policy as a file that runs without this package: ONNX, or a program of torch.export."""
+
+import io
+import logging
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from her_modules.episodes import OBSERVATION_KEYS, Sizes
+from mpi_utils.errors import BadInput, Failure, one_line, require_extra
+from rl_modules.acting.policy import Policy
+
+INPUTS, OUTPUT = tuple(OBSERVATION_KEYS.values()), "action"
+_EXAMPLE_ROWS, _CHECKED_ROWS = 7, (1, 50)
+# Rounding stays well below this, and a wrong translation far above.
+_TOLERANCE = 1e-4  # in units of half the action's range, where that exceeds 1
+Runner = Callable[[Sequence[np.ndarray]], np.ndarray]
+
+
+class _Acting(nn.Module):
+    """From raw float32 rows [rows, width] to deterministic actions within the task's bounds."""
+
+    def __init__(self, policy: Policy) -> None:
+        super().__init__()
+        self.inputs, self.actor = policy.inputs, policy.actor
+
+    def forward(self, observation: Tensor, achieved_goal: Tensor, desired_goal: Tensor) -> Tensor:
+        outputs = self.actor(self.inputs(observation, achieved_goal, desired_goal))
+        return self.inputs.task_action(outputs[:, : self.inputs.sizes.action].tanh())
+
+
+def exported(policy: Policy, name: str, form: str, sizes: Sizes | None = None) -> tuple[bytes, float]:
+    """The file's contents, and its largest difference from the policy on random inputs.
+
+    `form` is "onnx" or "pt2". `sizes` are the inputs' widths, by default those of training. `name` is for messages.
+    """
+    _refuse_what_has_no_such_form(policy, name)
+    if form == "onnx":
+        require_extra("onnx", "--to onnx", "onnx", "onnxscript", "onnxruntime")
+    sizes, rows = sizes or policy.inputs.sizes, torch.export.Dim("batch")
+    example = tuple(map(torch.from_numpy, _plausible_rows(policy, sizes, _EXAMPLE_ROWS)))
+    try:
+        with _quietly():
+            program = torch.export.export(_Acting(policy).eval(), example, dynamic_shapes=[{0: rows}] * len(example))
+            contents, run = _as_onnx(program, rows) if form == "onnx" else _as_pt2(program)
+            checks = [_plausible_rows(policy, sizes, count) for count in _CHECKED_ROWS]
+            gaps = np.concatenate([abs(run(each) - policy(dict(zip(INPUTS, each, strict=True)))) for each in checks])
+    except Exception as error:  # export fails in many ways of its own
+        raise BadInput(f"{name} cannot be exported, since its actor does not translate ({one_line(error)}).") from error
+    scale = ((policy.inputs.action_high - policy.inputs.action_low) / 2).clamp(min=1).numpy()
+    if not (gaps / scale).max() <= _TOLERANCE:
+        raise Failure(f"the exported form of {name} differs from it by {gaps.max():.2g}, so nothing was written.")
+    return contents, float(gaps.max())
+
+
+def _refuse_what_has_no_such_form(policy: Policy, name: str) -> None:
+    if policy.encoder:
+        raise BadInput(
+            f"{name} cannot be exported: it acts on camera images, through an encoder that runs outside its network. "
+            "Use load_policy."
+        )
+    if policy.skills is not None:
+        raise BadInput(f"{name} holds {len(policy.skills)} skill(s), and a file takes one. Choose it with --skill.")
+    if policy.parts:
+        raise BadInput(
+            f"{name} cannot be exported: its {next(iter(policy.parts)).replace('_', '-')} change in the course of an "
+            "episode, and an exported policy has no memory. Use load_policy."
+        )
+
+
+def _as_pt2(program: Any) -> tuple[bytes, Runner]:
+    torch.export.save(program, file := io.BytesIO())
+    loaded = torch.export.load(io.BytesIO(file.getvalue())).module()
+    return file.getvalue(), lambda rows: loaded(*map(torch.from_numpy, rows)).detach().numpy()
+
+
+def _as_onnx(program: Any, rows: Any) -> tuple[bytes, Runner]:
+    import onnxruntime
+
+    shapes = [{0: rows}] * len(INPUTS)
+    model = torch.onnx.export(program, input_names=INPUTS, output_names=[OUTPUT], dynamic_shapes=shapes, verbose=False)
+    assert model is not None
+    contents = model.model_proto.SerializeToString()
+    session = onnxruntime.InferenceSession(contents, providers=["CPUExecutionProvider"])
+    return contents, lambda rows: session.run(None, dict(zip(INPUTS, rows, strict=True)))[0]
+
+
+def _plausible_rows(policy: Policy, sizes: Sizes, count: int) -> list[np.ndarray]:
+    """Near the normalizer's means, where no input is clipped and so every one counts."""
+    rng, standardise = np.random.default_rng(count), policy.inputs.standardise
+    parts = []
+    for feature, width in (("obs", sizes.obs), ("goal", sizes.goal), ("goal", sizes.goal)):
+        moments: Any = standardise[feature] if feature in standardise and not policy.entities else None
+        values = rng.normal(moments.mean, moments.deviation, (count, width)) if moments else rng.random((count, width))
+        parts.append(values.astype(np.float32))
+    return parts
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporters warn of much that does not concern the user."""
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)

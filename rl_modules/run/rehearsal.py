@@ -1,0 +1,33 @@
+"""Finds the mistakes in a run's settings that show only once its parts are built, and trains nothing."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from mpi_utils.errors import BadInput
+from mpi_utils.world import SoloWorld
+from rl_modules.builders.context import RunContext
+from rl_modules.builders.registry import build_plan
+from rl_modules.envs import catalog
+from rl_modules.envs.functions import hosting
+from rl_modules.envs.task import Task
+from rl_modules.run import video
+from rl_modules.settings.groups import Data, Experiment, Layout, Pixels, Settings
+
+
+def rehearse(settings: Settings) -> None:
+    """Raises the BadInput that the run would. It reads no dataset and renders nothing, so such runs go less far."""
+    experiment, layout = settings[Experiment], settings[Layout]
+    video.require_format(layout.video_format)
+    for item in settings.or_default(Data).dataset:
+        if not any(Path(path).expanduser().exists() for path in (item, item.rpartition(":")[0] or item)):
+            raise BadInput(f"there is no dataset at {item}.")
+    with hosting(None):
+        if Data in settings or settings.or_default(Pixels).encoder:
+            kwargs = catalog.with_noise(experiment.env_kwargs, experiment.env_noise)
+            Task(experiment.env, catalog.with_repeat(kwargs, experiment.action_repeat))
+            return
+        # This machine may not be the one that trains, so the run's device and ranks are left aside.
+        anywhere = settings.with_group(replace(layout, device="cpu", learners="auto", kernel=False))
+        world = SoloWorld()
+        world.threads = 1
+        build_plan(RunContext(anywhere, world))

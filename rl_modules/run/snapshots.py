@@ -1,0 +1,50 @@
+"""What a run keeps of its epochs besides the latest policy: the best one, every Nth, and their videos."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from rl_modules.acting.policy_file import read_contents
+from rl_modules.engine.plan import Plan
+from rl_modules.run import video
+from rl_modules.run.console import Console
+from rl_modules.run.files import BEST, POLICY
+from rl_modules.run.resumable import Row
+from rl_modules.settings.groups import Layout
+
+
+def best_row(history: Sequence[Row], headline: str) -> Row:
+    """The evaluation with the highest headline score. Of equals it is the one with the highest return, or the first."""
+    return max(history, key=lambda row: (row[f"Test/{headline}"], row.get("Test/discounted_return", 0)))
+
+
+@dataclass(frozen=True)
+class Snapshots:
+    """Only rank 0 uses it. Each file follows from a checkpoint, so a resume can write one that a kill prevented."""
+
+    layout: Layout
+    plan: Plan
+    run: Path
+    console: Console
+
+    def keep(self, epoch: int, history: Sequence[Row]) -> None:
+        """Call it when the policy is as that epoch left it, and policy.pt is written."""
+        layout, policy = self.layout, self.plan.policy
+        if history and best_row(history, self.plan.headline)["epoch"] == epoch:
+            policy.save(self.run / BEST)
+        if layout.keep_every and epoch % layout.keep_every == 0:
+            (self.run / "policies").mkdir(exist_ok=True)
+            policy.save(self.run / "policies" / f"epoch-{epoch}.pt")
+        film = self.run / "videos" / f"epoch-{epoch}.{layout.video_format}"
+        # A video's JSON file is written after it.
+        if layout.video_every and epoch % layout.video_every == 0 and not film.with_suffix(".json").exists():
+            self.console.say(video.record(self.run / POLICY, self.plan.task, film))
+
+    def drop_undone(self, epoch: int) -> None:
+        """Removes the files of epochs after this one, which a fall back to an older checkpoint has taken back."""
+        for path in (*self.run.glob("policies/epoch-*.pt"), *self.run.glob("videos/epoch-*")):
+            if (number := path.stem.removeprefix("epoch-")).isdecimal() and int(number) > epoch:
+                path.unlink()
+        if (best := self.run / BEST).exists() and read_contents(best)[1]["origin"].get("epoch", 0) > epoch:
+            # Kept: on the same layout the run comes to that very policy again, and it may be the only copy of it.
+            self.console.say(f"warning: {best} is from an epoch that is now done again, and may no longer be the best")
