@@ -29,3 +29,20 @@ def test_your_own_task(tmp_path):
 def test_a_method_that_is_copied_into_the_package(tmp_path):
     small = "--env toy_tasks:Point-v0 --hidden-size 32 --n-epochs 1 --n-cycles 10 --video false"
     assert run_commands("adding-a-method.md", tmp_path, small, block=-1)[0]["Test/success_rate"] >= 0.8
+
+
+def test_the_tutorial(tmp_path):
+    script = "\n".join(re.findall(r"```sh\n(.*?)\n```", (ROOT / "docs" / "tutorial.md").read_text(), re.S))
+    smaller = {"n_epochs: 8": "n_epochs: 1", "n_cycles: 5": "n_cycles: 1", "rollouts: 30": "rollouts: 2"}
+    smaller |= {"--trials 12 --seeds 1 2 3 --jobs 2": "--trials 2 --seeds 1 --jobs 2", "--episodes 100": "--episodes 2"}
+    for old, new in smaller.items():
+        assert old in script
+        script = script.replace(old, new)
+    shown = subprocess.run(
+        ["bash", "-ec", script], cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True, timeout=280
+    )
+    assert shown.returncode == 0, shown.stdout + shown.stderr
+    assert re.search(r"^best settings +on seeds 1: ", shown.stdout, re.M)
+    assert (tmp_path / "figure" / "curves.pdf").read_bytes().startswith(b"%PDF")
+    assert "U-{}maze & SAC" in (tmp_path / "figure" / "table.tex").read_text()
+    assert shown.stdout.splitlines()[-1].startswith("success: ")
