@@ -44,5 +44,5 @@ def test_the_tutorial(tmp_path):
     assert shown.returncode == 0, shown.stdout + shown.stderr
     assert re.search(r"^best settings +on seeds 1: ", shown.stdout, re.M)
     assert (tmp_path / "figure" / "curves.pdf").read_bytes().startswith(b"%PDF")
-    assert "U-{}maze & SAC" in (tmp_path / "figure" / "table.tex").read_text()
+    assert "U-{}maze & SAC, tuned" in (tmp_path / "figure" / "table.tex").read_text()
     assert shown.stdout.splitlines()[-1].startswith("success: ")

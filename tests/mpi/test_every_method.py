@@ -45,7 +45,11 @@ CASES = [*OFFLINE, *ONLINE, "entities-from-data"]
 AFTER_ONE_CYCLE = ["--max-minutes", "0.001"]
 
 
-@pytest.fixture(params=CASES)
+# These are checked on several ranks with the C kernel and Open MPI too.
+_EQUIPPED = ("ddpg-online", "sac-online", "outpace-online", "gofar", "pixels")
+
+
+@pytest.fixture(params=[pytest.param(name, marks=[pytest.mark.equipped] * (name in _EQUIPPED)) for name in CASES])
 def case(request):
     if request.param == "pixels":
         request.getfixturevalue("gl")
@@ -73,20 +77,23 @@ def flags(folder, alone):
     return cases
 
 
-def on_ranks(ranks, folder, flags, *more):
+def on_ranks(request, ranks, folder, flags, *more):
+    """Trains the cases for which some test that will run uses the requesting fixture."""
+    asked = {item.callspec.params["case"] for item in request.session.items if request.fixturename in item.fixturenames}
+    flags = {name: own for name, own in flags.items() if name in asked}
     python("-m", "train_each", folder, json.dumps({name: [*own, *more] for name, own in flags.items()}), ranks=ranks)
 
 
 @pytest.fixture(scope="module")
-def on_three(folder, flags):
-    on_ranks(3, folder / "three", flags, "--learners", "all")
+def on_three(request, folder, flags):
+    on_ranks(request, 3, folder / "three", flags, "--learners", "all")
     return folder / "three"
 
 
 @pytest.fixture(scope="module")
-def moved(folder, flags):
-    on_ranks(2, folder / "moved", flags, "--learners", "all", *AFTER_ONE_CYCLE)
-    on_ranks(3, folder / "moved", flags, "--learners", "2", *AFTER_ONE_CYCLE)
+def moved(request, folder, flags):
+    on_ranks(request, 2, folder / "moved", flags, "--learners", "all", *AFTER_ONE_CYCLE)
+    on_ranks(request, 3, folder / "moved", flags, "--learners", "2", *AFTER_ONE_CYCLE)
     return folder / "moved"
 
 
@@ -112,6 +119,7 @@ def test_a_run_paused_on_two_ranks_goes_on_with_three_and_then_one(folder, flags
     assert_same_experiment(moved / case, folder / "unbroken" / case)
 
 
+@pytest.mark.usefixtures("compiler")
 def test_tapes_change_no_bit(folder, flags, alone, monkeypatch, case):
     monkeypatch.setattr(capture, "is_fused", lambda learner: False)
     train_here(alone, folder / "eager" / case, *flags[case])

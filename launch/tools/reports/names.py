@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 
 from launch.tools.reports.groups import RunGroup
 from mpi_utils.errors import BadInput, unknown_name
@@ -24,16 +25,20 @@ class Names:
 
     @classmethod
     def checked(cls, renames: Sequence[str], groups: Sequence[RunGroup], keys: Sequence[str]) -> "Names":
-        """From OLD=NEW. A label may itself hold an equals sign, so OLD is the longest known name that fits."""
+        """From OLD=NEW. A label may itself hold an equals sign, so OLD is the longest known name that fits.
+
+        OLD may also be the folder that holds a group's runs, with wildcards.
+        """
         known = {*keys, *(name for group in groups for name in (group.task, group.label, group.title))}
         own = {}
         for item in renames:
-            if not (fitting := [name for name in known if item.startswith(f"{name}=")]):
-                raise BadInput(
-                    f"--rename takes OLD=NEW: {unknown_name('name', item.rpartition('=')[0] or item, known)}"
-                )
-            old = max(fitting, key=len)
-            own[old] = item[len(old) + 1 :]
+            old = max((name for name in known if item.startswith(f"{name}=")), key=len, default=item.rpartition("=")[0])
+            inside = [
+                group.label for group in groups if all(fnmatchcase(run.path.parent.name, old) for run in group.runs)
+            ]
+            if old not in known and len(set(inside)) != 1:
+                raise BadInput(f"--rename takes OLD=NEW: {unknown_name('name', old or item, known)}")
+            own[old if old in known else inside[0]] = item[len(old) + 1 :]
         return cls(own)
 
     def task(self, group: RunGroup) -> str:
