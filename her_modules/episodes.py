@@ -10,6 +10,8 @@ import numpy as np
 COLUMNS = ("obs", "achieved", "goal", "action")
 # What a goal environment's observation calls the columns.
 OBSERVATION_KEYS = {"obs": "observation", "achieved": "achieved_goal", "goal": "desired_goal"}
+# What step() paid beyond compute_reward, what compute_reward gave, and 1 for a success. NaN where it is not known.
+OUTCOME = EXTRA_REWARD, GOAL_REWARD, SUCCEEDED = range(3)
 _EPISODES_PER_CHUNK = 200
 
 
@@ -44,6 +46,9 @@ class Episodes:
     terminated: np.ndarray  # [episodes] True if the task ended it, False if a time limit did
     dropped: int = 0  # earlier episodes that a store no longer holds, so the number of the first
     info: np.ndarray | None = None  # [rows, width] what each step's reward read besides the goals, if anything
+    outcome: np.ndarray | None = (
+        None  # [rows, 3] in the columns of OUTCOME, for a task that may pay more than it computes
+    )
 
     @classmethod
     def packed(cls, columns: dict[str, np.ndarray], lengths: np.ndarray, terminated: np.ndarray) -> "Episodes":
@@ -67,7 +72,7 @@ class Episodes:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return COLUMNS if self.info is None else (*COLUMNS, "info")
+        return (*COLUMNS, *(name for name in ("info", "outcome") if getattr(self, name) is not None))
 
     @property
     def steps(self) -> int:

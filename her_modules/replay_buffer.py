@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from her_modules.episodes import COLUMNS, Episodes, Sizes
+from her_modules.episodes import COLUMNS, OUTCOME, Episodes, Sizes
 
 _INDEX = ("starts", "lengths", "terminated", "dropped")
 
@@ -17,11 +17,13 @@ class ReplayBuffer:
     straddles the end of the ring and is dropped whole, so a goal taken from an episode's rows can come from no other.
     """
 
-    def __init__(self, sizes: Sizes, capacity: int, horizon: int, info_width: int = 0) -> None:
+    def __init__(self, sizes: Sizes, capacity: int, horizon: int, info_width: int = 0, outcomes: bool = False) -> None:
         self._rows = capacity + capacity // horizon
         self._columns = {name: np.zeros((self._rows, sizes.of(name)), np.float32) for name in COLUMNS}
         if info_width:
             self._columns["info"] = np.full((self._rows, info_width), np.nan, np.float32)
+        if outcomes:
+            self._columns["outcome"] = np.zeros((self._rows, len(OUTCOME)), np.float32)
         self._next_row = 0
         self.episodes = Episodes.packed(self._columns, np.zeros(0), np.zeros(0))  # oldest first
 
@@ -68,5 +70,5 @@ class ReplayBuffer:
         for first, part in parts:
             source = part.select(slice(max(held.dropped - first, 0), None))
             rows = held.since(first).select(slice(len(source))).rows()
-            for name in part.columns:
-                self._columns[name][rows] = getattr(source, name)[source.rows()]
+            for name, column in self._columns.items():  # an earlier release stored no outcomes
+                column[rows] = getattr(source, name)[source.rows()] if name in part.columns else np.nan

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from her_modules import old_names
 from her_modules.device_cache import DeviceCache
+from her_modules.episodes import OUTCOME
 from her_modules.goals import GoalRows, Goals, locate_goals
 from her_modules.indices import DRAWS, IndexSampler, ReplaySource, SampleIndices, pick, source_edges
 from her_modules.relabel import Relabeller
@@ -158,9 +159,8 @@ class Sampler:
                 chosen.lerp(hindsight, self._tensor(places.blend[:, None])) if self.relabeller.blended_share else chosen
             )
 
-        def info() -> Tensor:
-            absent = pool.episodes().info is None
-            return hindsight.new_full((len(row), self._info_width), np.nan) if absent else take("info", row)
+        def optional(name: str, width: int) -> Tensor:
+            return take(name, row) if name in pool.episodes().columns else hindsight.new_full((len(row), width), np.nan)
 
         gatherers: dict[str, Callable[[], Tensor]] = {
             "obs": lambda: take("obs", row),
@@ -177,7 +177,8 @@ class Sampler:
             "goal_offset": lambda: self._tensor(np.where(swapped | ~places.relabelled, 0, places.goal_offset)),
             "in_future": lambda: self._tensor(places.relabelled & ~swapped & (places.goal_offset >= 0)),
             "own_goal": lambda: take("goal", row),
-            "info": info,
+            "info": lambda: optional("info", self._info_width),
+            "outcome": lambda: optional("outcome", len(OUTCOME)),
         }
         return {name: gather() for name, gather in gatherers.items() if name in self._fields}
 

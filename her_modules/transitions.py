@@ -25,6 +25,7 @@ class Transitions(NamedTuple):
     own_goal: Tensor = torch.empty(0)  # the original goal
     info: Tensor = torch.empty(0)  # [rows, width] what the step's reward read besides the goals
     in_future: Tensor = torch.empty(0)  # [rows] whether the goal is one that this step or a later one achieved
+    outcome: Tensor = torch.empty(0)  # [rows, 3] under the original goal, in the columns of episodes.OUTCOME
 
 
 ALL_FIELDS = frozenset(Transitions._fields)

@@ -45,6 +45,9 @@ def main(arguments: list[str]) -> None:
     ]
     print(f"wrote {out}: {', '.join(shapes)} -> {OUTPUT} [batch, {sizes.action}], all float32")
     print(f"on random inputs it differs from the policy by at most {gap:.1g}")
+    if layout := policy.origin.get("flat_layout"):
+        parts = ", ".join("/".join(map(str, path)) for path, _, _ in layout["observation"])
+        print(f"note: its inputs are flattened, and observation is these end to end: {parts}")
     if repeat := policy.origin.get("env_kwargs", {}).get("steps_per_action"):
         print(f"note: it was trained to have each action held for {repeat} steps")
 

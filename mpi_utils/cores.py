@@ -7,7 +7,15 @@ _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS
 _MOST_THREADS = 4
 
 
+# Keeps the user's OMP_NUM_THREADS, which the caps replace.
+_CAPPED = "MPI_GCRL_OWN_THREADS"
+
+
 def cap_library_threads() -> None:
+    os.environ.setdefault(_CAPPED, os.environ.get("OMP_NUM_THREADS", ""))
+    # A waiting thread would otherwise spin for milliseconds, on a core that another run may need.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     for variable in _THREAD_VARIABLES:
         os.environ[variable] = "1"
 
@@ -20,5 +28,8 @@ def allowed_cores() -> set[int]:
 
 
 def thread_budget(node_cores: int, node_ranks: int) -> int:
-    """One thread per rank, unless the node has cores to spare that this rank may use."""
+    """The user's OMP_NUM_THREADS. Otherwise one thread per rank, unless the node has cores to spare for this rank."""
+    asked = os.environ.get(_CAPPED, os.environ.get("OMP_NUM_THREADS", ""))
+    if asked.isdecimal() and int(asked):
+        return int(asked)
     return max(1, min(node_cores // node_ranks, len(allowed_cores()), _MOST_THREADS))

@@ -60,5 +60,5 @@ def compiler():
 def pytest_itemcollected(item):
     """.ci/run first runs everything with nothing installed but MPICH, and then these again with all they can use."""
     on_the_default_mpi = getattr(item, "callspec", None) and item.callspec.params.get("mpi") == "default"
-    if on_the_default_mpi or {"gl", "compiler"} & {*item.fixturenames} or item.path.parent.name == "cluster":
+    if on_the_default_mpi or "gl" in item.fixturenames or item.path.parent.name == "cluster":
         item.add_marker(pytest.mark.equipped)

@@ -11,10 +11,11 @@ import torch
 from numpy.typing import ArrayLike
 from torch import nn
 
-from her_modules.episodes import Sizes
+from her_modules.episodes import OBSERVATION_KEYS, Sizes
 from mpi_utils.errors import BadInput
 from rl_modules.acting.policy_parts import KINDS, GoalGuide, PolicyPart, SkillSet
 from rl_modules.envs.entities import Entities
+from rl_modules.envs.flat_layout import flattened
 from rl_modules.networks.entity_network import EntityNetwork
 from rl_modules.networks.entity_preprocessor import EntityPreprocessor
 from rl_modules.networks.families import Actor
@@ -49,9 +50,11 @@ class Policy(nn.Module):
     def forward(self, observation: Mapping[str, ArrayLike] | ArrayLike, noise: np.ndarray | None = None) -> np.ndarray:
         """A stochastic policy given standard normal `noise` [..., action] samples its action."""
         sizes, device = self.inputs.sizes, self.inputs.action_low.device
-        if isinstance(
-            self.inputs, ObservationPreprocessor
-        ):  # a skill reads no goal, so it takes a bare observation too
+        layout = self.origin.get("flat_layout")
+        if layout and isinstance(observation, Mapping) and not self._is_flat(observation):
+            observation = flattened(layout, observation)
+        # A skill reads no goal, so it takes a bare observation too.
+        if isinstance(self.inputs, ObservationPreprocessor):
             obs = observation.get("observation", ()) if isinstance(observation, Mapping) else observation
             observation = {"observation": obs} | dict.fromkeys(("achieved_goal", "desired_goal"), np.zeros(sizes.goal))
         if not isinstance(observation, Mapping):
@@ -112,6 +115,14 @@ class Policy(nn.Module):
 
     def each_skill(self) -> list["Policy"]:
         return [self.skill(number) for number in range(len(self.skills or ()))]
+
+    def _is_flat(self, observation: Mapping[str, Any]) -> bool:
+        """Whether it is in the form that rollouts give, and not in that of a task which had to be flattened."""
+        widths = {key: self.inputs.sizes.of(name) for name, key in OBSERVATION_KEYS.items()}
+        return observation.keys() == widths.keys() and all(
+            isinstance(observation[key], np.ndarray | list) and np.shape(observation[key])[-1:] == (width,)
+            for key, width in widths.items()
+        )
 
     def _fits_other_count(self, observation: Mapping[str, ArrayLike]) -> bool:
         obs, goal = (np.shape(observation.get(key, ()))[-1:] for key in ("observation", "desired_goal"))

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
-from her_modules.episodes import COLUMNS, OBSERVATION_KEYS, Episodes
+from her_modules.episodes import COLUMNS, EXTRA_REWARD, GOAL_REWARD, OBSERVATION_KEYS, OUTCOME, SUCCEEDED, Episodes
 from mpi_utils.errors import Failure
 from mpi_utils.streams import stream
+from rl_modules.envs.probe import GOAL_KEYS
 from rl_modules.envs.projected import OWN_REWARD
 from rl_modules.envs.task import Task
 from rl_modules.envs.vector import Observation, StepResult
@@ -18,7 +19,7 @@ Behaviour = Callable[[Observation, Sequence[np.random.Generator]], np.ndarray]
 
 # More environments at once save little policy time and cost a model each.
 MAX_ENVS = 16
-_MOST_IN_A_BATCH = 50
+_MOST_IN_A_BATCH, _ROWS_ASKED_AGAIN = 50, 8
 
 
 class Proposer(Protocol):
@@ -70,10 +71,15 @@ def play(
 
     `most_steps` cuts it short, as a time limit does.
     """
-    most = _MOST_IN_A_BATCH if task.steps_in_batches else MAX_ENVS
+    most = task.most_copies or (_MOST_IN_A_BATCH if task.steps_in_batches else MAX_ENVS)
     groups = [indices[at : at + most] for at in range(0, len(indices), most)] or [indices]
     streams = ([stream(seed, purpose, index) for index in group] for group in groups)
-    return Rollouts.join([_Together(task, rngs, proposer, stock).play(behaviour, most_steps) for rngs in streams])
+    played = Rollouts.join([_Together(task, rngs, proposer, stock).play(behaviour, most_steps) for rngs in streams])
+    # The loop checks training episodes itself, once all ranks have them.
+    values = (played.env_return, *(getattr(played.episodes, name) for name in COLUMNS))
+    if purpose != "training" and not all(np.isfinite(each).all() for each in values):
+        raise Failure(f"an episode of '{task.id}' has NaN or infinity in an observation, an action or a reward.")
+    return played
 
 
 class _Together:
@@ -83,6 +89,7 @@ class _Together:
         self.task, self.rngs, self.proposer, self.batch = task, rngs, proposer, task.batch(len(rngs), stock)
         contract, count = task.contract, len(rngs)
         widths = {name: contract.sizes.of(name) for name in COLUMNS} | {"info": contract.info.width}
+        widths["outcome"] = len(OUTCOME) if task.is_foreign else 0
         shape = (count, contract.horizon + 1)
         self.columns = {name: np.zeros((*shape, width), np.float32) for name, width in widths.items() if width}
         self.success, self.terminated = np.zeros((count, task.time_limit), bool), np.zeros(count, bool)
@@ -105,7 +112,23 @@ class _Together:
         flat = {name: column.reshape(-1, column.shape[2]) for name, column in columns.items()}
         starts = np.arange(len(self.rngs)) * (horizon + 1)
         episodes = Episodes(**flat, starts=starts, lengths=self.lengths, terminated=self.terminated, dropped=0)
+        if self.task.is_foreign and len(episodes):
+            self._split_rewards(episodes)
         return Rollouts(episodes, self.success, self.env_return, self.env_steps - self.lengths)
+
+    def _split_rewards(self, episodes: Episodes) -> None:
+        """Parts what each step paid into what compute_reward gives, and an extra reward that no goal changes."""
+        rows, outcome = episodes.step_rows(), episodes.outcome
+        assert outcome is not None
+        steps = (
+            episodes.achieved[rows + 1],
+            episodes.goal[rows],
+            None if episodes.info is None else episodes.info[rows],
+        )
+        self.task.require_steady_reward(*(None if part is None else part[-_ROWS_ASKED_AGAIN:] for part in steps))
+        computed = outcome[rows, GOAL_REWARD] = self.task.reward(*steps)
+        paid = computed if self.proposer else outcome[rows, EXTRA_REWARD]  # the task paid for another goal
+        outcome[rows, EXTRA_REWARD] = np.where(np.isclose(paid, computed, rtol=1e-4, atol=1e-4), 0, paid - computed)
 
     def _act(self, running: list[int], step: int) -> list[int]:
         """The episodes that go on."""
@@ -122,11 +145,14 @@ class _Together:
         return running
 
     def _goes_on(self, episode: int, outcome: StepResult) -> bool:
-        (_, reward, terminated, truncated, info), key = outcome, self.task.contract.success_key
-        if key not in info:
+        (seen, reward, terminated, truncated, info), key = outcome, self.task.contract.success_key
+        if key and key not in info:
             raise Failure(f"a step of '{self.task.id}' gave no info['{key}']. Every step must.")
-        succeeded = self.success[episode, self.env_steps[episode]] = info[key]
-        self.env_return[episode] += info.get(OWN_REWARD, float(reward))
+        succeeded = info[key] if key else self.task.rewarded(*(np.array([seen[goal]]) for goal in GOAL_KEYS[1:]))[0]
+        if succeeded != succeeded:
+            raise Failure(f"a step of '{self.task.id}' gave NaN for info['{key}'].")
+        self.success[episode, self.env_steps[episode]] = bool(succeeded)
+        self.env_return[episode] += info.get(OWN_REWARD, _number(reward))
         self.env_steps[episode] += 1
         self.terminated[episode] = terminated and not (self.proposer and succeeded)
         return not (truncated or self.terminated[episode])
@@ -137,11 +163,14 @@ class _Together:
         self._record(episode, step + 1, observation)
         if "info" in columns:
             columns["info"][episode, step] = contract.info.pack(info)
+        if "outcome" in columns:
+            succeeded = self.success[episode, self.env_steps[episode] - 1]
+            columns["outcome"][episode, step, [EXTRA_REWARD, SUCCEEDED]] = _number(reward), succeeded
         goals = columns["goal"][episode, step : step + 2]
         if self.proposer:
             goals[1] = goals[0]
         elif goals[0].tobytes() != goals[1].tobytes():
-            self._settle_goal(episode, step, float(reward))
+            self._settle_goal(episode, step, _number(reward))
 
     def _settle_goal(self, episode: int, step: int, reward: float) -> None:
         """The goal moved. A step keeps the one that it was rewarded under, which mazes show one step late."""
@@ -154,3 +183,8 @@ class _Together:
     def _record(self, episode: int, row: int, observation: Observation) -> None:
         for name, key in OBSERVATION_KEYS.items():
             self.columns[name][episode, row] = observation[key]
+
+
+def _number(reward: Any) -> float:
+    """Some tasks give an array of one."""
+    return float(reward.item() if isinstance(reward, np.ndarray) else reward)

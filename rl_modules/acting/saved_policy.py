@@ -34,6 +34,8 @@ def task_for(
         same = env_id == policy.origin.get("env")
         kwargs = (policy.origin.get("env_kwargs", {}) if same else {catalog.PROJECTED: True}) | kwargs
     task = Task(env_id, catalog.with_noise(kwargs, env_noise), policy.encoder)
+    if task.has_further_keys and "flat_layout" not in policy.origin:  # an earlier release left those keys out
+        task = Task(env_id, task.kwargs | {catalog.ONLY_GOAL_KEYS: True}, policy.encoder, task.most_copies)
     if world := present_world(policy, task):
         task = Task(env_id, task.kwargs | world)
     if not policy.fits(task.contract.sizes) or policy.entities not in (None, task.entities):

@@ -40,7 +40,7 @@ from rl_modules.learners.base import Learner, target_of
 from rl_modules.networks.preprocessor import Preprocessor
 from rl_modules.perception.encoder import load_encoder
 from rl_modules.rewards.base import Reward
-from rl_modules.rewards.task import TaskReward
+from rl_modules.rewards.task import TaskReward, WithOutcomes
 from rl_modules.run.console import Console
 from rl_modules.settings.groups import (
     Averaging,
@@ -105,7 +105,11 @@ class RunContext:
         kwargs = catalog.with_noise(experiment.env_kwargs, experiment.env_noise)
         pixels = settings.or_default(Pixels)
         encoder = load_encoder(pixels.encoder, pixels.particles) if pixels.encoder else None
-        self.task = Task(experiment.env, catalog.with_repeat(kwargs, experiment.action_repeat), encoder)
+        kwargs = catalog.with_repeat(kwargs, experiment.action_repeat)
+        self.task = Task(experiment.env, kwargs, encoder, settings[Layout].envs_per_rank)
+        if self.task.has_further_keys and not experiment.whole_observation:
+            self.task = Task(experiment.env, kwargs | {catalog.ONLY_GOAL_KEYS: True}, encoder, self.task.most_copies)
+        self.notes += [f"about the task: {finding}" for finding in self.task.findings]
         self.inputs, self.networks = inputs_and_networks(settings, self.task)
         self.normalizer = Normalizer(self.inputs.widths)
         self.data_lines: dict[str, str] = {}  # for the banner
@@ -164,6 +168,7 @@ class RunContext:
                 "Train online, or make it part of the achieved goal."
             )
         parts = load_training_data(self.settings, self.task, self.world, self.console, self.pause)
+        self.notes += [note for note in self.settings.notes if note not in self.notes]
         self.data_lines = {f"data {number}": part.description for number, part in enumerate(parts, 1)}
         shares = [(part.episodes, self.world.share(range(len(part.episodes)))) for part in parts]
         own = [episodes.select(slice(share.start, share.stop)) for episodes, share in shares]
@@ -187,7 +192,7 @@ class RunContext:
                 f"--buffer-size {size} needs {needed / 1e9:.0f} GB on each learner, "
                 f"and this machine has {memory / 1e9:.0f} GB."
             )
-        store = ReplayBuffer(contract.sizes, size, contract.horizon, contract.info.width)
+        store = ReplayBuffer(contract.sizes, size, contract.horizon, contract.info.width, self.task.is_foreign)
         priority = MovementPriority(collection.moved_weight, collection.moved_distance, collection.moved_balanced)
         return store, ReplaySource(lambda: store.episodes, priority=priority)
 
@@ -223,6 +228,11 @@ class RunContext:
             )
         return float(found.pop())
 
+    def with_outcomes(self, reward: Reward) -> Reward:
+        """The task's reward, with any penalty that its step() adds and with the cost of a failure."""
+        discounts = {value for name, value in self.settings.values().items() if name in ("gamma", "discount")}
+        return WithOutcomes(reward, min(discounts, default=0.0)) if self.task.is_foreign else reward
+
     def collector(self, behaviour: Behaviour, buffer: ReplayBuffer) -> Collector:
         """Plays --episodes-per-cycle episodes with the behaviour in each cycle, and stores them in the buffer."""
         steps = self.settings.or_default(OffPolicy).episode_steps or None
@@ -253,7 +263,11 @@ class RunContext:
             raise BadInput("the agent's updates per cycle follow --n-batches. Set that in the method's preset.")
         if (optimiser := self.optimiser(learner, average)) is None:
             return PlannedJob(name, None)
-        budget, sampler, reward = self.settings[Budget], self.sampler(sources), reward or TaskReward(self.task)
+        budget, sampler, reward = (
+            self.settings[Budget],
+            self.sampler(sources),
+            reward or self.with_outcomes(TaskReward(self.task)),
+        )
         if name == AGENT:
             return PlannedJob(name, self.agent_job(optimiser, sampler, reward))
         sizes = (budget.batch_size, updates_per_cycle or budget.n_batches)

@@ -9,7 +9,7 @@ from rl_modules.networks.entity_preprocessor import EntityPreprocessor
 from rl_modules.networks.families import EntityNetworks, Networks
 from rl_modules.networks.mlp import NetworkSettings
 from rl_modules.networks.preprocessor import InputSettings, Preprocessor
-from rl_modules.settings.groups import Settings
+from rl_modules.settings.groups import Experiment, Settings
 
 
 def inputs_and_networks(settings: Settings, task: Task) -> tuple[Preprocessor, Networks]:
@@ -17,7 +17,10 @@ def inputs_and_networks(settings: Settings, task: Task) -> tuple[Preprocessor, N
     config, bounds = settings.or_default(EntitySettings), (contract.action_low, contract.action_high)
     # From pixels an MLP reads entities too, since the flat goal also holds the true positions.
     if config.network == "mlp" and task.encoder is None:
-        read = replace(read, achieved_input=False) if contract.goal_columns else read
+        is_repeated = (
+            contract.goal_columns if settings[Experiment].whole_observation else contract.goal_columns_at_reset
+        )
+        read = replace(read, achieved_input=False) if is_repeated else read
         return Preprocessor(contract.sizes, read, *bounds), layers
     if task.entities is None:
         raise BadInput(

@@ -114,4 +114,4 @@ def _reward(context: RunContext) -> tuple[Reward, Discriminator | None]:
     sparse = Shifted(sparse, 1.0) if config.reward_type == "positive" else sparse
     ends = context.task.contract.ends_with_best_reward and config.threshold is None and sparse.bounds[1] > 0
     lasts = ends and context.settings.or_default(OffPolicy).lasting_success
-    return Lasting(sparse, context.discount("--lasting-success")) if lasts else sparse, None
+    return context.with_outcomes(Lasting(sparse, context.discount("--lasting-success")) if lasts else sparse), None

@@ -29,7 +29,10 @@ def read_replay(run: Path) -> Dataset:
     saved, slot = found
     if not (segments := [segment for segment in saved.segments if segment.store == 0]):
         raise BadInput(f"{run} has collected no episodes, so it has no replay.")
-    episodes, settings = Episodes.join([slot.episodes(segment) for segment in segments]), config["settings"]
+    episodes, settings = (
+        Episodes.join([replace(slot.episodes(segment), outcome=None) for segment in segments]),
+        config["settings"],
+    )
     numbers = segments[0].first + np.arange(len(episodes))
     relabelling = Relabelling(settings["replay_strategy"], settings["relabel_percent"])
     copies = round(relabelling.copies) if settings.get("relabel_at") == "store" else 0  # each episode's follow it

@@ -1,11 +1,13 @@
 """A learner's batches: the transitions, rewards, goals and noise of each update."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 
+from her_modules.episodes import OUTCOME
 from her_modules.goals import DRAWS_PER_GOAL
 from her_modules.sampler import Located, Sampler
 from her_modules.transitions import fields_read_by
@@ -60,7 +62,11 @@ class BatchSource:
         rows, reward, terminated, discount = over_window(window, ends, steps_left, self.reward, self.n_step.gamma)
         resting_reward = None
         if learner.reads_resting_reward:
-            at_rest = (rows._replace(achieved=at, next_achieved=at) for at in (rows.achieved, rows.next_achieved))
+            unknown = reward.new_full((len(reward), len(OUTCOME)), math.nan)
+            at_rest = (
+                rows._replace(achieved=at, next_achieved=at, outcome=unknown)
+                for at in (rows.achieved, rows.next_achieved)
+            )
             resting_reward = torch.stack([self.reward(resting) for resting in at_rest], 1)
         noise = torch.from_numpy(for_noise).float().to(device)
         numbers = torch.from_numpy(np.repeat(updates, len(self.rows))).to(device)

@@ -28,6 +28,7 @@ class Progress:
     job_cycles: dict[str, int] = field(default_factory=dict)  # by name, so that a later stage draws new batches
     losses: dict[str, list[float]] = field(default_factory=dict)  # of this epoch's cycles
     played: dict[str, float] = field(default_factory=dict)  # sums over this epoch's training episodes
+    extra_rewards: dict[str, float] = field(default_factory=dict)  # sums over the whole run's
 
 
 class Saveable(Protocol):

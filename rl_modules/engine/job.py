@@ -1,8 +1,10 @@
 """A cycle's worth of updates for one learner."""
 
+import math
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -97,6 +99,14 @@ class Job:
         """This learner rank's slice of each update's batch."""
         parts = (self.name, self.update.learner, self.sampler, self.reward, self._ends, self.n_step, self.seed)
         return BatchSource(*parts, self.batch_size, self._rows, self._weight.device).batches(updates, note)
+
+    def open_bounds(self, below: bool, above: bool) -> None:
+        """Stops a learner from clipping its targets on a side where the task has paid more than it computes."""
+        learner: Any = self.update.learner
+        if (below or above) and isinstance(bounds := getattr(learner, "bounds", None), tuple):
+            learner.bounds = (-math.inf if below else bounds[0], math.inf if above else bounds[1])
+            if learner.bounds != bounds:
+                self._fastest.clear()
 
     def _notice_python_changes(self) -> None:
         """A recorded update holds the Python values that it was recorded with."""

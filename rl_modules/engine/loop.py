@@ -12,6 +12,7 @@ from rl_modules.acting.evaluation import evaluate
 from rl_modules.acting.rollout import Rollouts, play
 from rl_modules.engine import guards
 from rl_modules.engine.cycles import Cycles
+from rl_modules.engine.extra_rewards import account
 from rl_modules.engine.plan import Collector, Plan, Stage
 
 if TYPE_CHECKING:
@@ -76,6 +77,7 @@ class Loop(Cycles):
         played = Rollouts.join(self.world.gather_all(own))
         episodes = played.episodes
         guards.require_finite_episodes(episodes, progress.episodes)
+        account(progress.extra_rewards, episodes)
         plan.normalizer.merge(self.world, plan.policy.inputs.samples(own.episodes))
         plan.policy.inputs.adopt(plan.normalizer)
         if source.store:
@@ -106,6 +108,7 @@ class Loop(Cycles):
         if stage.before_updates:
             stage.before_updates(cycle)
         for job in stage.jobs:
+            job.open_bounds(*(bool(progress.extra_rewards.get(side)) for side in ("penalties", "bonuses")))
             done = progress.job_cycles.get(job.name, 0)
             for name, value in job.run(done, due).items():
                 progress.losses.setdefault(name, []).append(value)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from her_modules.episodes import SUCCEEDED
 from her_modules.transitions import Transitions
 from rl_modules.envs.task import Task
 from rl_modules.rewards.base import Reward
@@ -22,19 +23,28 @@ class Endings:
 
     reached: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray] | None  # of achieved, goal and info, if known
     on_success: bool | None  # None: only the endings that were seen are known
+    by_outcome: bool = False  # with no test of success, whether the stored outcomes can tell it from failure
 
     @property
     def reads_fields(self) -> tuple[str, ...]:
-        return () if self.reached is None else ("next_achieved", "goal", "own_goal", "info")
+        return (
+            ("goal", "own_goal", "outcome")
+            if self.by_outcome
+            else ()
+            if self.reached is None
+            else ("next_achieved", "goal", "own_goal", "info")
+        )
 
     @classmethod
     def of(cls, task: Task) -> "Endings":
         contract = task.contract
         if contract.ends_on_success:
             return cls(task.terminated, True)
-        return cls(task.rewarded if contract.two_valued else None, None)
+        return cls(task.rewarded if contract.two_valued else None, None, task.is_foreign and not contract.two_valued)
 
     def __call__(self, rows: Transitions, any_terminated: bool) -> Tensor:
+        if self.by_outcome:
+            return rows.terminated & ~((rows.outcome[:, SUCCEEDED] == 1) & (rows.goal != rows.own_goal).any(1))
         if self.reached is None or not (self.on_success or any_terminated):
             return rows.terminated
         columns = (rows.next_achieved, rows.goal, rows.own_goal, rows.info, rows.terminated)

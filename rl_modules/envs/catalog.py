@@ -12,6 +12,7 @@ from gymnasium.envs.registration import EnvSpec, parse_env_id
 from her_modules.symmetry import Symmetry
 from mpi_utils.errors import BadInput, one_line, unknown_name
 from rl_modules.envs import MOST_REPEATS, functions
+from rl_modules.envs.adapter import adapted
 from rl_modules.envs.noisy import NoisyActions
 from rl_modules.envs.projected import Projected, is_projectable
 from rl_modules.envs.tasks.fetch_symmetry import SYMMETRIES
@@ -26,6 +27,7 @@ with contextlib.redirect_stderr(io.StringIO()):  # it prints a notice about Adro
 
 # The environment arguments that are ours. As arguments they are recorded wherever the task is.
 NOISE, REPEAT, PROJECTED = "executed_action_noise", "steps_per_action", "projected"
+ONLY_GOAL_KEYS = "only_goal_keys"  # leaves out an observation's further keys, as earlier releases did
 
 SHORT_NAMES = {
     "FetchReach": "FetchReach-v4",
@@ -103,7 +105,8 @@ def horizon(name: str, kwargs: dict[str, Any]) -> int | None:
     env_id = resolve(name)
     limit = with_time_limit(env_id, kwargs).get("max_episode_steps")
     if not limit and functions.function_named(env_id):
-        limit = functions.time_limit(make(env_id, kwargs))
+        limit = functions.time_limit(env := make(env_id, kwargs))
+        functions.close_now(env)  # some tasks allow only one copy at a time
     elif not limit:
         limit = _spec(env_id).max_episode_steps
     return -(-limit // action_repeat(kwargs)) if isinstance(limit, int) and limit > 0 else None
@@ -126,6 +129,7 @@ def has_symmetry(name: str) -> bool:
 def make(env_id: str, kwargs: dict[str, Any]) -> gymnasium.Env:
     kwargs = {name: value for name, value in kwargs.items() if name != REPEAT}
     noise, projected = kwargs.pop(NOISE, 0), kwargs.pop(PROJECTED, False)
+    only_goal_keys = bool(kwargs.pop(ONLY_GOAL_KEYS, False))
     if not isinstance(projected, bool):
         raise BadInput(f"{PROJECTED} must be true or false, not {projected!r}.")
     if not isinstance(noise, int | float) or not noise >= 0:
@@ -137,6 +141,7 @@ def make(env_id: str, kwargs: dict[str, Any]) -> gymnasium.Env:
         with _refusing_arguments(env_id, kwargs):
             env = Projected(env, env_id)
     cache_joint_lookups(env)
+    env = adapted(env, env_id, only_goal_keys)
     return NoisyActions(env, noise) if noise else env
 
 

@@ -84,3 +84,10 @@ def time_limit(env: gymnasium.Env) -> int | None:
         limits.append(layer._max_episode_steps if isinstance(layer, TimeLimit) else None)
         layer = layer.env
     return min(filter(None, limits), default=None)
+
+
+def close_now(env: gymnasium.Env) -> None:
+    """Closes an environment that is no longer needed, in such a way that `hosting` does not do it again."""
+    if (built := _built.get()) is not None:
+        built[:] = [each for each in built if each.unwrapped is not env.unwrapped]
+    env.close()

@@ -1,7 +1,9 @@
 """Finds out by experiment how an environment rewards and ends, and refuses those that cannot be relabelled."""
 
+import copy
 import math
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,11 +16,12 @@ from her_modules.episodes import OBSERVATION_KEYS, Sizes
 from mpi_utils.errors import BadInput
 from rl_modules.envs.functions import time_limit
 from rl_modules.envs.info import InfoLayout
-from rl_modules.envs.reward_probe import GoalFunction, Trial, Unusable, probe_reward
+from rl_modules.envs.reward_probe import GoalFunction, Trial, Unusable, pays_as_computed, probe_reward, tolerant
+from rl_modules.envs.vector import Observation
 
 GOAL_KEYS = tuple(OBSERVATION_KEYS.values())
 SUCCESS_KEYS = ("is_success", "success", "score/success")
-_STEPS = 8
+_STEPS, _PATH_STEPS, _MOST_STEPS_TO_A_SUCCESS = 8, 4, 1500
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class TaskSpec:
     action_low: np.ndarray
     action_high: np.ndarray
     horizon: int  # in actions
-    success_key: str
+    success_key: str  # "" where the best reward stands for success
     reward_bounds: tuple[float, float]  # infinite where unknown
     rewards_in_batches: bool
     ends_on_success: bool
@@ -37,27 +40,45 @@ class TaskSpec:
     two_valued: bool = False  # whether the best reward means success
     ends_with_best_reward: bool = False
     info: InfoLayout = field(default_factory=InfoLayout)
+    goal_columns_at_reset: slice | None = None  # the same as `goal_columns`, as earlier releases judged it
+    compute_reward: GoalFunction | None = None  # the task's, in a form that takes flat goals
 
 
-def probe(env: gymnasium.Env, name: str) -> TaskSpec:
+def probe(env: gymnasium.Env, name: str, judge: gymnasium.Env | None = None) -> TaskSpec:
+    """`judge` is a copy that is never stepped again, whose reward function is then the one to use."""
+    with refusing(name):
+        return _probe(env, judge or env)
+
+
+@contextmanager
+def refusing(name: str) -> Iterator[None]:
     try:
-        return _probe(env)
+        yield
     except Unusable as reason:
         raise BadInput(f"cannot train on '{name}': {reason}. See docs/your-own-task.md.") from reason
 
 
-def _probe(env: gymnasium.Env) -> TaskSpec:
-    sizes, actions = _sizes(env.observation_space, env.action_space), env.action_space
+def _probe(env: gymnasium.Env, judge: gymnasium.Env) -> TaskSpec:
+    sizes, actions = sizes_of(env.observation_space, env.action_space), env.action_space
     assert isinstance(actions, Box)
     if not (limit := time_limit(env)):
         raise Unusable("""it has no time limit. Give one with --env-kwargs '{"max_episode_steps": 50}'""")
     if not env.has_wrapper_attr("compute_reward"):
         raise Unusable("it has no compute_reward(achieved_goal, desired_goal, info). Add it, and have step() call it")
-    trials = _random_steps(env, actions)
-    success_key = next((key for key in SUCCESS_KEYS if all(key in trial.info for trial in trials)), None)
-    if success_key is None:
-        raise Unusable(f"its info holds none of {', '.join(SUCCESS_KEYS)}. Have every step() give one")
-    facts = probe_reward(env.get_wrapper_attr("compute_reward"), _compute_terminated(env, trials[0]), trials)
+    trials, steps_explained = _random_steps(env, actions)
+    reward = tolerant(judge.get_wrapper_attr("compute_reward"), trials[0])
+    if steps_explained > len(trials) / 2:  # the others met a penalty, which rollouts keep apart
+        trials = [trial._replace(reward=float(reward(trial.achieved, trial.goal, trial.info))) for trial in trials]
+    success_key = next((key for key in SUCCESS_KEYS if all(key in trial.info for trial in trials)), "")
+    terminated = _compute_terminated(judge, trials[0])
+    facts = probe_reward(reward, terminated, trials)
+    if not (success_key or facts.two_valued):
+        raise Unusable(
+            f"its reward is dense, and its info holds none of {', '.join(SUCCESS_KEYS)}. Have every step() give one"
+        )
+    if facts.two_valued and facts.bounds[1] > 0 and not terminated and _ends_when_paid(env, actions, facts.bounds[1]):
+        facts = facts._replace(ends_on_success=True, ends_with_best_reward=True)
+    path = _random_path(env, actions)
     return TaskSpec(
         sizes=sizes,
         action_low=actions.low.astype(np.float32),
@@ -67,23 +88,25 @@ def _probe(env: gymnasium.Env) -> TaskSpec:
         reward_bounds=facts.bounds,
         rewards_in_batches=facts.in_batches,
         ends_on_success=facts.ends_on_success,
-        goal_columns=_goal_columns(env),
+        goal_columns=_goal_columns(path),
+        goal_columns_at_reset=_goal_columns(path[:1]),
+        compute_reward=reward,
         two_valued=facts.two_valued,
         ends_with_best_reward=facts.ends_with_best_reward,
         info=facts.info,
     )
 
 
-def _sizes(seen: Any, actions: Any) -> Sizes:
+def sizes_of(seen: Any, actions: Any) -> Sizes:
     if not isinstance(seen, Dict) or not all(key in seen.spaces for key in GOAL_KEYS):
-        ours = """, as --env-kwargs '{"projected": true}' does""" if isinstance(seen, Box) else ""
+        ours = (
+            """. To invent goals for it, which are not the task's own, give --env-kwargs '{"projected": true}'"""
+            if isinstance(seen, Box)
+            else ""
+        )
         raise Unusable(f"its observation is not a dict of {', '.join(GOAL_KEYS)}. Wrap it in one that is{ours}")
-    for key in GOAL_KEYS:
-        if not _is_vector(seen[key]):
-            kind = "nested" if isinstance(seen[key], Dict) else str(seen[key])
-            raise Unusable(
-                f"its {key} is {kind}, not a flat vector. Flatten it in a wrapper with its own compute_reward"
-            )
+    if not all(_is_vector(seen[key]) for key in GOAL_KEYS):
+        raise Unusable("its observation is not three flat vectors. Build it with Task, which flattens them")
     obs, achieved, goal = (math.prod(seen[key].shape or ()) for key in GOAL_KEYS)
     if achieved != goal:
         raise Unusable(f"its achieved goal has {achieved} values and its desired goal {goal}. Make them alike")
@@ -100,14 +123,43 @@ def _is_vector(space: Any) -> bool:
     return isinstance(space, Box) and len(space.shape) == 1
 
 
-def _random_steps(env: gymnasium.Env, actions: Box) -> list[Trial]:
-    rng, trials = np.random.default_rng(0), []
+def _random_steps(env: gymnasium.Env, actions: Box) -> tuple[list[Trial], int]:
+    """Some first steps, and how many of them paid what compute_reward gave straight afterwards."""
+    rng, trials, explained = np.random.default_rng(0), [], 0
     for seed in range(_STEPS):
+        np.random.seed(seed)
         goal = np.array(env.reset(seed=seed)[0]["desired_goal"])
         after, reward, _, _, info = env.step(rng.uniform(actions.low, actions.high).astype(actions.dtype))
         achieved, next_goal = np.array(after["achieved_goal"]), np.array(after["desired_goal"])
-        trials.append(Trial(achieved, goal, next_goal, float(reward), dict(info)))
-    return trials
+        trials.append(Trial(achieved, goal, next_goal, np.asarray(reward, float).item(), dict(info)))
+        with suppress(NotImplementedError):  # probe_reward says so
+            explained += pays_as_computed(env.get_wrapper_attr("compute_reward"), trials[-1])
+    return trials, explained
+
+
+def _random_path(env: gymnasium.Env, actions: Box) -> list[Observation]:
+    """The observations of an episode's first few steps."""
+    rng, path = np.random.default_rng(0), [copy.deepcopy(env.reset(seed=0)[0])]
+    for _ in range(_PATH_STEPS):
+        seen, _, terminated, truncated, _ = env.step(rng.uniform(actions.low, actions.high).astype(actions.dtype))
+        path.append(copy.deepcopy(seen))
+        if terminated or truncated:
+            break
+    return path
+
+
+def _ends_when_paid(env: gymnasium.Env, actions: Box, best_reward: float) -> bool:
+    """Whether the first success that random actions meet ends its episode. False if they meet none."""
+    rng, ended = np.random.default_rng(0), True
+    for step in range(_MOST_STEPS_TO_A_SUCCESS):
+        if ended:
+            np.random.seed(step)
+            env.reset(seed=step)
+        _, reward, terminated, truncated, _ = env.step(rng.uniform(actions.low, actions.high).astype(actions.dtype))
+        if reward == best_reward:
+            return bool(terminated)
+        ended = terminated or truncated
+    return False
 
 
 def _compute_terminated(env: gymnasium.Env, trial: Trial) -> GoalFunction | None:
@@ -121,11 +173,11 @@ def _compute_terminated(env: gymnasium.Env, trial: Trial) -> GoalFunction | None
     return None
 
 
-def _goal_columns(env: gymnasium.Env) -> slice | None:
-    seen, _ = env.reset(seed=0)
-    obs, achieved = seen["observation"], seen["achieved_goal"]
-    windows = (slice(start, start + len(achieved)) for start in range(len(obs) - len(achieved) + 1))
-    return next((window for window in windows if np.array_equal(obs[window], achieved)), None)
+def _goal_columns(observations: list[Observation]) -> slice | None:
+    obs, achieved = (np.array([seen[key] for seen in observations]) for key in ("observation", "achieved_goal"))
+    width = achieved.shape[1]
+    windows = (slice(start, start + width) for start in range(obs.shape[1] - width + 1))
+    return next((window for window in windows if np.array_equal(obs[:, window], achieved)), None)
 
 
 old_names.keep_in(globals())

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -40,6 +40,25 @@ class RewardFacts(NamedTuple):
     info: InfoLayout
     ends_on_success: bool
     ends_with_best_reward: bool
+
+
+def tolerant(function: GoalFunction, trial: Trial) -> GoalFunction:
+    """The function, made to take single goals if it takes only batches, and to give one number for each pair."""
+
+    def plainly(achieved: np.ndarray, goal: np.ndarray, info: dict[str, Any]) -> Any:
+        values = np.asarray(function(achieved, goal, info))
+        return values.reshape(np.shape(goal)[:-1]) if values.size == math.prod(np.shape(goal)[:-1]) else values
+
+    def as_a_batch(achieved: np.ndarray, goal: np.ndarray, info: dict[str, Any]) -> Any:
+        if np.ndim(goal) > 1:
+            return plainly(achieved, goal, info)
+        return np.reshape(function(achieved[None], goal[None], cast(Any, np.array([info]))), ())
+
+    for candidate in (plainly, as_a_batch):
+        with suppress(*_CALL_ERRORS, NotImplementedError):
+            float(candidate(trial.achieved, trial.goal, trial.info))
+            return candidate
+    return function
 
 
 def probe_reward(reward: GoalFunction, terminated: GoalFunction | None, trials: Sequence[Trial]) -> RewardFacts:
@@ -107,6 +126,10 @@ def _gives_step_rewards(reward: GoalFunction, trials: Sequence[Trial], info: Cal
     except _CALL_ERRORS:
         return False
     return bool(np.isclose(rewards, [[trial.reward] for trial in trials], atol=1e-5).any(1).all())
+
+
+def pays_as_computed(reward: GoalFunction, trial: Trial) -> bool:
+    return _gives_step_rewards(tolerant(reward, trial), [trial], lambda trial: trial.info)
 
 
 def _examples(keys: set[str], trials: Sequence[Trial]) -> dict[str, np.ndarray]:

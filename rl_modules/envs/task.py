@@ -1,16 +1,19 @@
 """A goal environment behind the one interface that the trainer uses."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import gymnasium
 import numpy as np
 
-from mpi_utils.errors import BadInput
+from mpi_utils.errors import BadInput, one_line
 from rl_modules.envs import catalog, lean_fetch
 from rl_modules.envs.entities import Entities
-from rl_modules.envs.functions import function_named
-from rl_modules.envs.probe import probe
+from rl_modules.envs.functions import close_now, function_named
+from rl_modules.envs.manners import Seeding, is_known, repeats, require_gymnasium_api
+from rl_modules.envs.probe import GOAL_KEYS, probe, refusing, sizes_of
 from rl_modules.envs.tasks.tabletop.env import Tabletop
 from rl_modules.envs.tasks.tabletop.mirrors import table_symmetry
 from rl_modules.envs.vector import OneByOne, VectorEnv
@@ -25,7 +28,14 @@ class Task:
     `info` is [rows, width] in the layout of `contract.info`. It may be left out where the reward reads none.
     """
 
-    def __init__(self, name: str, kwargs: dict[str, Any] | None = None, encoder: "Encoder | None" = None) -> None:
+    def __init__(
+        self,
+        name: str,
+        kwargs: dict[str, Any] | None = None,
+        encoder: "Encoder | None" = None,
+        most_copies: int | None = None,
+    ) -> None:
+        """`most_copies` limits the copies that run side by side. Without it, a task that needs to be alone is found."""
         self.id = catalog.resolve(name)
         self.name = catalog.short_name(self.id)
         self.kwargs, self.encoder = kwargs or {}, encoder
@@ -47,9 +57,76 @@ class Task:
         is_plain = not {catalog.NOISE, "render_mode"} & self.kwargs.keys()
         self.steps_in_batches = bool(self.table) and is_plain
         self._is_lean = self.id in lean_fetch.TASKS and is_plain
-        contract = probe(self._env, self.id)
+        # Gymnasium's wrappers can change rewards too, so a function's task is never taken on trust.
+        self.is_foreign = bool(function_named(self.id)) or not is_known(self._env)
+        self.most_copies, self.findings = most_copies, cast(list[str], [])  # for the user
+        self._judge, self._seeding = self._env, Seeding()
+        if self.is_foreign:
+            with refusing(self.id):
+                self._meet()
+        contract = probe(self._env, self.id, self._judge)
+        self._asked_before: tuple[tuple[Any, ...], np.ndarray] | None = None
         self.time_limit = contract.horizon  # in the environment's steps
         self.contract = replace(contract, horizon=-(-contract.horizon // self.repeat))
+
+        self.flat_layout = (
+            self._env.get_wrapper_attr("flat_layout") if self._env.has_wrapper_attr("flat_layout") else None
+        )
+        if self.flat_layout:
+            keys = dict.fromkeys(str(path[0]) for path, _, _ in self.flat_layout["observation"])
+            self.findings.append(
+                f"its observations are flattened, and the networks read {', '.join(keys)} and the goal"
+            )
+        if not contract.success_key:
+            self.findings.append("its info does not give success at every step, so the best reward counts as success")
+        if self.kwargs.get(catalog.PROJECTED):
+            self.findings.append("any goals are invented, so success rates are not the task's own")
+
+    @property
+    def has_further_keys(self) -> bool:
+        """Whether the networks read other keys of the task's observation than the usual three."""
+        return any(path[0] not in GOAL_KEYS for path, _, _ in (self.flat_layout or {}).get("observation", ()))
+
+    def _meet(self) -> None:
+        """Finds out how many copies may run at once, and sets one aside to compute rewards."""
+        sizes_of(self._env.observation_space, self._env.action_space)
+        require_gymnasium_api(self._env)
+        self._seeding = Seeding.of(self._env)
+        if not repeats(self._env, self._seeding):
+            self.findings.append("reset(seed) does not repeat its episodes, so neither runs nor scores repeat exactly")
+            self.most_copies = self.most_copies or 1  # nor could a shared simulator be told apart
+        if self.most_copies == 1:
+            return
+        try:
+            other = catalog.make(self.id, self.kwargs)
+        except Exception as error:  # each simulator refuses in a way of its own
+            self.most_copies = 1
+            self.findings.append(f"a second copy cannot be built ({one_line(error)}), so each rank runs one")
+            return
+        if other.unwrapped is self._env.unwrapped:
+            raise BadInput(f"'{self.id}' returned the same environment twice. It must build a new one each time.")
+        if self.most_copies or repeats(self._env, self._seeding, other):
+            # A reward function that reads the simulator's state gives the same answers, as long as that stands still.
+            self._judge = other
+            self._seeding.reset(other, 0)
+            return
+        self.most_copies = 1
+        self.findings.append("its copies affect one another, as with one shared simulator, so each rank runs one")
+        for each in (other, self._pool.pop()):  # the second may have left its own objects in the first one's world
+            with suppress(Exception):  # closing the one has closed the other's simulator too
+                close_now(each)
+        self._judge = self._env = self.envs(1)[0]
+
+    def require_steady_reward(self, *rows: Any) -> None:
+        """Asks again for the rewards of the last call's rows, and notes those of these."""
+        if self._asked_before and not np.allclose(
+            self.reward(*self._asked_before[0]), self._asked_before[1], atol=1e-5, equal_nan=True
+        ):
+            raise BadInput(
+                f"the compute_reward of '{self.id}' now gives other rewards for the same goals, so it reads the "
+                "simulator's present state and relabelled rewards would be wrong. Pass what it needs through info."
+            )
+        self._asked_before = rows, self.reward(*rows)
 
     def envs(self, count: int) -> list[gymnasium.Env]:
         while len(self._pool) < count:
@@ -76,7 +153,7 @@ class Task:
             return lean_fetch.LeanFetch(self.envs(count), self.time_limit)
         if self.table and self.steps_in_batches and count:
             return self.table.batch(self.time_limit)
-        return OneByOne(self.envs(count))
+        return OneByOne(self.envs(count), self._seeding.reset) if self.is_foreign else OneByOne(self.envs(count))
 
     def goal_scores(self, achieved: np.ndarray, goal: np.ndarray) -> dict[str, np.ndarray]:
         """The task's own metrics [rows] for the last steps of episodes, if it has any."""
@@ -86,7 +163,7 @@ class Task:
         """Rewards [rows] for the goals achieved after each action."""
         info = self._or_absent(info, len(goal))
         if self.contract.rewards_in_batches and not (np.isnan(info).any() and not np.isnan(info).all()):
-            compute_reward = self._env.get_wrapper_attr("compute_reward")
+            compute_reward = self._function("compute_reward")
             return np.asarray(compute_reward(achieved, goal, self.contract.info.unpack(info)), np.float32)
         return np.array(self._by_rows("compute_reward", achieved, goal, info), np.float32)
 
@@ -101,9 +178,13 @@ class Task:
         # The mazes collapse a batch to one boolean.
         return np.array(self._by_rows("compute_terminated", achieved, goal, self._or_absent(info, len(goal))), bool)
 
+    def _function(self, name: str) -> Callable[..., Any]:
+        own = self.contract.compute_reward if name == "compute_reward" else None
+        return own or cast(Callable[..., Any], self._judge.get_wrapper_attr(name))
+
     def _or_absent(self, info: np.ndarray | None, rows: int) -> np.ndarray:
         return np.full((rows, self.contract.info.width), np.nan) if info is None else info
 
     def _by_rows(self, name: str, achieved: np.ndarray, goal: np.ndarray, info: np.ndarray) -> list[Any]:
-        function, unpack = self._env.get_wrapper_attr(name), self.contract.info.unpack
+        function, unpack = self._function(name), self.contract.info.unpack
         return [function(*pair, unpack(entries)) for *pair, entries in zip(achieved, goal, info, strict=True)]

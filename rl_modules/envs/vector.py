@@ -1,6 +1,6 @@
 """Several episodes of one task, stepped together."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -22,9 +22,10 @@ class VectorEnv(Protocol):
 @dataclass(frozen=True)
 class OneByOne:
     envs: Sequence[gymnasium.Env]
+    start: Callable[[gymnasium.Env, int], Observation] = lambda env, seed: env.reset(seed=seed)[0]
 
     def reset(self, seeds: Sequence[int]) -> list[Observation]:
-        return [env.reset(seed=seed)[0] for env, seed in zip(self.envs, seeds, strict=True)]
+        return [self.start(env, seed) for env, seed in zip(self.envs, seeds, strict=True)]
 
     def step(self, episodes: Sequence[int], actions: np.ndarray) -> list[StepResult]:
         return [self.envs[episode].step(action) for episode, action in zip(episodes, actions, strict=True)]

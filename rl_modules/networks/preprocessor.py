@@ -17,8 +17,8 @@ _SMALLEST_DEVIATION = 0.01
 @dataclass(frozen=True)
 class InputSettings:
     heading = "Networks"
-    clip_obs: float = setting(200.0, "raw observations and goals are clipped to this size", 1e-6, rare=True)
-    clip_range: float = setting(5.0, "standardised inputs are clipped to this size", 1e-6, rare=True)
+    clip_obs: float = setting(200.0, "raw observations and goals are clipped to this size", 1e-6, 1e30, rare=True)
+    clip_range: float = setting(5.0, "standardised inputs are clipped to this size", 1e-6, 1e30, rare=True)
     relative_goal: bool = setting(False, "also feed the networks the goal minus the achieved goal")
     achieved_input: bool = setting(
         False, "also feed the networks the achieved goal, unless the observation already holds it", rare=True

@@ -1,6 +1,7 @@
 """Versioned files of tensors and plain values, which open without running any code."""
 
 import warnings
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -25,6 +26,10 @@ class TensorFormat:
 
     def load(self, path: Path) -> Any:
         try:
+            if zipfile.is_zipfile(path):  # torch does not look at the checksums that it wrote
+                with zipfile.ZipFile(path) as archive:
+                    if member := archive.testzip():
+                        raise zipfile.BadZipFile(member)
             with warnings.catch_warnings(action="ignore"):
                 return torch.load(path, map_location="cpu", weights_only=True)
         except Exception as error:  # a damaged file can raise nearly anything

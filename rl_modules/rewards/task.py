@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from her_modules.episodes import EXTRA_REWARD, SUCCEEDED
 from her_modules.transitions import Transitions, fields_read_by
 from rl_modules.envs.task import Task
 from rl_modules.rewards.base import Reward
@@ -84,3 +85,30 @@ class Lasting:
     def __call__(self, rows: Transitions) -> Tensor:
         reward = self.reward(rows)
         return reward.where(reward < sum(self.bounds) / 2, reward / (1 - self.gamma))
+
+
+@dataclass(frozen=True)
+class WithOutcomes:
+    """A goal's reward together with what no goal changes: whatever step() paid besides, and the cost of failing.
+
+    A failure that ends the episode pays a negative reward for all the steps to come. Otherwise it would be an escape.
+    """
+
+    reward: Reward
+    gamma: float
+
+    @property
+    def reads_fields(self) -> frozenset[str]:
+        return fields_read_by(self.reward, "__call__") | {"outcome"}
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """Those of the goal's reward. A job opens them when the first extra reward is seen."""
+        return self.reward.bounds
+
+    def __call__(self, rows: Transitions) -> Tensor:
+        reward, failed = self.reward(rows), rows.terminated & (rows.outcome[:, SUCCEEDED] == 0)
+        return (
+            reward.where(~failed | (reward >= 0), reward / (1 - self.gamma))
+            + rows.outcome[:, EXTRA_REWARD].nan_to_num()
+        )

@@ -6,6 +6,7 @@ import math
 import os
 import re
 import uuid
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,8 @@ _PLACES = ("dataset", "data_dir", "encoder")
 def run_path(settings: Settings) -> Path:
     """The default follows from the flags that were given, so a larger budget or a later release finds it again."""
     if (layout := settings[Layout]).run_dir is not None:
+        if not layout.run_dir.strip():  # a shell variable that was not set
+            raise BadInput("--run-dir is empty. Name a directory, or leave the flag out.")
         return Path(layout.run_dir).expanduser()
     experiment = settings[Experiment]
     chosen = (settings.given.keys() | _NAMED) - set(BUDGETS)
@@ -82,16 +85,21 @@ class RunDirectory:
             raise BadInput(f"{self.path} holds a run with other settings ({changes}). Choose another --run-dir.")
         return (self.path / SUMMARY).exists() and not changed
 
+    @cached_property
+    def run_id(self) -> str:
+        return str(self.earlier.get("run_id", uuid.uuid4().hex[:12]))
+
     def has_moved_data(self) -> bool:
         now = json.loads(json.dumps(self.settings.values()))
         return any(self.earlier["settings"].get(name) != now.get(name) for name in _PLACES)
 
     def begin(self, record: dict[str, Any], history: list[dict[str, Any]], resumes: bool) -> None:
         """Records this launch, and takes the log back to what the checkpoint knows."""
-        if not resumes and (self.path / POLICY).exists():
-            raise BadInput(f"{self.path} holds a policy but no checkpoint to go on from. Choose another --run-dir.")
+        if not resumes and (kept := [name for name in (POLICY, BEST, METRICS, SUMMARY) if (self.path / name).exists()]):
+            what = "a policy" if kept[0] in (POLICY, BEST) else "results"
+            raise BadInput(f"{self.path} holds {what} but no checkpoint to go on from. Choose another --run-dir.")
         (self.path / SUMMARY).unlink(missing_ok=True)
-        identity = {"format_version": FORMAT_VERSION, "run_id": self.earlier.get("run_id", uuid.uuid4().hex[:12])}
+        identity = {"format_version": FORMAT_VERSION, "run_id": self.run_id}
         settings = {"settings": self.settings.values(), "preset_values": self.settings.preset}
         write_json(self.path / CONFIG, identity | settings | record)
         if history or (self.path / METRICS).exists():

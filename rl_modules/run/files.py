@@ -16,14 +16,16 @@ def find_runs(paths: Sequence[Path]) -> list[Path]:
     """Each path is a run directory, or a folder with some below it. Pretraining runs are passed over."""
     runs: dict[Path, Path] = {}
     for path in (path.expanduser() for path in paths):
-        if not (found := sorted(file.parent for file in path.rglob(METRICS) if not _trains_an_encoder(file.parent))):
-            raise BadInput(f"there is no run with a {METRICS} in {path}.")
+        if not (found := sorted(file.parent for file in path.rglob(CONFIG) if _trains_a_policy(file.parent))):
+            raise BadInput(f"there is no run in {path}.")
         runs |= {run.resolve(): run for run in found}
     return list(runs.values())
 
 
-def _trains_an_encoder(run: Path) -> bool:
-    return bool(read_config(run).get("trains") == ENCODER)
+def _trains_a_policy(run: Path) -> bool:
+    """A run that has no evaluation yet has no log either, but it has taken its lock."""
+    is_run = (run / METRICS).exists() or (run / ".lock").exists()
+    return is_run and read_config(run).get("trains") != ENCODER
 
 
 def read_config(run: Path) -> dict[str, Any]:

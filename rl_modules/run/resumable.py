@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from mpi_utils.atomic import writing
-from mpi_utils.errors import Paused
+from mpi_utils.errors import BadInput, Paused
 from mpi_utils.pause import Pause
 from rl_modules.engine.checkpoint import Checkpoints
 from rl_modules.engine.cycles import Cycles
@@ -50,6 +50,11 @@ class Resumable:
 
     def _restore(self) -> Row | None:
         saved = self.checkpoints.restore(self.console.say)
+        self._run_id = self.world.on_root(lambda: self.directory.run_id)
+        if saved and saved.get("run_id", self._run_id) != self._run_id:
+            raise BadInput(
+                f"the checkpoint in {self.directory.path} is another run's. Restore its own, or change --run-dir."
+            )
         if saved:
             self.history, self._earlier_seconds = saved["history"], saved["wall_seconds"]
         return saved
@@ -81,7 +86,9 @@ class Resumable:
                 raise Paused(f"by {cause} at {self._where()}. The same command continues.")
 
     def _save(self) -> None:
-        self.checkpoints.save({"history": self.history, "wall_seconds": self._wall_seconds()} | self._to_save())
+        self.checkpoints.save(
+            {"run_id": self._run_id, "history": self.history, "wall_seconds": self._wall_seconds()} | self._to_save()
+        )
         self._last_save = time.perf_counter()
 
     def _wall_seconds(self) -> float:

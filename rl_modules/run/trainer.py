@@ -1,5 +1,6 @@
 """Trains a policy for a user: builds the method's plan, and runs it in a run directory."""
 
+import json
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
@@ -7,18 +8,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from her_modules import old_names
+from mpi_utils.errors import BadInput
 from mpi_utils.pause import Pause
 from rl_modules.accel.capture import is_recordable
 from rl_modules.acting.behaviours import idle
 from rl_modules.acting.evaluation import beside_doing_nothing, evaluate
-from rl_modules.acting.policy_file import checked_description
+from rl_modules.acting.policy_file import checked_description, read_contents
 from rl_modules.builders.context import RunContext
 from rl_modules.builders.registry import build_plan
 from rl_modules.engine import guards
 from rl_modules.engine.loop import Loop
 from rl_modules.run.banner import show_banner
 from rl_modules.run.console import Console
-from rl_modules.run.files import POLICY
+from rl_modules.run.files import CHECKPOINT, METRICS, POLICY, SUMMARY, read_metrics
 from rl_modules.run.outputs import Outputs
 from rl_modules.run.provenance import simulator_warning, versions
 from rl_modules.run.resumable import Resumable, Row
@@ -44,7 +46,7 @@ class Trainer(Resumable):
         started: float | None = None,
     ) -> None:
         layout, self.budget, self._on_evaluation = settings[Layout], settings[Budget], on_evaluation
-        world.waiting.stall_minutes = layout.stall_minutes
+        world.waiting.stall_minutes, world.threads = layout.stall_minutes, layout.threads or world.threads
         console = Console(world.is_root and not layout.quiet, warns=world.is_root)
         pause = Pause(world, layout.max_minutes, started)
         self.context = RunContext(settings, world, console, pause)
@@ -56,7 +58,7 @@ class Trainer(Resumable):
         self.outputs = Outputs(settings, self.plan, self.directory, console)
         self._do_nothing: dict[str, float] = {}
         self._evaluation_seconds = 0.0  # so that a resumed launch leaves room for its first one
-        self._is_stopped = False
+        self._is_stopped = self._told_of_extra_rewards = False
 
     def _check_plan(self) -> list[str]:
         """Before any work is done: a policy that cannot be saved would lose it."""
@@ -73,24 +75,46 @@ class Trainer(Resumable):
     def _was_finished(self) -> bool:
         if not self.world.on_root(self.directory.is_finished):
             return False
-        if self.world.on_root(self.directory.has_moved_data):
-            self.checkpoints.restore(self.console.say)  # refuses if it is other data
+        fault = self.world.on_root(self._fault_in_results)
+        # Restoring refuses data that has changed.
+        reads_data = self.plan.data_checksum and (self.world.on_root((self.directory.path / CHECKPOINT).exists))
+        if fault or reads_data or self.world.on_root(self.directory.has_moved_data):
+            saved = self._restore()
+            if fault and not saved:
+                raise BadInput(f"{fault}, and there is no checkpoint to write it from again.")
+            if fault:
+                self.console.say(f"warning: {fault}. It is written again from the checkpoint.")
+                self._is_stopped = self.history[-1:] == [self.world.on_root(self._final_row)]
+                return False
         self.console.say(
             f"{self.directory.path} is already finished. A larger --n-epochs extends it; "
             "for a new run, change --seed or --run-dir."
         )
         return True
 
+    def _final_row(self) -> Row:
+        return dict(json.loads((self.directory.path / SUMMARY).read_bytes())["final"])
+
+    def _fault_in_results(self) -> str | None:
+        """What is wrong with a finished run's policy or log, if anything."""
+        path = self.directory.path
+        try:
+            read_contents(path / POLICY)
+            is_whole = read_metrics(path)[-1:] == [self._final_row()]
+        except BadInput as error:
+            return str(error).removesuffix(".")
+        return None if is_whole else f"{path / METRICS} is cut short"
+
     def _begin(self, saved: Row | None) -> None:
         task, method = self.plan.task, self.settings[Experiment].method
         self.plan.policy.origin = {"env": task.id, "env_kwargs": task.kwargs, "method": method, "versions": versions()}
-        self.plan.policy.origin["epoch"] = self.loop.progress.epoch
+        self.plan.policy.origin |= {"epoch": self.loop.progress.epoch, "flat_layout": task.flat_layout}
         if saved:
             self._do_nothing = saved["do_nothing"]
         elif self.plan.start:
             self.world.together(self.plan.start)
         title = self.settings.method.title if self.settings.method else ""
-        self._record_launch(resumes=saved is not None, method_title=title or method)
+        self._record_launch(resumes=saved is not None, method_title=title or method, task_findings=task.findings)
         show_banner(self.context, self.directory.path)
         if saved:
             progress = self.loop.progress
@@ -140,6 +164,13 @@ class Trainer(Resumable):
     def _publish(self, row: Row | None) -> None:
         ends_epoch, self.plan.policy.origin["epoch"] = self._ends_epoch(), self.loop.progress.epoch
         self._write(partial(self.outputs.publish, self.history if row else None))
+        paid = self.loop.progress.extra_rewards
+        if (count := paid.get("penalties", 0) + paid.get("bonuses", 0)) and not self._told_of_extra_rewards:
+            self._told_of_extra_rewards = True
+            self.console.say(
+                f"note: on {count:,.0f} of {paid['steps']:,.0f} steps, step() paid {paid['extra'] / count:.3g} more "
+                "than compute_reward on average. The task's training reward includes that, under any goal"
+            )
         if ends_epoch:
             self._write(self._keep_epoch)
         if row:  # a collective on every rank, since a script may give its callback to rank 0 alone

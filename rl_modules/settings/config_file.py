@@ -17,19 +17,32 @@ from rl_modules.settings.parser import FlagParser
 MOST_BYTES, MOST_VALUES = 256_000, 20_000
 
 
+_YAML_BOOLEANS = {"yes": True, "on": True, "no": False, "off": False}
+
+
 class Config(NamedTuple):
     typed: dict[str, Any]  # what the user wrote, which counts as flags
     recorded: dict[str, Any]  # what a run lists: every setting, those that had no effect on it too
 
 
 class _Loader(yaml.SafeLoader):
-    """Reads scalars as JSON does: 1e-3 is a number, and `off`, 1:30 and dates are text."""
+    """Reads scalars as JSON does: 1e-3 is a number, and 1:30 and dates are text. So is `off`, at the top."""
 
     yaml_implicit_resolvers = {}  # noqa: RUF012
+    _depth = 0
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         _unique([(str(key.value), None) for key, _ in node.value])
-        return super().construct_mapping(node, deep)
+        self._depth += 1
+        values = super().construct_mapping(node, deep=True)
+        self._depth -= 1
+        for key, value in node.value:
+            if isinstance(value, yaml.ScalarNode) and not value.style and value.tag.endswith((":str", ":int")):
+                if self._depth and value.value.lower() in _YAML_BOOLEANS:  # an argument of a task has no type to go by
+                    values[key.value] = _YAML_BOOLEANS[value.value.lower()]
+                elif not self._depth and value.tag.endswith(":int"):  # its setting may be a name, such as 2024_01
+                    values[key.value] = value.value
+        return values
 
 
 for _tag, _pattern in {

@@ -36,6 +36,11 @@ class Experiment:
         None, "standard deviation of Gaussian noise that the environment adds to every action", 0, rare=True
     )
     action_repeat: int | None = setting(None, "environment steps that each action is held for", 1, MOST_REPEATS)
+    whole_observation: bool = setting(
+        False,
+        "feed the networks every key of the task's observation. It is false in the runs of earlier releases",
+        rare=True,
+    )
     method: str = setting("ddpg", "the learning method: one of those listed above, or module:name for your own")
     online: bool = setting(
         True, "learn from new episodes. With a dataset or an offline method, true fine-tunes after offline training"
@@ -61,6 +66,15 @@ class Layout:
     save_dir: str = setting("runs", "the folder for runs that have no --run-dir")
     device: str = setting("auto", "where updates run: auto (a GPU if there is one), cpu, cuda or the number of a GPU")
     learners: str = setting("auto", "how many ranks compute gradients: auto, all or a number")
+    envs_per_rank: int | None = setting(
+        None,
+        "copies of the task that a rank runs side by side; if unset, 16, or 1 if copies affect one another",
+        1,
+        1000,
+    )
+    threads: int | None = setting(
+        None, "threads of each rank; if unset, OMP_NUM_THREADS, or its share of the cores up to 4", 1, 1024
+    )
     kernel: bool = setting(
         True, "update small networks on the CPU with our C kernel, if a compiler can build it", rare=True
     )

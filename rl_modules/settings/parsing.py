@@ -8,7 +8,7 @@ from typing import Any
 
 from mpi_utils.errors import unknown_name
 
-_TRUE, _FALSE = ("true", "yes", "t", "y", "1"), ("false", "no", "f", "n", "0")
+_TRUE, _FALSE = ("true", "yes", "on", "t", "y", "1"), ("false", "no", "off", "f", "n", "0")
 
 
 def flag(name: str) -> str:

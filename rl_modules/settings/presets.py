@@ -10,6 +10,9 @@ from rl_modules.settings.groups import Experiment
 from rl_modules.settings.method_settings import add_flags, other_flags, settings_of
 from rl_modules.settings.parser import FlagParser, unreadable
 
+# These are in every preset, and are not defaults, so that an older run, which keeps its preset, goes on without them.
+_SINCE_THE_FIRST_RUNS: Preset = {"achieved_input": True, "whole_observation": True, "clip_obs": 1e9}
+
 
 def preset_values(name: str, method: Method, given: dict[str, Any], offline: bool) -> tuple[Preset, list[str]]:
     """The preset that the `given` settings choose for the method called `name`, and notes for the user."""
@@ -22,7 +25,7 @@ def preset_values(name: str, method: Method, given: dict[str, Any], offline: boo
         values = values | method.for_horizon(arguments[0], horizon) | own
     declared = settings_of(method)
     try:
-        checked = _checked({"achieved_input": True} | values, method)
+        checked = _checked(_SINCE_THE_FIRST_RUNS | values, method)
     except BadInput as error:
         raise BadInput(f"the {arguments[0]} preset of the method '{name}' is wrong: {error}") from error
     idle = [key for key in own if key not in declared]

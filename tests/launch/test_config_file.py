@@ -54,7 +54,7 @@ def test_flags_beat_the_file(read):
         ("n_quantiles: 5", "no meaning for online --method ddpg"),
         (f"env: {TOY}", "pass that as --env"),
         ("env: !!python/object/apply:os.getcwd []", "could not determine a constructor"),
-        ("env_kwargs: &a {x: *a}", "nested too deeply"),
+        ("env_kwargs: &a {x: *a}", "line 1: .*recursive"),
         pytest.param("#" * 300_000, "larger than 256,000 bytes", id="large"),
     ],
 )

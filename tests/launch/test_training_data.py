@@ -11,6 +11,7 @@ from launch.cli.train_flags import resolve
 from mpi_utils.errors import BadInput
 from offline_data import formats
 from rl_modules.builders.context import RunContext
+from runs import train_here
 
 REACH = FIXTURES / "dataset-v1"
 
@@ -97,9 +98,9 @@ def test_actions_out_of_bounds_are_located(alone, tmp_path):
         loaded(alone, "--dataset", tmp_path / "d")
 
 
-def test_data_from_another_task_is_pointed_out(alone):
-    _, context = loaded(alone, "--dataset", REACH, "--env-noise", 1)
-    assert "was made on FetchReach-v4 {}" in context.settings.notes[0]
+def test_data_from_another_task_is_pointed_out(alone, tmp_path, capsys):
+    train_here(alone, tmp_path, "--env", "FetchReach", "--dataset", REACH, "--env-noise", 1, "--n-epochs", 1)
+    assert f"note: {REACH} was made on FetchReach-v4 {{}}" in capsys.readouterr().out
 
 
 def test_generate_never_overwrites_another_dataset(alone, tmp_path, capsys):

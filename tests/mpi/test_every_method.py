@@ -45,8 +45,8 @@ CASES = [*OFFLINE, *ONLINE, "entities-from-data"]
 AFTER_ONE_CYCLE = ["--max-minutes", "0.001"]
 
 
-# These are checked on several ranks with the C kernel and Open MPI too.
-_EQUIPPED = ("ddpg-online", "sac-online", "outpace-online", "gofar", "pixels")
+# CI checks these under Open MPI too.
+_EQUIPPED = ("ddpg-online", "pixels")
 
 
 @pytest.fixture(params=[pytest.param(name, marks=[pytest.mark.equipped] * (name in _EQUIPPED)) for name in CASES])
@@ -62,25 +62,30 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def flags(folder, alone):
+def flags(request, folder, alone):
     generate.main(alone, ["--env", TOY, "--policy", "random", "--episodes", "20", "--out", f"{folder}/native"])
     dataset.main(alone, ["convert", f"{folder}/native", f"{folder}/data.pkl", "--to", "gofar"])
     data = ["--dataset", f"{folder}/native:1", f"{folder}/data.pkl:2"]
     cases = {name: [*own, *data] for name, own in OFFLINE.items()} | ONLINE
     generate.main(alone, [*TABLE[:4], "--policy", "scripted", "--episodes", "5", "--out", f"{folder}/table"])
     cases["entities-from-data"] = [*TABLE, "--method", "gofar", "--network", "eit", "--dataset", f"{folder}/table"]
-    cases = {
-        name: [*TINY, *own, "--policy-polyak", "0.5"] for name, own in cases.items() if name != "pixels" or has_gl()
-    }
+    cases = {name: [*TINY, *cases[name], "--policy-polyak", "0.5"] for name in asked_of(request)}
     for name, own in cases.items():
         train_here(alone, folder / "unbroken" / name, *own)
     return cases
 
 
+def asked_of(request):
+    """The cases that can run here, and for which some chosen test of this file uses the requesting fixture."""
+    users = [
+        item for item in request.session.items if item.path == request.path and request.fixturename in item.fixturenames
+    ]
+    asked = {item.callspec.params["case"] if "case" in item.fixturenames else "fine-tuning" for item in users}
+    return [name for name in CASES if name in asked and (name != "pixels" or has_gl())]
+
+
 def on_ranks(request, ranks, folder, flags, *more):
-    """Trains the cases for which some test that will run uses the requesting fixture."""
-    asked = {item.callspec.params["case"] for item in request.session.items if request.fixturename in item.fixturenames}
-    flags = {name: own for name, own in flags.items() if name in asked}
+    flags = {name: flags[name] for name in asked_of(request)}
     python("-m", "train_each", folder, json.dumps({name: [*own, *more] for name, own in flags.items()}), ranks=ranks)
 
 

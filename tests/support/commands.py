@@ -23,6 +23,8 @@ ENVIRONMENT = os.environ | {
     "CUDA_VISIBLE_DEVICES": "",  # tests/gpu asks for its own
     # Tests run side by side, so nothing may spin on a core.
     "OMP_WAIT_POLICY": "passive",
+    "OMP_NUM_THREADS": "1",  # as in the tests' own process, since more threads round differently
+    "MPI_GCRL_OWN_THREADS": "1",
     "OMPI_MCA_mpi_yield_when_idle": "1",
     "OMPI_MCA_hwloc_base_binding_policy": "none",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",

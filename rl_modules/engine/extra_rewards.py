@@ -1,0 +1,35 @@
+"""Keeps account of what a task's step() pays beyond its compute_reward, which replay pays under any goal."""
+
+import math
+
+import numpy as np
+
+from her_modules.episodes import EXTRA_REWARD, GOAL_REWARD, Episodes
+from mpi_utils.errors import BadInput, Failure
+
+_FEWEST_STEPS, _MOST_CORRELATION = 20, 0.9
+
+
+def account(sums: dict[str, float], episodes: Episodes) -> None:
+    """Adds the episodes to the sums. Refuses an extra reward that does depend on the goal. Every rank has the same."""
+    if episodes.outcome is None:
+        return
+    extra, goal = episodes.outcome[episodes.step_rows()][:, [EXTRA_REWARD, GOAL_REWARD]].astype(np.float64).T
+    terms = {"steps": np.ones_like(goal), "penalties": extra < 0, "bonuses": extra > 0, "extra": extra, "goal": goal}
+    for name, values in (terms | {"extra2": extra * extra, "goal2": goal * goal, "both": extra * goal}).items():
+        sums[name] = sums.get(name, 0.0) + float(values.sum())
+    if not math.isfinite(sums["both"]):
+        raise Failure(
+            "a training episode has NaN or infinity in a reward. Nothing from after the last checkpoint was saved."
+        )
+    mean = {name: total / sums["steps"] for name, total in sums.items()}
+    variances = (mean["extra2"] - mean["extra"] ** 2) * (mean["goal2"] - mean["goal"] ** 2)
+    covariance = mean["both"] - mean["extra"] * mean["goal"]
+    if (
+        sums["penalties"] + sums["bonuses"] >= _FEWEST_STEPS
+        and covariance**2 > _MOST_CORRELATION**2 * variances > 1e-18
+    ):
+        raise BadInput(
+            "the task's step() pays something that compute_reward does not, and it follows the goal, as a bonus for "
+            "success does. Relabelled rewards would be wrong. Move it into compute_reward."
+        )

@@ -1,0 +1,73 @@
+"""Makes any goal task with numbers for observations look like one with three flat float vectors."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from mpi_utils.errors import BadInput
+from rl_modules.envs.flat_layout import FlatLayout, Leaf, as_declared, flattened
+
+_GOALS = ("achieved_goal", "desired_goal")
+
+
+def adapted(env: gymnasium.Env, name: str, only_goal_keys: bool = False) -> gymnasium.Env:
+    """The environment itself, if it has that form already or is no goal task at all."""
+    space = env.observation_space
+    if not isinstance(space, spaces.Dict) or not all(key in space.spaces for key in _GOALS):
+        return env
+    others = sorted((key for key in space.spaces if key not in _GOALS), key=lambda key: (key != "observation", key))
+    layout = {
+        "observation": [
+            leaf for key in others[: 1 if only_goal_keys else None] for leaf in _leaves(space[key], [key], name)
+        ]
+    }
+    layout |= {key: list(_leaves(space[key], [key], name)) for key in _GOALS}
+    layout["observation"] = layout["observation"] or layout["achieved_goal"]
+    is_flat = all(
+        [(path, len(shape), np.dtype(dtype).kind) for path, shape, dtype in leaves] == [([key], 1, "f")]
+        for key, leaves in layout.items()
+    )
+    return env if is_flat else Flattened(env, layout)
+
+
+class Flattened(gymnasium.ObservationWrapper):
+    """Every key but the two goals becomes part of `observation`. The task's own functions get goals as it declares."""
+
+    def __init__(self, env: gymnasium.Env, layout: FlatLayout) -> None:
+        super().__init__(env)
+        self.flat_layout = layout
+        widths = {key: sum(math.prod(shape) for _, shape, _ in leaves) for key, leaves in layout.items()}
+        self.observation_space = spaces.Dict(
+            {key: spaces.Box(-np.inf, np.inf, (width,), np.float64) for key, width in widths.items()}
+        )
+        for function in ("compute_reward", "compute_terminated"):
+            if env.has_wrapper_attr(function):
+                setattr(self, function, partial(self._call, env.get_wrapper_attr(function)))
+
+    def observation(self, observation: Any) -> dict[str, np.ndarray]:
+        return flattened(self.flat_layout, observation)
+
+    def _call(self, function: Callable[..., Any], achieved: np.ndarray, goal: np.ndarray, info: Any) -> Any:
+        declared = (
+            as_declared(self.flat_layout[key], np.asarray(flat))
+            for key, flat in zip(_GOALS, (achieved, goal), strict=True)
+        )
+        return function(*declared, info)
+
+
+def _leaves(space: spaces.Space[Any], path: list[str | int], name: str) -> Iterator[Leaf]:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        for key, part in space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces):
+            yield from _leaves(part, [*path, key], name)
+    elif space.shape is None or space.dtype is None or space.dtype.kind not in "fiub" or len(space.shape) > 2:
+        raise BadInput(
+            f"cannot train on '{name}': its observation's {path[-1]!r} is an image or is not numbers. "
+            "Leave it out, or turn it into a vector, in an ObservationWrapper."
+        )
+    elif math.prod(space.shape):
+        yield path, list(space.shape), space.dtype.name

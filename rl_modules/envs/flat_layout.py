@@ -1,0 +1,45 @@
+"""How a task's own observation maps to three flat float vectors, and back. It needs no simulator."""
+
+import math
+import operator
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any, cast
+
+import numpy as np
+
+from mpi_utils.errors import BadInput
+
+# One array of the task's observation: the keys that lead to it, its shape, and the name of its dtype.
+Leaf = tuple[list[str | int], list[int], str]
+# The leaves that are laid end to end in each of `observation`, `achieved_goal` and `desired_goal`.
+FlatLayout = dict[str, list[Leaf]]
+
+
+def flattened(layout: FlatLayout, observation: Any) -> dict[str, np.ndarray]:
+    """Any leading axes, those of a batch, are kept."""
+    return {key: np.concatenate([_row(observation, leaf) for leaf in leaves], -1) for key, leaves in layout.items()}
+
+
+def as_declared(leaves: Sequence[Leaf], flat: np.ndarray) -> Any:
+    """A goal, or a batch of them, in the shapes and types that the task declares."""
+    edges, tree = np.cumsum([math.prod(shape) for _, shape, _ in leaves]), cast(dict[Any, Any], {})
+    for (path, shape, dtype), values in zip(leaves, np.split(flat, edges[:-1], -1), strict=True):
+        rounded = values if np.dtype(dtype).kind == "f" else np.rint(values)
+        branch = tree
+        for key in path[:-1]:
+            branch = branch.setdefault(key, {})
+        branch[path[-1]] = rounded.astype(dtype).reshape((*flat.shape[:-1], *shape))[()]
+    return next(iter(tree.values()))
+
+
+def _row(observation: Any, leaf: Leaf) -> np.ndarray:
+    path, shape, _ = leaf
+    name = "".join(f"[{key!r}]" for key in path)
+    try:
+        values = np.asarray(reduce(operator.getitem, path, observation), np.float64)
+    except (KeyError, IndexError, TypeError) as error:
+        raise BadInput(f"the observation has no {name}, which its task declares.") from error
+    if list(values.shape[values.ndim - len(shape) :]) != list(shape):
+        raise BadInput(f"the observation's {name} has shape {values.shape}, but its task declares {tuple(shape)}.")
+    return values.reshape(*values.shape[: values.ndim - len(shape)], math.prod(shape))
