@@ -18,8 +18,8 @@ setup(
         "cloudpickle>=2",
         "gymnasium>=1.2,<2",
         "gymnasium-robotics>=1.4.2,<1.5",
-        # Before 3.8.1 FetchPush starts 2 cm elsewhere; from 3.12 no Fetch task can be built.
-        "mujoco>=3.8.1,<3.12",
+        # Before 3.8.1 FetchPush starts 2 cm elsewhere; from 4 on the ant moves differently.
+        "mujoco>=3.8.1,<4",
         "matplotlib>=3.8",
         "mpi4py>=4.1",
         "numpngw>=0.1.4",
@@ -38,9 +38,11 @@ setup(
         "minari": ["minari[hdf5]>=0.5.3,<0.6"],
         "mp4": ["imageio>=2.34", "imageio-ffmpeg>=0.5"],
         "onnx": ["onnx>=1.17", "onnxruntime>=1.20", "onnxscript>=0.5"],
+        "panda": ["panda-gym>=3.0.7,<4"],
         "tune": ["optuna>=4.2"],
         "tensorboard": ["tensorboard>=2.18"],
         "dev": [
+            "highway-env",
             "hypothesis",
             "import-linter",
             "mypy",

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from her_modules.episodes import Episodes
-from her_modules.error_priority import ErrorPriority, Table
+from her_modules.error_priority import ErrorPriority
 from her_modules.priority import MovementPriority
 from her_modules.relabel import Relabeller
 
@@ -45,23 +45,19 @@ class IndexSampler:
 
     def __init__(self, pool: ReplaySource) -> None:
         self.episodes = episodes = pool.episodes()
-        self._table: Table | None = None
-        if pool.errors:
-            self._table, self._edges = pool.errors.table(episodes, pool.priority(episodes)), episodes.lengths.cumsum()
-        else:
-            self._edges = np.cumsum(episodes.lengths * pool.priority(episodes))
+        self._errors = pool.errors
+        self._weights = (pool.errors.totals(episodes) if pool.errors else episodes.lengths) * pool.priority(episodes)
+        self._edges = np.cumsum(self._weights)
 
     def __call__(self, draws: np.ndarray, relabeller: Relabeller) -> SampleIndices:
         episode_draw, step_draw, relabel_coin, goal_draw, other_coin, other_draw = draws.T
-        episodes = self.episodes
-        if self._table:
-            entry = pick(self._table.edges, episode_draw)
-            episode = np.searchsorted(self._edges, entry, side="right")
-            step, importance = entry - self._edges[episode] + episodes.lengths[episode], self._table.importance[entry]
-        else:
-            episode = pick(self._edges, episode_draw)
-            step, importance = (step_draw * episodes.lengths[episode]).astype(np.int64), np.ones(len(draws), np.float32)
+        episodes, episode = self.episodes, pick(self._edges, episode_draw)
         first, length = episodes.starts[episode], episodes.lengths[episode]
+        if self._errors:
+            left_of_draw = 1 - (self._edges[episode] - episode_draw * self._edges[-1]) / self._weights[episode]
+            step, importance = self._errors.steps(first, length, left_of_draw)
+        else:
+            step, importance = (step_draw * length).astype(np.int64), np.ones(len(draws), np.float32)
         relabelled, offset = relabeller(step, length, relabel_coin, goal_draw)
         other, other_fraction = np.divmod(other_draw * len(episodes), 1)
         other = other.astype(np.int64)

@@ -28,22 +28,27 @@ class ReplayBuffer:
         self.episodes = Episodes.packed(self._columns, np.zeros(0), np.zeros(0))  # oldest first
 
     def add(self, new: Episodes) -> None:
-        starts, lengths, terminated = self.episodes.starts, self.episodes.lengths, self.episodes.terminated
-        for episode, length in enumerate(new.lengths):
-            if length + 1 > self._rows:
-                raise ValueError(f"an episode of {length} steps does not fit a store of {self._rows} rows")
-            start = self._next_row if self._next_row + length + 1 <= self._rows else 0
+        if new.lengths.max(initial=0) + 1 > self._rows:
+            raise ValueError(f"an episode of {new.lengths.max()} steps does not fit a store of {self._rows} rows")
+        placed = np.zeros(len(new), np.int64)
+        for episode, length in enumerate(new.lengths.tolist()):
+            start = placed[episode] = self._next_row if self._next_row + length + 1 <= self._rows else 0
             self._next_row = start + length + 1
             for name, column in self._columns.items():
                 column[start : self._next_row] = getattr(new, name)[new.span(episode)]
-            overwritten = np.flatnonzero((starts < self._next_row) & (starts + lengths >= start))
-            # Older episodes go with the overwritten ones, so that what stays is always the latest.
-            kept = slice(overwritten[-1] + 1 if len(overwritten) else 0, None)
-            starts, lengths = np.append(starts[kept], start), np.append(lengths[kept], length)
-            terminated = np.append(terminated[kept], new.terminated[episode])
-        dropped = self.added + len(new) - len(starts)
-        self.episodes = Episodes(
-            **self._columns, starts=starts, lengths=lengths, terminated=terminated, dropped=dropped
+        held = self.episodes
+        starts, first = np.append(held.starts, placed), 0
+        # What stays is the present lap of the ring, and the part of the lap before that it has not reached.
+        laps = [0, *(np.flatnonzero(np.diff(starts) <= 0) + 1)]
+        if len(laps) > 1:
+            first = int(laps[-2] + np.searchsorted(starts[laps[-2] : laps[-1]], self._next_row))
+        lengths, terminated = np.append(held.lengths, new.lengths), np.append(held.terminated, new.terminated)
+        self.episodes = replace(
+            held,
+            starts=starts[first:],
+            lengths=lengths[first:],
+            terminated=terminated[first:],
+            dropped=held.dropped + first,
         )
 
     def keep_only(self, which: np.ndarray) -> None:

@@ -6,6 +6,7 @@ import json
 import os
 import sys
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +16,8 @@ from mpi_utils.errors import BadInput, Failure
 
 # The ranks of a killed job outlive their launcher by a moment.
 _LOCK_SECONDS = 3.0
+# 524 is the kernel's own ENOTSUPP, which Cray's DVS lets through.
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, 524)
 
 
 class Taken(BadInput):
@@ -24,7 +27,8 @@ class Taken(BadInput):
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file to write, which takes the place of `path` only if the block finishes."""
-    aside = path.with_name(f".{path.name}.part")
+    # Some file systems hold a lock only within a node, so two nodes must not write into one file.
+    aside = path.with_name(f".{path.name}.{zlib.crc32(os.uname().nodename.encode()):x}.part")
     try:
         with aside.open("wb") as file:
             yield file
@@ -68,18 +72,27 @@ def lock(path: Path, if_taken: str, wait_seconds: float = _LOCK_SECONDS) -> Bina
     file, began = path.open("ab"), time.monotonic()
     while True:
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
+            _lock_now(file)
+        except (BlockingIOError, PermissionError) as error:  # POSIX allows lockf either
             if time.monotonic() - began < wait_seconds:
                 time.sleep(0.1)
                 continue
             file.close()
             raise Taken(if_taken) from error
         except OSError as error:
-            if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+            if error.errno not in _NO_LOCKS:
                 raise
             print(f"warning: this file system has no locks, so keep other jobs out of {path.parent}", file=sys.stderr)
         return file
+
+
+def _lock_now(file: BinaryIO) -> None:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        if error.errno not in _NO_LOCKS:
+            raise
+        fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def _sync_folder(folder: Path) -> None:

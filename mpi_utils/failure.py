@@ -6,6 +6,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from types import ModuleType
 from typing import TYPE_CHECKING, NoReturn
 
@@ -40,7 +41,7 @@ def run_on_all_ranks(command: Callable[["World"], None]) -> int:
     if launch and cannot_connect(launch, library):
         return _refuse_lone_copies(launch, library)
     if not MPI.Is_initialized():
-        MPI.Init_thread()
+        MPI.Init_thread(MPI.THREAD_FUNNELED)  # asking for more would rule out networks such as a UCX without threads
     if launch and launch.tasks > 1 and MPI.COMM_WORLD.Get_size() == 1:
         return _refuse_lone_copies(launch, library)
     from mpi_utils.world import World
@@ -49,8 +50,7 @@ def run_on_all_ranks(command: Callable[["World"], None]) -> int:
     mishaps = MPI.COMM_WORLD.Dup()
     try:
         world = World()
-        if world.size > 1:
-            watch(world.waiting, lambda cause: _abort(mishaps, FAILED, f"error (rank {world.rank}): {cause}"))
+        watch(world.waiting, partial(_end_stalled, world), owns_signals=True)
         command(world)
     except Ending as ending:
         return _end_together(mishaps, ending)
@@ -77,7 +77,7 @@ def hosted_world() -> Iterator["World"]:
     mpi = _connected(launch)
     own, mishaps = mpi.COMM_WORLD.Dup(), mpi.COMM_WORLD.Dup()
     world = World(own)
-    stop_watching = watch(world.waiting, lambda cause: _abort(mishaps, FAILED, f"error (rank {world.rank}): {cause}"))
+    stop_watching = watch(world.waiting, partial(_end_stalled, world))
     try:
         yield world
     except BaseException as error:
@@ -108,7 +108,7 @@ def _connected(launch: Launch | None) -> ModuleType:
 
     library = MPI.get_vendor()[0]
     if not MPI.Is_initialized() and not (launch and cannot_connect(launch, library)):
-        MPI.Init_thread()
+        MPI.Init_thread(MPI.THREAD_FUNNELED)
     if launch and (not MPI.Is_initialized() or MPI.COMM_WORLD.Get_size() == 1):
         raise BadInput(lone_copies_message(launch, library))
     return MPI
@@ -140,6 +140,14 @@ def _abort(comm: "MPI.Intracomm", status: int, message: str) -> int:
     if comm.Get_size() > 1:
         _end_job(status)
     return status
+
+
+def _end_stalled(world: "World", cause: str) -> NoReturn:
+    """Runs on the watchdog's thread, whose only call of MPI is the one that ends the job."""
+    _say(f"error (rank {world.rank}): {cause}")
+    if world.size > 1:
+        _end_job(FAILED)
+    os._exit(FAILED)
 
 
 def _end_job(status: int) -> NoReturn:

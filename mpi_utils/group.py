@@ -1,5 +1,6 @@
 """Collectives over a set of ranks, which sleep while they wait if cores are short."""
 
+import os
 import pickle
 import time
 from collections.abc import Callable, Sequence
@@ -31,14 +32,25 @@ def wait_asleep(request: "MPI.Request", timeout: float = float("inf")) -> bool:
     return True
 
 
+def _wait_yielding(request: "MPI.Request") -> None:
+    """As quick as spinning on a core of its own, and gives way to any other process that wants the core."""
+    began = time.perf_counter()
+    while not request.Test():
+        if time.perf_counter() - began < _LONGEST_NAP:
+            os.sched_yield()
+        else:
+            time.sleep(_SHORTEST_NAP)
+
+
 class Group:
     """A set of ranks. Every member must call the same collectives in the same order.
 
     Without a communicator it is this process alone, which needs no MPI.
     """
 
-    def __init__(self, comm: "MPI.Intracomm | None", sleeps: bool, waiting: Waiting) -> None:
+    def __init__(self, comm: "MPI.Intracomm | None", sleeps: bool, waiting: Waiting, yields: bool = False) -> None:
         self.comm, self.sleeps, self.waiting = cast("MPI.Intracomm", comm), sleeps, waiting
+        self.yields = yields  # whether other jobs may want its cores
         self.rank, self.size = (0, 1) if comm is None else (comm.Get_rank(), comm.Get_size())
 
     @property
@@ -80,6 +92,10 @@ class Group:
             outcome = work()
         except Ending as error:
             outcome = error
+        return self.unless_ended(outcome)
+
+    def unless_ended(self, outcome: T | Ending) -> list[T]:
+        """Every rank's outcome. If any is an Ending, all raise the first."""
         results = []
         for outcome_of_rank in self.gather_all(outcome):
             if isinstance(outcome_of_rank, Ending):
@@ -97,6 +113,8 @@ class Group:
         self.waiting.since = began = time.perf_counter()
         if self.sleeps:
             wait_asleep(started(*buffers))
+        elif self.yields:
+            _wait_yielding(started(*buffers))
         else:
             blocking(*buffers)
         self.waiting.since = None

@@ -42,7 +42,8 @@ class World(Group):
             self.seats.append(Seat(node, ranks_on[node], len(cores[node])))
             ranks_on[node] += 1
         # The same on every rank: blocking and non-blocking collectives do not match each other.
-        super().__init__(comm, sleeps=_crowded(self.seats), waiting=Waiting())
+        # A job on several nodes has its cores to itself, and needs the blocking ones, which are tuned for networks.
+        super().__init__(comm, sleeps=_crowded(self.seats), waiting=Waiting(), yields=len(cores) == 1)
         self.nodes, self.cores = len(cores), sum(map(len, cores.values()))
         self.seat = self.seats[self.rank]
         self.threads = thread_budget(self.seat.node_cores, ranks_on[self.seat.node])
@@ -103,7 +104,8 @@ class World(Group):
         comm = self.comm.Split(0 if self.rank in ranks else MPI.UNDEFINED, self.rank)
         if self.rank not in ranks:
             return None
-        self._subgroups.append(Group(MPI.Intracomm(comm), _crowded([self.seats[rank] for rank in ranks]), self.waiting))
+        sleeps = _crowded([self.seats[rank] for rank in ranks])
+        self._subgroups.append(Group(MPI.Intracomm(comm), sleeps, self.waiting, self.yields))
         return self._subgroups[-1]
 
     def free_subgroups(self) -> None:

@@ -1,6 +1,5 @@
 """A dataset in memory or mapped from disk, whatever its format, and the checks it must pass."""
 
-import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,10 @@ import numpy as np
 
 from her_modules.episodes import COLUMNS, Episodes
 from mpi_utils.errors import BadInput
+from mpi_utils.limits import memory_limit
+
+_MOST_RANGES_OUTSIDE = 4
+TAKEN = "The formats that are read: ours, GoFAR's, Minari's, OGBench's, D4RL's and the demonstrations of Baselines."
 
 
 @dataclass(frozen=True)
@@ -32,8 +35,16 @@ def check_finite(dataset: Dataset, which: range | None = None) -> None:
                 raise BadInput(f"{locate(dataset, first, chunk, ~finite)}: '{name}' holds NaN or infinity.")
 
 
-def check_actions(dataset: Dataset, which: range, low: np.ndarray, high: np.ndarray) -> None:
-    slack = 1e-3 * (high - low)
+def count_unclipped(dataset: Dataset, which: range, low: np.ndarray, high: np.ndarray) -> int:
+    """The action values that were recorded before they were clipped. One far outside is in other units, and refused."""
+    check_actions(dataset, which, low, high, ranges=_MOST_RANGES_OUTSIDE)
+    slack, chunks = 1e-3 * (high - low), (chunk for _, chunk in dataset.episodes.chunks(which))
+    actions = (chunk.action.take(chunk.step_rows(), 0) for chunk in chunks)
+    return sum(int(((each < low - slack) | (each > high + slack)).sum()) for each in actions)
+
+
+def check_actions(dataset: Dataset, which: range, low: np.ndarray, high: np.ndarray, ranges: float = 1e-3) -> None:
+    slack = ranges * (high - low)
     for first, chunk in dataset.episodes.chunks(which):
         actions = chunk.action.take(chunk.rows(), 0)
         outside = (actions < low - slack) | (actions > high + slack)
@@ -54,7 +65,7 @@ def locate(dataset: Dataset, first: int, chunk: Episodes, faults: np.ndarray) ->
 
 def check_fits_memory(path: Path, size: int) -> None:
     """Foreign formats are read whole and then copied, so they may take a third of the memory."""
-    limit = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 3
+    limit = memory_limit() / 3
     if size > limit:
         raise BadInput(
             f"{path} holds {size / 1e9:.1f} GB; the limit for its format is a third of the memory, "
@@ -96,3 +107,12 @@ def _check_shapes(where: str, episode: dict[str, np.ndarray], first: dict[str, n
         )
     if episode["achieved"].shape[1] != episode["goal"].shape[1]:
         raise BadInput(f"{where}: achieved and desired goals differ in size.")
+
+
+def mend_first_goals(episodes: Episodes, path: Path) -> tuple[str, ...]:
+    """Some published files carry the previous episode's goal in an episode's first row. Returns a note of it."""
+    first, goal = episodes.starts, episodes.goal
+    stale = (goal[first] != goal[first + 1]).any(1) & (goal[first + 1] == goal[first + episodes.lengths]).all(1)
+    stale &= (episodes.lengths > 2) & np.isfinite(goal[first]).all(1)
+    goal[first[stale]] = goal[first[stale] + 1]
+    return (f"{path}: replaced the stale first goal of {stale.sum()} episode(s)",) if stale.any() else ()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import zlib
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -18,7 +19,7 @@ from offline_data.dataset import Dataset
 FORMAT, FORMAT_VERSION = "mpi-gcrl-dataset", 1
 MANIFEST = "manifest.json"
 PARTS = "unfinished"  # where a generation keeps its progress
-_LAYOUT_KEYS = ("format", "format_version", "episodes", "transitions", "sizes")
+_LAYOUT_KEYS = ("format", "format_version", "episodes", "transitions", "sizes", "checksums")
 
 
 def write(folder: Path, parts: Iterable[Episodes], rows: int, sizes: Sizes, record: dict[str, Any]) -> None:
@@ -39,7 +40,14 @@ def write(folder: Path, parts: Iterable[Episodes], rows: int, sizes: Sizes, reco
         for name, arrays in index.items():
             np.save(files[name], np.concatenate(arrays))
     lengths = np.concatenate(index["lengths"])
-    layout = (FORMAT, FORMAT_VERSION, len(lengths), int(lengths.sum()), asdict(sizes))
+    layout = (
+        FORMAT,
+        FORMAT_VERSION,
+        len(lengths),
+        int(lengths.sum()),
+        asdict(sizes),
+        {name: _crc(folder, name) for name in files},
+    )
     write_json(folder / MANIFEST, dict(zip(_LAYOUT_KEYS, layout, strict=True)) | record)
 
 
@@ -54,6 +62,8 @@ def read(folder: Path) -> Dataset:
         raise BadInput(f"{folder / MANIFEST} is not the manifest of an mpi-gcrl dataset.")
     if (version := manifest.get("format_version")) != FORMAT_VERSION:
         raise BadInput(f"{folder} has format version {version}; this release reads {FORMAT_VERSION}. Upgrade mpi-gcrl.")
+    if missing := [key for key in ("episodes", "sizes") if key not in manifest]:
+        raise BadInput(f"{folder / MANIFEST} lacks the key '{missing[0]}'. docs/datasets.md describes the format.")
     lengths, terminated = (np.load(folder / f"{name}.npy", allow_pickle=False) for name in ("lengths", "terminated"))
     if not lengths.shape == terminated.shape == (manifest["episodes"],) or not len(lengths):
         raise BadInput(f"{folder}: the manifest counts {manifest['episodes']} episodes, and the index {len(lengths)}.")
@@ -63,6 +73,25 @@ def read(folder: Path) -> Dataset:
     columns = {name: _map(folder / f"{name}.npy", ends, sizes.of(name)) for name in COLUMNS}
     record = {key: value for key, value in manifest.items() if key not in _LAYOUT_KEYS}
     return Dataset(Episodes.packed(columns, lengths, terminated), folder, "native", record)
+
+
+def verify(folder: Path) -> None:
+    """Reads every file, and refuses one that has changed. The datasets of earlier releases have no checksums."""
+    recorded = json.loads((folder / MANIFEST).read_bytes()).get("checksums", {})
+    for name in (*COLUMNS, "lengths", "terminated"):
+        if name in recorded and _crc(folder, name) != recorded[name]:
+            raise BadInput(
+                f"{folder / name}.npy is damaged: it has changed since it was written. If you changed it on purpose, "
+                f"remove 'checksums' from {MANIFEST}."
+            )
+
+
+def _crc(folder: Path, name: str) -> int:
+    total = 0
+    with (folder / f"{name}.npy").open("rb") as file:
+        while block := file.read(1 << 24):
+            total = zlib.crc32(block, total)
+    return total
 
 
 def _map(file: Path, episode_ends: np.ndarray, width: int) -> np.ndarray:

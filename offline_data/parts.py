@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,7 @@ class Parts:
         if (self._parts / "job.json").exists():
             self._refuse_other(json.loads((self._parts / "job.json").read_text()), job)
         write_json(self._parts / "job.json", job)
-        return [block for block in range(blocks) if not self._file(block).exists()]
+        return [block for block in range(blocks) if not self._is_whole(block)]
 
     def save(self, block: int, episodes: Episodes, scores: dict[str, np.ndarray]) -> None:
         arrays: dict[str, Any] = {name: getattr(episodes, name) for name in (*COLUMNS, "lengths", "terminated")}
@@ -62,6 +63,13 @@ class Parts:
         record = self.record | {"scores": scores}
         native.write(self.folder, map(self._load, range(blocks)), rows, self._load(0).sizes, record)
         shutil.rmtree(self._parts, ignore_errors=True)
+
+    def _is_whole(self, block: int) -> bool:
+        try:
+            with zipfile.ZipFile(self._file(block)) as archive:
+                return archive.testzip() is None
+        except (FileNotFoundError, zipfile.BadZipFile, EOFError):
+            return False
 
     def _is_complete(self) -> bool:
         return (self.folder / native.MANIFEST).exists()

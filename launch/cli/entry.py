@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NoReturn
 
-from mpi_utils.cores import cap_library_threads
+from mpi_utils.cores import cap_library_threads, undo_default_binding
 from mpi_utils.errors import Ending, Failure
 from mpi_utils.failure import run_on_all_ranks
 from mpi_utils.launcher import announced
@@ -84,6 +84,7 @@ def _output(shows_help: bool) -> Iterator[None]:
 
 def _before_imports() -> None:
     cap_library_threads()
+    undo_default_binding()
     # Full collections over torch's many objects would take a fifth of start-up, and one more comes at exit.
     gc.set_threshold(10_000, 20, 100)
     atexit.register(gc.freeze)

@@ -11,5 +11,5 @@
 #SBATCH --open-mode=append
 
 # For another launcher, export for example LAUNCHER="srun --mpi=pmi2".
-read -ra launcher <<<"${LAUNCHER:-mpirun -np $SLURM_NTASKS}"
+read -ra launcher <<<"${LAUNCHER:-mpirun ${SLURM_NTASKS:+-np $SLURM_NTASKS}}"
 exec python -m launch.slurm.requeue "${launcher[@]}" python -m launch.train "$@"

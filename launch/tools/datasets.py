@@ -15,7 +15,7 @@ from mpi_utils.errors import BadInput
 from offline_data import formats, native
 from offline_data.dataset import Dataset
 from offline_data.formats import gofar, minari, ogbench
-from rl_modules.data.checks import check_values, fitted
+from rl_modules.data.checks import check_values, fitted, with_note_on_clipping
 from rl_modules.data.replay import is_run, read_replay
 from rl_modules.data.summary import moved_share, scores
 from rl_modules.envs import catalog
@@ -82,7 +82,7 @@ def _open(flags: Namespace, needs_task: bool) -> tuple[Dataset, Task | None]:
     with nullcontext() if needs_task or flags.env or flags.env_kwargs else suppress(BadInput):
         task = Task(*catalog.recorded_task(str(dataset.path), dataset.record, flags.env, flags.env_kwargs))
     dataset = fitted(dataset, task) if task else dataset
-    check_values(dataset, task, range(len(dataset.episodes)))
+    dataset = with_note_on_clipping(dataset, check_values(dataset, task, range(len(dataset.episodes))))
     for note in dataset.notes:
         print(f"note: {note}", file=sys.stderr)
     return dataset, task

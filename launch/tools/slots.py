@@ -16,6 +16,8 @@ from mpi_utils.errors import BadInput
 T = TypeVar("T")
 # Open MPI would bind every job's ranks to the machine's first cores, whichever ones the job was given.
 _UNBOUND = {"OMPI_MCA_hwloc_base_binding_policy": "none", "PRTE_MCA_hwloc_default_binding_policy": "none"}
+# It also counts a core's hardware threads as one slot, and refuses more ranks than slots.
+_ANY_COUNT = {"OMPI_MCA_rmaps_base_oversubscribe": "1", "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe"}
 
 
 class Slot(NamedTuple):
@@ -29,7 +31,7 @@ class Slot(NamedTuple):
             # Its own session: Ctrl-C must not reach Open MPI's mpirun, which would kill ranks that are still saving.
             return subprocess.call(
                 command,
-                env=entry.child_environment(variables | self.variables),
+                env=_ANY_COUNT | entry.child_environment(variables | self.variables),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -2,18 +2,18 @@
 
 import pickle
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 
 import numpy as np
 
 from her_modules.pickled_arrays import STAND_INS, numbers
 from mpi_utils.errors import BadInput
 
-__all__ = ["dump", "load", "numbers"]
+__all__ = ["dump", "load", "load_from", "numbers"]
 
 
 class _Reader(pickle.Unpickler):
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: IO[bytes]) -> None:
         super().__init__(file, encoding="latin1")
         self.name = file.name
 
@@ -33,7 +33,11 @@ class _Writer(pickle.Pickler):
 def load(path: Path) -> Any:
     """The file's containers, with stand-ins for arrays; `numbers` builds those that are wanted."""
     with path.open("rb") as file:
-        return _Reader(file).load()
+        return load_from(file)
+
+
+def load_from(file: IO[bytes]) -> Any:
+    return _Reader(file).load()
 
 
 def dump(arrays: dict[str, np.ndarray], file: BinaryIO) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from mpi_utils.errors import BadInput
-from offline_data.dataset import Dataset, check_fits_memory, from_arrays
+from offline_data.dataset import Dataset, check_fits_memory, from_arrays, mend_first_goals
 from offline_data.formats import array_pickle
 
 _KEYS = {"obs": "o", "achieved": "ag", "goal": "g", "action": "u"}
@@ -21,14 +21,7 @@ def read(path: Path) -> Dataset:
     if len(set(counts.values())) > 1:
         raise BadInput(f"{path}, episode {min(counts.values())}: some keys end here. They count {counts} episodes.")
     episodes = from_arrays(path, [{name: np.asarray(columns[name][i]) for name in _KEYS} for i in range(counts["u"])])
-
-    # Some published files carry the previous episode's goal in an episode's first row.
-    first, goal = episodes.starts, episodes.goal
-    stale = (goal[first] != goal[first + 1]).any(1) & (goal[first + 1] == goal[first + episodes.lengths]).all(1)
-    stale &= (episodes.lengths > 2) & np.isfinite(goal[first]).all(1)
-    goal[first[stale]] = goal[first[stale] + 1]
-    notes = (f"{path}: replaced the stale first goal of {stale.sum()} episode(s)",) if stale.any() else ()
-    return Dataset(episodes, path, "gofar", notes=notes)
+    return Dataset(episodes, path, "gofar", notes=mend_first_goals(episodes, path))
 
 
 def write(dataset: Dataset, path: Path) -> None:

@@ -1,6 +1,7 @@
 """Farama's Minari datasets, through the minari library (the extra `minari`)."""
 
 import json
+import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 
 from her_modules.episodes import OBSERVATION_KEYS, Episodes
 from mpi_utils.errors import BadInput
-from offline_data.dataset import Dataset, check_fits_memory, from_arrays
+from offline_data.dataset import Dataset, check_fits_memory, from_arrays, mend_first_goals
 
 
 def _library() -> Any:
@@ -22,11 +23,22 @@ def _library() -> Any:
     return minari
 
 
+def locate(path: Path) -> Path:
+    """The folder of the local Minari dataset with this id, if there is one and no such path. Otherwise the path."""
+    local = Path(os.environ.get("MINARI_DATASETS_PATH") or "~/.minari/datasets").expanduser() / path
+    return local if not path.exists() and (local / "data" / "metadata.json").exists() else path
+
+
 def read(folder: Path) -> Dataset:
     metadata = json.loads((folder / "metadata.json").read_bytes())
     if not {"observation_space", "action_space"} <= metadata.keys():
         # minari would then build the environment that the file names, which runs code.
         raise BadInput(f"{folder / 'metadata.json'} records no observation and action spaces.")
+    if (version := metadata.get("minari_version")) and version not in _library().supported_dataset_versions:
+        raise BadInput(
+            f"{folder} was written by Minari {version}, which the installed {_library().__version__} does not read. "
+            "Install a version that does."
+        )
     opened = _library().MinariDataset(folder)
     if not set(OBSERVATION_KEYS.values()) <= set(getattr(opened.observation_space, "spaces", ())):
         raise BadInput(f"{folder} is not from a goal environment: it needs {', '.join(OBSERVATION_KEYS.values())}.")
@@ -36,12 +48,16 @@ def read(folder: Path) -> Dataset:
         seen = {name: np.asarray(episode.observations[key]) for name, key in OBSERVATION_KEYS.items()}
         episodes.append(seen | {"action": np.asarray(episode.actions)})
         terminated.append(bool(np.any(episode.terminations[-1:])))
-    record = json.loads(metadata["mpi_gcrl"]) if "mpi_gcrl" in metadata else _foreign_record(metadata)
-    return Dataset(from_arrays(folder, episodes, terminated), folder, "minari", record)
+    packed = from_arrays(folder, episodes, terminated)
+    if "mpi_gcrl" in metadata:
+        return Dataset(packed, folder, "minari", json.loads(metadata["mpi_gcrl"]))
+    return Dataset(packed, folder, "minari", _foreign_record(metadata), notes=mend_first_goals(packed, folder))
 
 
 def _foreign_record(metadata: dict[str, Any]) -> dict[str, Any]:
-    record = {"env": json.loads(metadata.get("env_spec") or "{}").get("id"), "policy": metadata.get("algorithm_name")}
+    spec = json.loads(metadata.get("env_spec") or "{}")
+    # These are all of the task's arguments, where `env_kwargs` would be those that differ from its registration.
+    record = {"env": spec.get("id"), "all_env_kwargs": spec.get("kwargs"), "policy": metadata.get("algorithm_name")}
     return {key: value for key, value in record.items() if value}
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from mpi_utils.errors import BadInput
-from offline_data.dataset import Dataset, check_fits_memory, from_arrays
+from offline_data.dataset import TAKEN, Dataset, check_fits_memory, from_arrays
 
 _STANDARD = ("observations", "actions", "terminals")
 _GOALS = ("achieved_goals", "desired_goals")
@@ -22,7 +22,7 @@ def read(path: Path) -> Dataset:
         check_fits_memory(path, sum(member.file_size for member in archive.infolist()))
     with np.load(path, allow_pickle=False) as file:
         if missing := [key for key in _STANDARD if key not in file]:
-            raise BadInput(f"{path} is not an OGBench dataset: it lacks the key(s) {', '.join(missing)}.")
+            raise BadInput(f"{path} is not an OGBench dataset: it lacks the key(s) {', '.join(missing)}. {TAKEN}")
         arrays = {key: file[key] for key in (*_STANDARD, *_GOALS, "terminated") if key in file}
         record = json.loads(file["mpi_gcrl"].tobytes()) if "mpi_gcrl" in file else {}
     counts = {key: len(array) for key, array in arrays.items()}

@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 _FLAGS = ("-O3", "-march=native", "-ffp-contract=fast", "-fno-math-errno", "-shared", "-fPIC")
-_TIMEOUT_SECONDS = 60
+_TIMEOUT_SECONDS, _DIGEST_BYTES = 60, 32
 
 
 class NotBuilt(Exception):
@@ -24,7 +24,9 @@ def library(source: Path) -> ctypes.CDLL:
     folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "mpi-gcrl")
     cached = folder / f"{source.stem}-{digest[:16]}.so"
     with contextlib.suppress(OSError):
-        return ctypes.CDLL(str(cached))
+        contents = cached.read_bytes()  # loading a truncated library would kill the process
+        if contents[-_DIGEST_BYTES:] == hashlib.sha256(contents[:-_DIGEST_BYTES]).digest():
+            return ctypes.CDLL(str(cached))
     with contextlib.suppress(OSError):  # a home that cannot be written costs a build at each start
         folder.mkdir(parents=True, exist_ok=True)
     can_keep = folder.is_dir() and os.access(folder, os.W_OK)
@@ -34,6 +36,7 @@ def library(source: Path) -> ctypes.CDLL:
             built = Path(scratch, cached.name)
             run = [*command, str(source), "-o", str(built), "-lm"]
             subprocess.run(run, check=True, capture_output=True, stdin=subprocess.DEVNULL, timeout=_TIMEOUT_SECONDS)
+            built.write_bytes((contents := built.read_bytes()) + hashlib.sha256(contents).digest())
             loaded = ctypes.CDLL(str(built))
             if can_keep:
                 built.replace(cached)

@@ -1,10 +1,11 @@
 """Scores a behaviour on fixed episodes, shared over ranks."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rl_modules.acting.rollout import Behaviour, Rollouts, play
+from rl_modules.acting.rollout import Behaviour, OnSteps, Rollouts, play
 from rl_modules.envs.task import Task
 
 if TYPE_CHECKING:
@@ -15,27 +16,44 @@ SCORING_DISCOUNT = 0.98
 _BLOCK = 20  # episodes between two looks at an aim, at any rank count
 
 
-def evaluation_episodes(task: Task, behaviour: Behaviour, indices: range, seed: int = 0) -> Rollouts:
+def evaluation_episodes(
+    task: Task, behaviour: Behaviour, indices: range, seed: int = 0, on_steps: OnSteps | None = None
+) -> Rollouts:
     """They have streams of their own, so every run meets the same ones and training never does."""
-    return play(task, behaviour, seed, "evaluation", indices, stock=True)
+    return play(task, behaviour, seed, "evaluation", indices, stock=True, on_steps=on_steps)
 
 
 def evaluate(
-    task: Task, behaviour: Behaviour, group: "Group", episodes: int, seed: int = 0, aim: float | None = None
+    task: Task,
+    behaviour: Behaviour,
+    group: "Group",
+    episodes: int,
+    seed: int = 0,
+    aim: float | None = None,
+    on_steps: OnSteps | None = None,
 ) -> dict[str, float]:
     """The mean scores. With an `aim`, it stops once that success rate is out of reach, and gives `Test/episodes`."""
-    scores = scores_by_episode(task, behaviour, group, episodes, seed, aim)
+    scores = scores_by_episode(task, behaviour, group, episodes, seed, aim, on_steps)
     count = len(scores["success_rate"])
     return means_of(scores) | ({} if count == episodes else {"Test/episodes": count})
 
 
 def scores_by_episode(
-    task: Task, behaviour: Behaviour, group: "Group", episodes: int, seed: int = 0, aim: float | None = None
+    task: Task,
+    behaviour: Behaviour,
+    group: "Group",
+    episodes: int,
+    seed: int = 0,
+    aim: float | None = None,
+    on_steps: OnSteps | None = None,
 ) -> dict[str, np.ndarray]:
+    def own_scores(indices: range) -> dict[str, np.ndarray]:
+        played = evaluation_episodes(task, behaviour, group.share(indices), seed, on_steps)
+        return episode_scores(played, task) | {"episode_length": played.env_steps}
+
     at_once, parts = episodes if aim is None else _BLOCK, []
     for first in range(0, episodes, at_once):
-        played = evaluation_episodes(task, behaviour, group.share(range(episodes)[first : first + at_once]), seed)
-        parts += group.gather_all(episode_scores(played, task) | {"episode_length": played.env_steps})
+        parts += group.together(partial(own_scores, range(episodes)[first : first + at_once]))
         scores = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         if aim and (episodes - np.sum(~scores["success_rate"])) / episodes < aim:
             break

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from her_modules.pickled_arrays import STAND_INS, numbers
+from mpi_utils.errors import BadInput
 from rl_modules.networks.preprocessor import InputSettings
 
 _LAYERS = ("fc1", "fc2", "fc3", "action_out")
@@ -33,8 +34,8 @@ def as_policy_contents(contents: Any) -> dict[str, Any]:
         else values.float()
         for name, values in zip(_STATISTICS, statistics, strict=True)
     }
-    if len(actor) != 2 * len(_LAYERS):
-        raise ValueError(f"its actor is not the layers {', '.join(_LAYERS)}")
+    if actor.keys() != {f"{layer}.{part}" for layer in _LAYERS for part in ("weight", "bias")}:
+        raise BadInput(f"this model.pt has other layers than {', '.join(_LAYERS)}, and only those can be loaded.")
     for index, layer in enumerate(_LAYERS):
         state |= {f"actor.linears.{index}.{part}": actor[f"{layer}.{part}"] for part in ("weight", "bias")}
     obs, goal = (len(state[f"inputs.standardise.{name}.mean"]) for name in ("obs", "goal"))

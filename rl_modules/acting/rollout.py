@@ -9,6 +9,7 @@ import numpy as np
 from her_modules.episodes import COLUMNS, EXTRA_REWARD, GOAL_REWARD, OBSERVATION_KEYS, OUTCOME, SUCCEEDED, Episodes
 from mpi_utils.errors import Failure
 from mpi_utils.streams import stream
+from mpi_utils.watchdog import TaskClock
 from rl_modules.envs.probe import GOAL_KEYS
 from rl_modules.envs.projected import OWN_REWARD
 from rl_modules.envs.task import Task
@@ -16,6 +17,9 @@ from rl_modules.envs.vector import Observation, StepResult
 
 # Actions [envs, action] for a batch of observations. Row i may draw from generator i only.
 Behaviour = Callable[[Observation, Sequence[np.random.Generator]], np.ndarray]
+
+# Is told how many steps were just taken. It may raise an Ending.
+OnSteps = Callable[[int], None]
 
 # More environments at once save little policy time and cost a model each.
 MAX_ENVS = 16
@@ -66,6 +70,7 @@ def play(
     proposer: Proposer | None = None,
     stock: bool = False,
     most_steps: int | None = None,
+    on_steps: OnSteps | None = None,
 ) -> Rollouts:
     """Episode i draws its start, its goal and its exploration from (seed, purpose, i) alone.
 
@@ -74,7 +79,9 @@ def play(
     most = task.most_copies or (_MOST_IN_A_BATCH if task.steps_in_batches else MAX_ENVS)
     groups = [indices[at : at + most] for at in range(0, len(indices), most)] or [indices]
     streams = ([stream(seed, purpose, index) for index in group] for group in groups)
-    played = Rollouts.join([_Together(task, rngs, proposer, stock).play(behaviour, most_steps) for rngs in streams])
+    played = Rollouts.join(
+        [_Together(task, rngs, proposer, stock).play(behaviour, most_steps, on_steps) for rngs in streams]
+    )
     # The loop checks training episodes itself, once all ranks have them.
     values = (played.env_return, *(getattr(played.episodes, name) for name in COLUMNS))
     if purpose != "training" and not all(np.isfinite(each).all() for each in values):
@@ -95,9 +102,11 @@ class _Together:
         self.success, self.terminated = np.zeros((count, task.time_limit), bool), np.zeros(count, bool)
         self.env_return, self.lengths, self.env_steps = np.zeros(count), *np.zeros((2, count), np.int64)
 
-    def play(self, behaviour: Behaviour, most_steps: int | None) -> Rollouts:
+    def play(self, behaviour: Behaviour, most_steps: int | None, on_steps: OnSteps | None) -> Rollouts:
         columns, horizon = self.columns, self.task.contract.horizon
-        for episode, observation in enumerate(self.batch.reset([int(rng.integers(2**63)) for rng in self.rngs])):
+        with TaskClock.running():
+            first = self.batch.reset([int(rng.integers(2**63)) for rng in self.rngs])
+        for episode, observation in enumerate(first):
             self._record(episode, 0, observation)
         running = list(range(len(self.rngs)))
         for step in range(horizon)[:most_steps]:
@@ -109,6 +118,8 @@ class _Together:
                 columns["goal"][running, step] = seen["desired_goal"] = self.proposer(seen, step, rngs)
             columns["action"][running, step] = behaviour(seen, rngs)
             running = self._act(running, step)
+            if on_steps:
+                on_steps(len(rngs) * self.task.repeat)
         flat = {name: column.reshape(-1, column.shape[2]) for name, column in columns.items()}
         starts = np.arange(len(self.rngs)) * (horizon + 1)
         episodes = Episodes(**flat, starts=starts, lengths=self.lengths, terminated=self.terminated, dropped=0)
@@ -136,9 +147,9 @@ class _Together:
         for _ in range(self.task.repeat):
             if running:
                 # Indexing by a list makes a copy, which an environment is free to change.
-                latest.update(
-                    zip(running, self.batch.step(running, self.columns["action"][running, step]), strict=True)
-                )
+                with TaskClock.running():
+                    outcomes = self.batch.step(running, self.columns["action"][running, step])
+                latest.update(zip(running, outcomes, strict=True))
                 running = [episode for episode in running if self._goes_on(episode, latest[episode])]
         for episode, outcome in latest.items():
             self._end_step(episode, step, outcome)

@@ -1,6 +1,5 @@
 """What a method's `build` is given, and the parts that every method builds the same way."""
 
-import os
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -19,6 +18,7 @@ from her_modules.sampler import Narrow, Sampler
 from mpi_utils.devices import choose_device
 from mpi_utils.errors import BadInput
 from mpi_utils.flat import broadcast_module_
+from mpi_utils.limits import memory_limit
 from mpi_utils.normalizer import Normalizer
 from mpi_utils.pause import Pause
 from mpi_utils.streams import stream
@@ -37,6 +37,7 @@ from rl_modules.engine.plan import Collector, Plan, Stage
 from rl_modules.envs import catalog
 from rl_modules.envs.task import Task
 from rl_modules.learners.base import Learner, target_of
+from rl_modules.networks.mlp import NetworkSettings
 from rl_modules.networks.preprocessor import Preprocessor
 from rl_modules.perception.encoder import load_encoder
 from rl_modules.rewards.base import Reward
@@ -110,6 +111,10 @@ class RunContext:
         if self.task.has_further_keys and not experiment.whole_observation:
             self.task = Task(experiment.env, kwargs | {catalog.ONLY_GOAL_KEYS: True}, encoder, self.task.most_copies)
         self.notes += [f"about the task: {finding}" for finding in self.task.findings]
+        layers = settings[NetworkSettings]
+        weights = layers.hidden_size**2 * (layers.hidden_layers - 1)
+        # An actor and a critic, in float32, each with a target, a gradient, a copy of that, and Adam's two moments.
+        self._require_memory(2 * 4 * 6 * weights, f"--hidden-size {layers.hidden_size}")
         self.inputs, self.networks = inputs_and_networks(settings, self.task)
         self.normalizer = Normalizer(self.inputs.widths)
         self.data_lines: dict[str, str] = {}  # for the banner
@@ -119,6 +124,22 @@ class RunContext:
         self._optimisers: dict[Learner, FlatOptimizer | None] = {}
         torch.set_num_threads(world.threads)
         torch.default_generator.manual_seed(int(stream(self.seed, "weights").integers(2**63)))
+
+    @property
+    def used(self) -> dict[str, bool]:
+        """What became of the settings that apply only where the task and the other settings allow it."""
+        symmetry = self.settings.or_default(Relabelling).symmetry and bool(self.task.symmetry)
+        return {"achieved_input": "achieved" in self.inputs.widths, "overlap": self.overlaps, "symmetry": symmetry}
+
+    def _require_memory(self, needed: float, cause: str) -> None:
+        """For what each learner holds. It is refused on every rank, before the job could be killed for it."""
+        nodes = [self.world.seats[rank].node for rank in self.learner_ranks]
+        memory = min(self.world.gather_all(memory_limit(max(1, nodes.count(self.world.seat.node)))))
+        if needed > memory:
+            raise BadInput(
+                f"{cause} needs {needed / 1e9:.3g} GB on each learner, and this machine, or this job's memory limit, "
+                f"leaves each {memory / 1e9:.3g} GB."
+            )
 
     def _has_kernel(self) -> bool:
         try:
@@ -185,13 +206,7 @@ class RunContext:
         size = size or collection.buffer_size
         if size < contract.horizon:
             raise BadInput(f"--buffer-size {size} cannot hold one episode of {contract.horizon} steps.")
-        needed = 4 * size * sum(map(contract.sizes.of, COLUMNS))
-        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-        if needed > memory:
-            raise BadInput(
-                f"--buffer-size {size} needs {needed / 1e9:.0f} GB on each learner, "
-                f"and this machine has {memory / 1e9:.0f} GB."
-            )
+        self._require_memory(4 * size * sum(map(contract.sizes.of, COLUMNS)), f"--buffer-size {size}")
         store = ReplayBuffer(contract.sizes, size, contract.horizon, contract.info.width, self.task.is_foreign)
         priority = MovementPriority(collection.moved_weight, collection.moved_distance, collection.moved_balanced)
         return store, ReplaySource(lambda: store.episodes, priority=priority)

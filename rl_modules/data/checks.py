@@ -1,5 +1,6 @@
 """Opens a dataset for a task, once per node, and makes sure that the two belong together."""
 
+import json
 import shutil
 import tempfile
 from dataclasses import replace
@@ -10,7 +11,7 @@ import numpy as np
 
 from mpi_utils.errors import BadInput
 from offline_data import formats, native
-from offline_data.dataset import Dataset, check_actions, check_finite
+from offline_data.dataset import Dataset, check_finite, count_unclipped
 from rl_modules.envs import catalog
 from rl_modules.envs.task import Task
 from rl_modules.run.provenance import simulator_warning
@@ -20,19 +21,29 @@ if TYPE_CHECKING:
 
 
 def open_for(task: Task, path: Path, world: "World") -> Dataset:
-    if world.size == 1 or world.on_root(lambda: formats.detect(path)[0]) == "native":
+    if world.size == 1 or world.on_root(lambda: formats.format_of(path)) == "native":
         dataset = fitted(formats.read(path), task)
     else:
         dataset = _share_on_each_node(task, path, world)
-    world.together(lambda: check_values(dataset, task, world.share(range(len(dataset.episodes)))))
-    return dataset
+    outside = sum(world.together(lambda: check_values(dataset, task, world.share(range(len(dataset.episodes))))))
+    return with_note_on_clipping(dataset, outside)
 
 
-def check_values(dataset: Dataset, task: Task | None, which: range) -> None:
+def with_note_on_clipping(dataset: Dataset, actions: int) -> Dataset:
+    note = f"{dataset.path}: {actions:,} action value(s) lie outside the task's bounds, and are clipped in training"
+    return replace(dataset, notes=(*dataset.notes, note)) if actions else dataset
+
+
+def check_values(dataset: Dataset, task: Task | None, which: range) -> int:
+    """Refuses damage, and values that cannot be right. Returns how many action values need clipping."""
     check_finite(dataset, which)
+    outside = 0
     # GoFAR's noisy datasets record the action after the noise and before clipping.
     if task and not task.kwargs.get(catalog.NOISE):
-        check_actions(dataset, which, task.contract.action_low, task.contract.action_high)
+        outside = count_unclipped(dataset, which, task.contract.action_low, task.contract.action_high)
+    if 0 in which and (dataset.path / native.MANIFEST).exists():
+        native.verify(dataset.path)
+    return outside
 
 
 def fitted(dataset: Dataset, task: Task) -> Dataset:
@@ -49,6 +60,11 @@ def fitted(dataset: Dataset, task: Task) -> Dataset:
     made_on = (record.get("env", task.id), record.get("env_kwargs", task.kwargs))
     if made_on != (task.id, task.kwargs):
         notes.append(f"{dataset.path} was made on {made_on[0]} {made_on[1]}, not on {task.id} {task.kwargs}")
+    spec = task.envs(1)[0].spec
+    here = json.loads(json.dumps(spec.kwargs if spec else {}, default=str)) | {"render_mode": None}
+    there = record.get("all_env_kwargs", {}) | {"render_mode": None}
+    if others := [f"{name}={value!r:.40}" for name, value in there.items() if here.get(name) != value]:
+        notes.append(f"{dataset.path} was made with arguments that this task was not given: {', '.join(others)}")
     if warning := simulator_warning(str(dataset.path), record.get("versions", {})):
         notes.append(warning.removeprefix("warning: "))
     return replace(dataset, episodes=episodes, notes=tuple(notes))
@@ -76,5 +92,5 @@ def _share_on_each_node(task: Task, path: Path, world: "World") -> Dataset:
         world.gather_all(None)  # everyone has mapped it
     finally:
         if folder:
-            shutil.rmtree(folder)
+            shutil.rmtree(folder, ignore_errors=True)  # NFS keeps a stand-in for each file that is still mapped
     return replace(mapped, path=source, notes=notes, has_goals=has_goals)

@@ -16,7 +16,7 @@ from mpi_utils.errors import BadInput, one_line
 
 FORMAT, FORMAT_VERSION = "mpi-gcrl-checkpoint", 1
 STATE = "state.npz"
-_STEPS_PER_SEGMENT = 100_000  # a resume sends them to the ranks one at a time
+_VALUES_PER_SEGMENT = 4_000_000  # a save copies one segment at a time, and a resume sends one at a time
 
 
 class Damaged(Exception):
@@ -90,8 +90,9 @@ class Slot:
         held = store.episodes
         segments = [segment for segment in self.segments if segment.store == number and segment.stop > held.dropped]
         first = segments[-1].stop if segments else held.dropped
+        steps = _VALUES_PER_SEGMENT // sum(getattr(held, name).shape[1] for name in held.columns)
         while len(new := held.since(first)):
-            count = 1 + int(np.searchsorted(new.lengths.cumsum(), _STEPS_PER_SEGMENT))
+            count = 1 + int(np.searchsorted(new.lengths.cumsum(), steps))
             part = Episodes.join([new.select(slice(count))])
             segments.append(Segment(number, first, first + len(part)))
             arrays = {name: getattr(part, name) for name in (*part.columns, "lengths", "terminated")}

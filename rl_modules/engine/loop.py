@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mpi_utils.errors import Paused
 from mpi_utils.flat import broadcast_module_
 from rl_modules.acting.behaviours import greedy
 from rl_modules.acting.evaluation import evaluate
-from rl_modules.acting.rollout import Rollouts, play
+from rl_modules.acting.rollout import OnSteps, Rollouts, play
 from rl_modules.engine import guards
 from rl_modules.engine.cycles import Cycles
 from rl_modules.engine.extra_rewards import account
@@ -23,6 +24,7 @@ class Loop(Cycles):
     """Runs a plan's stages in order. Each cycle collects and then learns, and each epoch ends with an evaluation."""
 
     plan: Plan
+    on_steps: OnSteps | None = None  # for training and evaluation episodes. It may raise Paused
 
     def __init__(
         self, plan: Plan, world: "Group", test_episodes: int, test_every_epoch: bool = True, aim: float | None = None
@@ -64,17 +66,20 @@ class Loop(Cycles):
             with self.phase("collect"):
                 self._keep(stage, source, held_back)
 
-    def _play(self, source: Collector) -> Rollouts:
-        """This rank's share of the next episodes. It calls no collective."""
+    def _play(self, source: Collector) -> Rollouts | Paused:
+        """This rank's share of the next episodes. It calls no collective, so `_keep` tells the others of a pause."""
         plan, first = self.plan, self.progress.episodes
         own = self.world.share(range(first, first + source.episodes_per_cycle), source.collectors)
-        return play(
-            plan.task, source.behaviour, plan.seed, "training", own, source.proposer, most_steps=source.most_steps
-        )
+        arguments = (plan.task, source.behaviour, plan.seed, "training", own, source.proposer)
+        try:
+            return play(*arguments, most_steps=source.most_steps, on_steps=self.on_steps)
+        except Paused as paused:
+            return paused
 
-    def _keep(self, stage: Stage, source: Collector, own: Rollouts) -> None:
+    def _keep(self, stage: Stage, source: Collector, own: Rollouts | Paused) -> None:
         plan, progress = self.plan, self.progress
-        played = Rollouts.join(self.world.gather_all(own))
+        played = Rollouts.join(self.world.unless_ended(own))
+        assert isinstance(own, Rollouts)
         episodes = played.episodes
         guards.require_finite_episodes(episodes, progress.episodes)
         account(progress.extra_rewards, episodes)
@@ -140,5 +145,5 @@ class Loop(Cycles):
             if plan.score:
                 scores = plan.score()
             else:
-                scores = evaluate(plan.task, greedy(plan.policy), self.world, self.test_episodes, aim=aim)
+                scores = evaluate(plan.task, greedy(plan.policy), self.world, self.test_episodes, 0, aim, self.on_steps)
             return scores | losses | (self.plan.report() if self.plan.report else {})

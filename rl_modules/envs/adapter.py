@@ -8,6 +8,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.wrappers import TransformAction
 
 from mpi_utils.errors import BadInput
 from rl_modules.envs.flat_layout import FlatLayout, Leaf, as_declared, flattened
@@ -58,6 +59,24 @@ class Flattened(gymnasium.ObservationWrapper):
             for key, flat in zip(_GOALS, (achieved, goal), strict=True)
         )
         return function(*declared, info)
+
+
+def with_flat_actions(env: gymnasium.Env, bounds: Any = None) -> gymnasium.Env:
+    """The environment with a vector of actions, which lie within `bounds`, [low, high], if those are given."""
+    space = env.action_space
+    if not isinstance(space, spaces.Box) or (bounds is None and len(space.shape) == 1):
+        return env
+    try:
+        given = (space.low, space.high) if bounds is None else bounds
+        low, high = (np.broadcast_to(np.asarray(each, space.dtype), space.shape) for each in given)
+        flat = spaces.Box(
+            np.maximum(low, space.low).ravel(), np.minimum(high, space.high).ravel(), dtype=low.dtype.type
+        )
+    except (TypeError, ValueError) as error:
+        raise BadInput(
+            f"action_bounds must be [low, high], each one number or one for each action, not {bounds!r}."
+        ) from error
+    return TransformAction(env, lambda action: action.reshape(space.shape), flat)
 
 
 def _leaves(space: spaces.Space[Any], path: list[str | int], name: str) -> Iterator[Leaf]:

@@ -11,22 +11,27 @@ from gymnasium.envs.registration import EnvSpec, parse_env_id
 
 from her_modules.symmetry import Symmetry
 from mpi_utils.errors import BadInput, one_line, unknown_name
+from mpi_utils.watchdog import TaskClock
 from rl_modules.envs import MOST_REPEATS, functions
-from rl_modules.envs.adapter import adapted
+from rl_modules.envs.adapter import adapted, with_flat_actions
 from rl_modules.envs.noisy import NoisyActions
 from rl_modules.envs.projected import Projected, is_projectable
 from rl_modules.envs.tasks.fetch_symmetry import SYMMETRIES
 from rl_modules.envs.tasks.registration import with_time_limit
 from rl_modules.envs.tasks.tabletop.scenes import SCENES
+from rl_modules.envs.time_limit import own_time_limit
 from rl_modules.settings.user_modules import import_named, refuse_import
 
 with contextlib.redirect_stderr(io.StringIO()):  # it prints a notice about Adroit on every rank
     import gymnasium_robotics  # noqa: F401
 
-    from rl_modules.envs.joint_cache import cache_joint_lookups
+    from rl_modules.envs.joint_cache import cache_joint_lookups, compare_joint_types_as_numbers
+
+compare_joint_types_as_numbers()
 
 # The environment arguments that are ours. As arguments they are recorded wherever the task is.
 NOISE, REPEAT, PROJECTED = "executed_action_noise", "steps_per_action", "projected"
+ACTION_BOUNDS = "action_bounds"
 ONLY_GOAL_KEYS = "only_goal_keys"  # leaves out an observation's further keys, as earlier releases did
 
 SHORT_NAMES = {
@@ -53,7 +58,14 @@ def resolve(name: str) -> str:
         if version is not None and newest.get(family, env_id) != env_id and _is_retired(env_id):
             raise BadInput(f"'{env_id}' is retired or does not exist. Use '{newest[family]}'; its scores may differ.")
     if env_id not in gymnasium.registry:
-        raise unknown_name("task", name, [*SHORT_NAMES, *newest.values()])
+        raise BadInput(
+            f"{unknown_name('task', name, [*SHORT_NAMES, *newest.values()])} "
+            + (
+                f"'{module}' must register the id with gymnasium (not old gym), or hold a function of that name."
+                if module
+                else "If another package registers it, put that first, as in panda_gym:PandaReach-v3."
+            )
+        )
     return f"{module}:{env_id}" if module else env_id
 
 
@@ -104,11 +116,13 @@ def horizon(name: str, kwargs: dict[str, Any]) -> int | None:
     """Actions in an episode, as far as can be told without probing the task."""
     env_id = resolve(name)
     limit = with_time_limit(env_id, kwargs).get("max_episode_steps")
-    if not limit and functions.function_named(env_id):
-        limit = functions.time_limit(env := make(env_id, kwargs))
-        functions.close_now(env)  # some tasks allow only one copy at a time
-    elif not limit:
+    if not limit and not functions.function_named(env_id):
         limit = _spec(env_id).max_episode_steps
+    if not limit:
+        limit = functions.time_limit(env := make(env_id, kwargs))
+        with TaskClock.running(), contextlib.suppress(Exception):  # probing the task says what is wrong with it
+            limit = limit or own_time_limit(env)
+        functions.close_now(env)  # some tasks allow only one copy at a time
     return -(-limit // action_repeat(kwargs)) if isinstance(limit, int) and limit > 0 else None
 
 
@@ -129,26 +143,27 @@ def has_symmetry(name: str) -> bool:
 def make(env_id: str, kwargs: dict[str, Any]) -> gymnasium.Env:
     kwargs = {name: value for name, value in kwargs.items() if name != REPEAT}
     noise, projected = kwargs.pop(NOISE, 0), kwargs.pop(PROJECTED, False)
-    only_goal_keys = bool(kwargs.pop(ONLY_GOAL_KEYS, False))
+    only_goal_keys, bounds = bool(kwargs.pop(ONLY_GOAL_KEYS, False)), kwargs.pop(ACTION_BOUNDS, None)
     if not isinstance(projected, bool):
         raise BadInput(f"{PROJECTED} must be true or false, not {projected!r}.")
     if not isinstance(noise, int | float) or not noise >= 0:
         raise BadInput(f"{NOISE} must be a number of at least 0, not {noise!r}.")
     # An error in the user's own function keeps its traceback.
     function = functions.function_named(env_id)
-    env = functions.to_close(functions.build(function, env_id, kwargs) if function else _registered(env_id, kwargs))
+    with TaskClock.running():
+        env = functions.to_close(functions.build(function, env_id, kwargs) if function else _registered(env_id, kwargs))
     if (projected or hasattr(env.unwrapped, "projection")) and is_projectable(env):
         with _refusing_arguments(env_id, kwargs):
             env = Projected(env, env_id)
     cache_joint_lookups(env)
-    env = adapted(env, env_id, only_goal_keys)
+    env = adapted(with_flat_actions(env, bounds), env_id, only_goal_keys)
     return NoisyActions(env, noise) if noise else env
 
 
 def _registered(env_id: str, kwargs: dict[str, Any]) -> gymnasium.Env:
     is_maze = ".envs.maze." in str(_spec(env_id).entry_point)
     with _refusing_arguments(env_id, kwargs), _own_temporary_folder() if is_maze else contextlib.nullcontext():
-        return gymnasium.make(env_id, **{"disable_env_checker": True, **with_time_limit(env_id, kwargs)})
+        return gymnasium.make(_spec(env_id).id, **{"disable_env_checker": True, **with_time_limit(env_id, kwargs)})
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ import gymnasium
 from gymnasium.wrappers import TimeLimit
 
 from mpi_utils.errors import BadInput
-from rl_modules.settings.user_modules import reference_to
+from rl_modules.settings.user_modules import module_name, reference_to
 
 EnvFunction = Callable[..., gymnasium.Env]
 
@@ -53,7 +53,7 @@ def function_named(name: str) -> EnvFunction | None:
     if name in _given.get():
         return _given.get()[name]
     module, _, attribute = name.rpartition(":")
-    found = getattr(sys.modules.get(module), attribute, None)
+    found = getattr(sys.modules.get(module_name(module)), attribute, None)
     return found if callable(found) and attribute not in gymnasium.registry else None
 
 

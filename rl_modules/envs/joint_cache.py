@@ -29,3 +29,10 @@ def cache_joint_lookups(env: gymnasium.Env) -> None:
         return data.qpos[positions], data.qvel[velocities]
 
     robot._utils = SimpleNamespace(**{**vars(mujoco_utils), "robot_get_obs": robot_get_obs})
+
+
+def compare_joint_types_as_numbers() -> None:
+    """Lets gymnasium-robotics 1.4.2 build its tasks on MuJoCo 3.12 and later, whose enums equal no numpy integer."""
+    if np.int32(_SCALAR_JOINTS[0]) not in (mujoco.mjtJoint.mjJNT_HINGE,):
+        numbers = SimpleNamespace(**{name: int(kind) for name, kind in mujoco.mjtJoint.__members__.items()})
+        mujoco_utils.mujoco = SimpleNamespace(**{**vars(mujoco), "mjtJoint": numbers})

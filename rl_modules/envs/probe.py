@@ -16,11 +16,21 @@ from her_modules.episodes import OBSERVATION_KEYS, Sizes
 from mpi_utils.errors import BadInput
 from rl_modules.envs.functions import time_limit
 from rl_modules.envs.info import InfoLayout
-from rl_modules.envs.reward_probe import GoalFunction, Trial, Unusable, pays_as_computed, probe_reward, tolerant
+from rl_modules.envs.reward_probe import (
+    CALL_ERRORS,
+    GoalFunction,
+    Trial,
+    Unusable,
+    pays_as_computed,
+    probe_reward,
+    tolerant,
+)
+from rl_modules.envs.time_limit import MOST_STEPS, own_time_limit
 from rl_modules.envs.vector import Observation
 
 GOAL_KEYS = tuple(OBSERVATION_KEYS.values())
 SUCCESS_KEYS = ("is_success", "success", "score/success")
+_STEPS_FOR_A_COST, _MOST_CORRELATION = 100, 0.5
 _STEPS, _PATH_STEPS, _MOST_STEPS_TO_A_SUCCESS = 8, 4, 1500
 
 
@@ -61,13 +71,17 @@ def refusing(name: str) -> Iterator[None]:
 def _probe(env: gymnasium.Env, judge: gymnasium.Env) -> TaskSpec:
     sizes, actions = sizes_of(env.observation_space, env.action_space), env.action_space
     assert isinstance(actions, Box)
-    if not (limit := time_limit(env)):
-        raise Unusable("""it has no time limit. Give one with --env-kwargs '{"max_episode_steps": 50}'""")
+    if not (limit := time_limit(env) or own_time_limit(env)):
+        raise Unusable(
+            f"it has no time limit, or none within {MOST_STEPS:,} steps. "
+            """Give one with --env-kwargs '{"max_episode_steps": 50}'"""
+        )
     if not env.has_wrapper_attr("compute_reward"):
         raise Unusable("it has no compute_reward(achieved_goal, desired_goal, info). Add it, and have step() call it")
     trials, steps_explained = _random_steps(env, actions)
     reward = tolerant(judge.get_wrapper_attr("compute_reward"), trials[0])
-    if steps_explained > len(trials) / 2:  # the others met a penalty, which rollouts keep apart
+    # Rollouts keep apart what else a step pays: a rare penalty, or a cost of acting.
+    if steps_explained > len(trials) / 2 or _pays_a_cost_of_its_own(env, actions, reward):
         trials = [trial._replace(reward=float(reward(trial.achieved, trial.goal, trial.info))) for trial in trials]
     success_key = next((key for key in SUCCESS_KEYS if all(key in trial.info for trial in trials)), "")
     terminated = _compute_terminated(judge, trials[0])
@@ -110,9 +124,14 @@ def sizes_of(seen: Any, actions: Any) -> Sizes:
     obs, achieved, goal = (math.prod(seen[key].shape or ()) for key in GOAL_KEYS)
     if achieved != goal:
         raise Unusable(f"its achieved goal has {achieved} values and its desired goal {goal}. Make them alike")
-    if not (_is_vector(actions) and actions.is_bounded() and actions.dtype.kind == "f"):
+    if not (_is_vector(actions) and actions.dtype.kind == "f"):
         raise Unusable(
             f"its actions are {actions}, not a bounded continuous vector. Map a Box onto them in an ActionWrapper"
+        )
+    if not actions.is_bounded():
+        raise Unusable(
+            "its actions are not a bounded continuous vector. "
+            """Give bounds with --env-kwargs '{"action_bounds": [-1, 1]}'"""
         )
     if (actions.low == actions.high).any():
         raise Unusable("one of its actions has equal bounds. Leave that one out in an ActionWrapper")
@@ -123,10 +142,10 @@ def _is_vector(space: Any) -> bool:
     return isinstance(space, Box) and len(space.shape) == 1
 
 
-def _random_steps(env: gymnasium.Env, actions: Box) -> tuple[list[Trial], int]:
+def _random_steps(env: gymnasium.Env, actions: Box, count: int = _STEPS) -> tuple[list[Trial], int]:
     """Some first steps, and how many of them paid what compute_reward gave straight afterwards."""
     rng, trials, explained = np.random.default_rng(0), [], 0
-    for seed in range(_STEPS):
+    for seed in range(count):
         np.random.seed(seed)
         goal = np.array(env.reset(seed=seed)[0]["desired_goal"])
         after, reward, _, _, info = env.step(rng.uniform(actions.low, actions.high).astype(actions.dtype))
@@ -135,6 +154,23 @@ def _random_steps(env: gymnasium.Env, actions: Box) -> tuple[list[Trial], int]:
         with suppress(NotImplementedError):  # probe_reward says so
             explained += pays_as_computed(env.get_wrapper_attr("compute_reward"), trials[-1])
     return trials, explained
+
+
+def _pays_a_cost_of_its_own(env: gymnasium.Env, actions: Box, reward: GoalFunction) -> bool:
+    """Whether what step() pays beyond compute_reward varies, and does so with no regard to the goal.
+
+    A constant difference proves nothing, since far from the goal a scaled sparse reward looks the same.
+    """
+    trials, _ = _random_steps(env, actions, _STEPS_FOR_A_COST)
+    try:
+        computed = np.array([float(reward(trial.achieved, trial.goal, trial.info)) for trial in trials])
+    except (*CALL_ERRORS, NotImplementedError):  # probe_reward says so
+        return False
+    extra = np.array([trial.reward for trial in trials]) - computed
+    distance = np.array([np.linalg.norm(trial.achieved - trial.goal) for trial in trials])
+    with np.errstate(all="ignore"):
+        correlations = np.nan_to_num(np.corrcoef([extra, computed, distance])[0, 1:])
+    return len(np.unique(extra.round(6))) > 2 and bool((abs(correlations) < _MOST_CORRELATION).all())
 
 
 def _random_path(env: gymnasium.Env, actions: Box) -> list[Observation]:

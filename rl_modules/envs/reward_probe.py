@@ -16,7 +16,7 @@ GoalFunction = Callable[[np.ndarray, np.ndarray, dict[str, Any]], Any]
 # Random steps seldom succeed, so their achieved goals are also moved towards the goal, down to no distance at all.
 _PARTS_OF_THE_WAY = (1, 0.5, 0.1, 0.01, 0)
 _FAR, _FARTHER = 1e3, 1e6
-_CALL_ERRORS = (ValueError, TypeError, IndexError, KeyError, AttributeError, AssertionError)
+CALL_ERRORS = (ValueError, TypeError, IndexError, KeyError, AttributeError, AssertionError)
 
 
 class Unusable(Exception):
@@ -55,7 +55,7 @@ def tolerant(function: GoalFunction, trial: Trial) -> GoalFunction:
         return np.reshape(function(achieved[None], goal[None], cast(Any, np.array([info]))), ())
 
     for candidate in (plainly, as_a_batch):
-        with suppress(*_CALL_ERRORS, NotImplementedError):
+        with suppress(*CALL_ERRORS, NotImplementedError):
             float(candidate(trial.achieved, trial.goal, trial.info))
             return candidate
     return function
@@ -76,7 +76,7 @@ def probe_reward(reward: GoalFunction, terminated: GoalFunction | None, trials: 
         ends = at(terminated, *_PARTS_OF_THE_WAY) > 0 if terminated else np.zeros(rewards.shape, bool)
     except NotImplementedError as error:
         raise Unusable("its compute_reward is not implemented. Write it, and have step() call it") from error
-    except _CALL_ERRORS as error:
+    except CALL_ERRORS as error:
         raise Unusable(
             f"its compute_reward fails on one pair of goals and the step's info ({one_line(error)})"
         ) from error
@@ -108,7 +108,7 @@ def probe_reward(reward: GoalFunction, terminated: GoalFunction | None, trials: 
 
 def _far(at: Callable[..., np.ndarray], reward: GoalFunction, rewards: np.ndarray) -> np.ndarray:
     """`rewards` below two more rows, from very far away, if the function takes such goals."""
-    with suppress(*_CALL_ERRORS), np.errstate(all="ignore"):
+    with suppress(*CALL_ERRORS), np.errstate(all="ignore"):
         return np.vstack([at(reward, _FARTHER, _FAR), rewards])
     return rewards
 
@@ -123,7 +123,7 @@ def _gives_step_rewards(reward: GoalFunction, trials: Sequence[Trial], info: Cal
     """A goal that moves may be judged from before the step or from after it."""
     try:
         rewards = [[float(reward(t.achieved, goal, info(t))) for goal in (t.goal, t.next_goal)] for t in trials]
-    except _CALL_ERRORS:
+    except CALL_ERRORS:
         return False
     return bool(np.isclose(rewards, [[trial.reward] for trial in trials], atol=1e-5).any(1).all())
 
@@ -150,7 +150,7 @@ def _agrees_on_batches(reward: GoalFunction, trials: Sequence[Trial], layout: In
     achieved, goals, infos = map(np.array, zip(*rows, strict=True))
     try:
         together = [np.asarray(reward(achieved[:n], goals[:n], layout.unpack(infos[:n]))) for n in (len(rows), 2, 1)]
-    except _CALL_ERRORS:
+    except CALL_ERRORS:
         return False
     return all(
         some.shape == (n,) and np.allclose(some, singly[:n], atol=1e-5)

@@ -9,6 +9,7 @@ import gymnasium
 import numpy as np
 
 from mpi_utils.errors import BadInput, one_line
+from mpi_utils.watchdog import TaskClock
 from rl_modules.envs import catalog, lean_fetch
 from rl_modules.envs.entities import Entities
 from rl_modules.envs.functions import close_now, function_named
@@ -61,10 +62,11 @@ class Task:
         self.is_foreign = bool(function_named(self.id)) or not is_known(self._env)
         self.most_copies, self.findings = most_copies, cast(list[str], [])  # for the user
         self._judge, self._seeding = self._env, Seeding()
-        if self.is_foreign:
-            with refusing(self.id):
-                self._meet()
-        contract = probe(self._env, self.id, self._judge)
+        with TaskClock.running():
+            if self.is_foreign:
+                with refusing(self.id):
+                    self._meet()
+            contract = probe(self._env, self.id, self._judge)
         self._asked_before: tuple[tuple[Any, ...], np.ndarray] | None = None
         self.time_limit = contract.horizon  # in the environment's steps
         self.contract = replace(contract, horizon=-(-contract.horizon // self.repeat))

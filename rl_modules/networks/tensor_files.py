@@ -30,8 +30,12 @@ class TensorFormat:
                 with zipfile.ZipFile(path) as archive:
                     if member := archive.testzip():
                         raise zipfile.BadZipFile(member)
+                    if "policy.pth" in archive.namelist():
+                        raise BadInput(f"{path} is a model of Stable-Baselines3, which cannot be loaded here.")
             with warnings.catch_warnings(action="ignore"):
                 return torch.load(path, map_location="cpu", weights_only=True)
+        except BadInput:
+            raise
         except Exception as error:  # a damaged file can raise nearly anything
             raise BadInput(f"{path} is damaged or is not {self._a_noun} ({type(error).__name__}).") from error
 

@@ -2,10 +2,13 @@
 
 import os
 import sys
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 from tqdm import tqdm
 
+_SECONDS_OF_SILENCE = 60.0
 _LAUNCHERS = ("mpirun", "mpiexec", "orterun", "prterun", "mpiexec.hydra")
 
 
@@ -37,13 +40,21 @@ class Console:
     def __init__(self, speaks: bool, warns: bool = False) -> None:
         self.speaks, self._warns = speaks, warns
         self._bar: tqdm | None = None
+        self._last_line, self._steps = time.perf_counter(), 0
 
     def say(self, line: str) -> None:
+        self._last_line, self._steps = time.perf_counter(), 0
         if self.speaks:
             tqdm.write(line, file=sys.stdout)
             sys.stdout.flush()
         elif self._warns and line.startswith("warning:"):
             print(line, file=sys.stderr, flush=True)
+
+    def count_steps(self, steps: int, where: Callable[[], str]) -> None:
+        """Breaks a long silence, so that a slow simulator can be told from one that hangs."""
+        self._steps += steps
+        if (seconds := time.perf_counter() - self._last_line) > _SECONDS_OF_SILENCE:
+            self.say(f"at {where()}: this rank took {self._steps:,} steps of the task in the last {seconds:.0f} s")
 
     def table(self, rows: dict[str, str]) -> None:
         width = max(map(len, rows))

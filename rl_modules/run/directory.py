@@ -32,9 +32,21 @@ def run_path(settings: Settings) -> Path:
     experiment = settings[Experiment]
     chosen = (settings.given.keys() | _NAMED) - set(BUDGETS)
     values = {name: value for name, value in settings.values(with_layout=False).items() if name in chosen}
-    digest = hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
-    name = f"{file_name(experiment.env)}-{file_name(experiment.method)}-seed{experiment.seed}-{digest[:6]}"
-    return Path(layout.save_dir).expanduser() / name
+
+    def named(values: dict[str, Any]) -> Path:
+        digest = hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
+        name = f"{file_name(experiment.env)}-{file_name(experiment.method)}-seed{experiment.seed}-{digest[:6]}"
+        return Path(layout.save_dir).expanduser() / name
+
+    # `d/` and `./d` are `d`. Earlier releases named a run by its paths as they were typed.
+    plain = {name: _plain_paths(values[name]) for name in _PLACES if values.get(name)}
+    return named(values) if named(values).exists() else named(values | plain)
+
+
+def _plain_paths(paths: str | tuple[str, ...]) -> str | list[str]:
+    if isinstance(paths, str):
+        return ":".join(str(Path(part)) for part in paths.split(":"))
+    return [str(_plain_paths(path)) for path in paths]
 
 
 def pinned_preset(settings: Settings) -> dict[str, Any] | None:
@@ -55,6 +67,7 @@ class RunDirectory:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.path = settings, run_path(settings)
         self.earlier: dict[str, Any] = {}  # the configuration of the run that this launch continues
+        self.used: dict[str, Any] = {}  # the values in effect, for settings that cannot always be met
 
     def claim(self) -> None:
         """Takes the directory until `release`, or until this process ends."""
@@ -100,7 +113,10 @@ class RunDirectory:
             raise BadInput(f"{self.path} holds {what} but no checkpoint to go on from. Choose another --run-dir.")
         (self.path / SUMMARY).unlink(missing_ok=True)
         identity = {"format_version": FORMAT_VERSION, "run_id": self.run_id}
-        settings = {"settings": self.settings.values(), "preset_values": self.settings.preset}
+        values = self.settings.values()
+        requested = {name: values[name] for name, used in self.used.items() if values.get(name, used) != used}
+        values |= {name: self.used[name] for name in requested}
+        settings = {"settings": values, "requested": requested, "preset_values": self.settings.preset}
         write_json(self.path / CONFIG, identity | settings | record)
         if history or (self.path / METRICS).exists():
             with replacing(self.path / METRICS) as file:

@@ -29,9 +29,10 @@ def _trains_a_policy(run: Path) -> bool:
 
 
 def read_config(run: Path) -> dict[str, Any]:
+    """Its `settings` are as they were requested, where the file holds what was used."""
     try:
         config = dict(json.loads((run / CONFIG).read_bytes()))
-        config["settings"] = dict(config["settings"])
+        config["settings"] = dict(config["settings"]) | config.get("requested", {})
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise BadInput(
             f"{run} holds files that are not a readable run: its {CONFIG} gives {one_line(error)}."

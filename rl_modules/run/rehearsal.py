@@ -5,6 +5,7 @@ from pathlib import Path
 
 from mpi_utils.errors import BadInput
 from mpi_utils.world import SoloWorld
+from offline_data.formats.minari import locate
 from rl_modules.builders.context import RunContext
 from rl_modules.builders.registry import build_plan
 from rl_modules.envs import catalog
@@ -19,7 +20,7 @@ def rehearse(settings: Settings) -> None:
     experiment, layout = settings[Experiment], settings[Layout]
     video.require_format(layout.video_format)
     for item in settings.or_default(Data).dataset:
-        if not any(Path(path).expanduser().exists() for path in (item, item.rpartition(":")[0] or item)):
+        if not any(locate(Path(path).expanduser()).exists() for path in (item, item.rpartition(":")[0] or item)):
             raise BadInput(f"there is no dataset at {item}.")
     with hosting(None):
         if Data in settings or settings.or_default(Pixels).encoder:

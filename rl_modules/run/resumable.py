@@ -39,13 +39,18 @@ class Resumable:
         self.world.on_root(self.directory.claim)
         with ExitStack() as on_exit:
             on_exit.callback(self.console.end_bar)
+            closing = on_exit.enter_context(ExitStack())
             if self.world.is_root:
-                on_exit.callback(self.directory.release)
-                on_exit.callback(self._close)
+                closing.callback(self.directory.release)
+                closing.callback(self._close)
             if self._was_finished():
                 return
-            self._begin(self._restore())
-            self._work()
+            try:
+                self._begin(self._restore())
+                self._work()
+            except Paused:
+                self.world.on_root(closing.close)  # wandb may take longer than ending ranks wait for one another
+                raise
             self._finish()
 
     def _restore(self) -> Row | None:
@@ -74,7 +79,9 @@ class Resumable:
             if row := self._row(metrics) if metrics else None:
                 self.history.append(row)
             cause = None if self._is_done() else self.pause.cause()
-            overdue = self.world.on_root(lambda: time.perf_counter() - self._last_save >= save_seconds)
+            overdue = self.world.on_root(
+                lambda: time.perf_counter() - self._last_save >= save_seconds or self.pause.is_near()
+            )
             # The checkpoint comes first, so the other files never show what a resume would take back.
             if metrics is not None or cause or overdue:
                 self._save()

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -54,11 +55,16 @@ class Trainer(Resumable):
         self.context.notes += world.together(self._check_plan)[0]
         aim = self.budget.stop_at_success if self.budget.short_tests else None
         self.loop = Loop(self.plan, world, self.budget.n_test_rollouts, self.budget.eval, aim)
+        self.loop.on_steps, pause.interrupts = self._on_steps, self.plan.score is None
         super().__init__(settings, world, self.loop, console, pause)
         self.outputs = Outputs(settings, self.plan, self.directory, console)
         self._do_nothing: dict[str, float] = {}
         self._evaluation_seconds = 0.0  # so that a resumed launch leaves room for its first one
         self._is_stopped = self._told_of_extra_rewards = False
+
+    def _on_steps(self, steps: int) -> None:
+        self.console.count_steps(steps, lambda: f"{self._where()}, phase '{self.world.waiting.phase}'")
+        self.pause.interrupt()
 
     def _check_plan(self) -> list[str]:
         """Before any work is done: a policy that cannot be saved would lose it."""
@@ -83,7 +89,7 @@ class Trainer(Resumable):
             if fault and not saved:
                 raise BadInput(f"{fault}, and there is no checkpoint to write it from again.")
             if fault:
-                self.console.say(f"warning: {fault}. It is written again from the checkpoint.")
+                self.console.say(f"warning: {fault}. The results are written again from the checkpoint.")
                 self._is_stopped = self.history[-1:] == [self.world.on_root(self._final_row)]
                 return False
         self.console.say(
@@ -92,8 +98,10 @@ class Trainer(Resumable):
         )
         return True
 
-    def _final_row(self) -> Row:
-        return dict(json.loads((self.directory.path / SUMMARY).read_bytes())["final"])
+    def _final_row(self) -> Row | None:
+        with suppress(ValueError, KeyError, TypeError):
+            return dict(json.loads((self.directory.path / SUMMARY).read_bytes())["final"])
+        return None
 
     def _fault_in_results(self) -> str | None:
         """What is wrong with a finished run's policy or log, if anything."""
@@ -103,7 +111,7 @@ class Trainer(Resumable):
             is_whole = read_metrics(path)[-1:] == [self._final_row()]
         except BadInput as error:
             return str(error).removesuffix(".")
-        return None if is_whole else f"{path / METRICS} is cut short"
+        return None if is_whole else f"{path / METRICS} does not end as {SUMMARY} says"
 
     def _begin(self, saved: Row | None) -> None:
         task, method = self.plan.task, self.settings[Experiment].method
@@ -114,6 +122,7 @@ class Trainer(Resumable):
         elif self.plan.start:
             self.world.together(self.plan.start)
         title = self.settings.method.title if self.settings.method else ""
+        self.directory.used = self.context.used
         self._record_launch(resumes=saved is not None, method_title=title or method, task_findings=task.findings)
         show_banner(self.context, self.directory.path)
         if saved:
@@ -127,9 +136,11 @@ class Trainer(Resumable):
         if saved and saved.get("ends_epoch"):  # a kill may have come between the checkpoint and these files
             self._write(self._keep_epoch)
         self.pause.start_timing(saved["evaluation_seconds"] if saved else 0.0)
-        if not saved and not self.plan.score:
+        if not saved and not self.plan.score and self.settings[Layout].do_nothing:
             with self.loop.phase("evaluate"):
-                self._do_nothing = evaluate(task, idle(task.contract), self.world, self.budget.n_test_rollouts)
+                self._do_nothing = evaluate(
+                    task, idle(task.contract), self.world, self.budget.n_test_rollouts, on_steps=self._on_steps
+                )
             self.pause.lap()
         self._evaluation_seconds = self.pause.longest_gap
 

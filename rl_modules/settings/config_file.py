@@ -76,7 +76,8 @@ def config_values(name: str) -> tuple[dict[str, Any], bool]:
     is_record = "format_version" in values and isinstance(values.get("settings"), dict)
     if is_record:  # the earlier run's directory and ranks are not part of its experiment
         layout = {field.name for field in fields(Layout)}
-        values = {key: value for key, value in values["settings"].items() if key not in layout}
+        requested = values["requested"] if isinstance(values.get("requested"), dict) else {}
+        values = {key: value for key, value in (values["settings"] | requested).items() if key not in layout}
     try:
         named = _unique([(str(key).removeprefix("--").replace("_", "-"), value) for key, value in values.items()])
     except ValueError as error:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 Group = TypeVar("Group")
 
 MOST_EPISODES = 1_000_000
+_MOST = 100_000_000  # of epochs, cycles and updates in a cycle
 # Raising these extends a run.
 BUDGETS = ("n_epochs", "stop_at_success")
 
@@ -84,13 +85,16 @@ class Layout:
     keep_every: int = setting(0, "keep the policy of every this many epochs, as policies/epoch-E.pt; 0 keeps none", 0)
     curve: bool = setting(True, "draw the learning curve, curve.png")
     pictures: bool = setting(True, "draw the method's own pictures, if it has any, in pictures/")
+    do_nothing: bool = setting(
+        True, "score a policy that does nothing, before training, to show beside each score", rare=True
+    )
     quiet: bool = setting(False, "print nothing but warnings and errors")
     max_minutes: float | None = setting(None, "save and pause before this many minutes are up", 1e-3)
     save_minutes: float = setting(
         2.0, "also save a checkpoint within an epoch, this many minutes after the last one", 0, rare=True
     )
     stall_minutes: float = setting(
-        STALL_MINUTES, "end the job if a rank waits this many minutes for another", 0.01, rare=True
+        STALL_MINUTES, "end the job if a rank waits this many minutes for another, or for the task", 0.01, rare=True
     )
     wandb: str = setting(
         "off", "copy metrics, settings, videos and pictures to wandb", choices=("off", "offline", "online")
@@ -101,9 +105,13 @@ class Layout:
 @dataclass(frozen=True)
 class Budget:
     heading = "Length of training, and evaluation"
-    n_epochs: int = setting(50, "epochs to train for. An epoch is --n-cycles cycles, an evaluation and a checkpoint", 1)
-    n_cycles: int = setting(50, "cycles per epoch. A cycle collects some episodes and then makes some updates", 1)
-    n_batches: int = setting(40, "gradient updates per cycle", 1)
+    n_epochs: int = setting(
+        50, "epochs to train for. An epoch is --n-cycles cycles, an evaluation and a checkpoint", 1, _MOST
+    )
+    n_cycles: int = setting(
+        50, "cycles per epoch. A cycle collects some episodes and then makes some updates", 1, _MOST
+    )
+    n_batches: int = setting(40, "gradient updates per cycle", 1, _MOST)
     batch_size: int = setting(256, "transitions per update, in total over all ranks", 1, 1_000_000)
     n_test_rollouts: int = setting(100, "episodes per evaluation, in total over all ranks", 1, MOST_EPISODES)
     eval: bool = setting(True, "evaluate after every epoch; false evaluates only after the last")

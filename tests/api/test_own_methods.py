@@ -422,7 +422,7 @@ def test_only_the_user_can_have_a_module_imported(tmp_path):
     ("name", "message"),
     [
         ("absent:x", "cannot import 'absent'"),
-        ("mine.py:x", "write mine:x"),
+        ("mine.py:x", "there is no file mine.py"),
         ("rl_modules.methods.sac:SAC", "It has: sac"),
     ],
 )

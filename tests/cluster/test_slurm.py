@@ -93,5 +93,5 @@ def test_plain_srun_is_refused_before_anything_is_written(cluster, tmp_path, mpi
 
 def test_the_gpu_script_says_when_it_has_no_gpu(cluster, tmp_path):
     assert launch("slurm", "gpu-nodes").stdout.strip() == str(SCRIPTS["gpu-nodes"])
-    shown = cluster.run("bash", SCRIPTS["gpu-nodes"], variables={"SLURM_NTASKS": "1"}, cwd=tmp_path, status=2)
+    shown = cluster.run("bash", SCRIPTS["gpu-nodes"], variables={"SLURM_NTASKS": ""}, cwd=tmp_path, status=2)
     assert "--device cuda needs a GPU" in shown.stderr

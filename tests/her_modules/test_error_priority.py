@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from her_modules.error_priority import ErrorPriority
-from her_modules.indices import ReplaySource
+from her_modules.indices import ReplaySource, pick
 from her_modules.relabel import Relabeller
 from her_modules.replay_buffer import ReplayBuffer
 from her_modules.sampler import Sampler
@@ -44,3 +46,19 @@ def test_a_step_that_is_written_over_leaves_no_priority_behind(replay):
     store, sampler = replay
     store.add(labelled([2, 2], first_id=2))
     assert chances(sampler)[0] == pytest.approx(np.array([4, 4, 4, 3, 4, 4]) / 23, abs=1e-3)
+
+
+@given(st.lists(st.lists(st.integers(1, 6), min_size=1, max_size=4), min_size=1, max_size=8), st.integers(0, 99))
+def test_sums_that_are_kept_up_to_date_draw_as_a_fresh_table_of_all_steps(cycles, seed):
+    store, rng = ReplayBuffer(SIZES, 30, 6), np.random.default_rng(seed)
+    errors, fresh = (ErrorPriority(len(store.episodes.obs), alpha=0.6, beta=0.4) for _ in range(2))
+    sampler = Sampler([ReplaySource(lambda: store.episodes, errors=errors)], Relabeller("none"))
+    for lengths in cycles:
+        store.add(labelled(lengths))
+        places = sampler.locate(draws := rng.random((5, sampler.draws_per_row))).places
+        table = fresh.table(store.episodes, np.ones(len(store.episodes)))
+        entries = pick(table.edges, draws[:, 1])
+        assert places.row.tolist() == store.episodes.step_rows()[entries].tolist()
+        assert places.importance == pytest.approx(table.importance[entries])
+        sampler.refresh(np.zeros(5), places.row, sizes := rng.exponential(size=5))
+        fresh.refresh(places.row, sizes)

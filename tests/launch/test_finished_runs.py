@@ -9,10 +9,10 @@ import pytest
 from commands import FIXTURES, TOY, metrics
 from launch import generate, report
 from launch.cli.train_flags import resolve, resolve_run
-from mpi_utils import cores
+from mpi_utils import cores, limits
 from mpi_utils.errors import BadInput, Paused
 from rl_modules import load_policy
-from runs import assert_identical, train_here
+from runs import assert_identical, train_here, without_checksums
 
 
 @pytest.fixture(scope="module")
@@ -55,6 +55,7 @@ def test_a_finished_run_whose_data_has_changed_is_refused(tmp_path, alone):
     flags = ["--method", "gcsl", "--dataset", tmp_path / "data"]
     train_here(alone, tmp_path / "run", *flags)
     np.save(tmp_path / "data" / "action.npy", np.load(tmp_path / "data" / "action.npy") / 2)
+    without_checksums(tmp_path / "data")
     with pytest.raises(BadInput, match="differ from what"):
         train_here(alone, tmp_path / "run", *flags)
 
@@ -98,3 +99,20 @@ def test_the_users_thread_count_holds_after_the_caps_are_set(monkeypatch):
     monkeypatch.setattr("os.environ", {"OMP_NUM_THREADS": "3"})
     cores.cap_library_threads()
     assert cores.thread_budget(64, 1) == 3
+
+
+def test_limits_of_a_cgroup_above_this_one_are_seen_before_memory_is_taken(tmp_path, alone, monkeypatch):
+    (tmp_path / "job" / "step").mkdir(parents=True)
+    for name, text in {
+        "job/memory.max": "1000000000",
+        "job/step/memory.max": "max",
+        "job/cpu.max": "150000 100000",
+        "own": "0::/job/step",
+    }.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(limits, "CGROUPS", tmp_path)
+    monkeypatch.setattr(limits, "MEMBERSHIP", tmp_path / "own")
+    assert (limits.memory_limit(4), limits.cpu_quota()) == (2.5e8, 1.5)
+    for flags in (["--buffer-size", "5e8"], ["--hidden-size", "8192"]):
+        with pytest.raises(BadInput, match=f"{flags[0]} .* leaves each 1 GB"):
+            train_here(alone, tmp_path / "run", *flags)

@@ -68,3 +68,8 @@ def test_foreign_files_are_left_alone(tmp_path, alone):
     with pytest.raises(BadInput, match="cannot write"):
         train_here(alone, tmp_path / "config.json" / "run")
     assert (tmp_path / "config.json").read_text() == "mine"
+
+
+def test_two_spellings_of_a_datasets_path_name_one_run():
+    paths = {run_path(resolve(["--method", "gofar", "--dataset", path])) for path in ("d:1", "d/:1", "./d:1")}
+    assert len(paths) == 1

@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from commands import TOY, lacking, launch, metrics
+from commands import TOY, lacking, launch, metrics, start, wait_for
 from launch import report, sweep
 from launch.tools.slots import Slot, in_slots, slots
 from mpi_utils.errors import BadInput
@@ -86,3 +86,12 @@ def test_a_grid_becomes_an_array_whose_values_stay_text(tmp_path):
     (script,) = tmp_path.glob("slurm/*.sbatch")
     assert "#SBATCH --array=0-5%3" in script.read_text()
     assert """'--env-kwargs={"quirk": "$(touch ran)"}'""" in script.read_text()
+
+
+def test_a_killed_sweeps_run_pauses(tmp_path):
+    flags = ["--envs", TOY, "--seeds", 0, "--np", 1, "--out", tmp_path, "--", *TINY[2:], "--n-epochs", 10_000]
+    with start("-m", "launch.sweep", *flags) as process:
+        wait_for(lambda: list(tmp_path.rglob("policy.pt")), every=0.1)
+        process.kill()
+        process.wait()
+        assert process.communicate(timeout=60)[1].startswith("paused: by the end of the command that began it")

@@ -4,14 +4,14 @@ import pickle
 import numpy as np
 import pytest
 
-from commands import FIXTURES
+from commands import FIXTURES, TOY
 from launch import dataset as dataset_command
 from launch import generate as generate_command
 from launch.cli.train_flags import resolve
-from mpi_utils.errors import BadInput
+from mpi_utils.errors import BadInput, Paused
 from offline_data import formats
 from rl_modules.builders.context import RunContext
-from runs import train_here
+from runs import train_here, without_checksums
 
 REACH = FIXTURES / "dataset-v1"
 
@@ -110,3 +110,24 @@ def test_generate_never_overwrites_another_dataset(alone, tmp_path, capsys):
     assert "already complete" in capsys.readouterr().out
     with pytest.raises(BadInput, match="seed 0 -> 1"):
         run(generate_command, alone, *flags, "--seed", 1)
+
+
+def test_a_zeroed_block_is_refused_and_actions_from_before_clipping_get_a_note(alone, tmp_path, capsys):
+    run(dataset_command, alone, "convert", REACH, tmp_path / "d", "--to", "native")
+    np.load(tmp_path / "d" / "action.npy", mmap_mode="r+")[5:9] = [0, 0, 0, 2.6]
+    with pytest.raises(BadInput, match=r"action\.npy is damaged"):
+        loaded(alone, "--dataset", tmp_path / "d")
+    without_checksums(tmp_path / "d")
+    run(dataset_command, alone, "info", tmp_path / "d")
+    assert "4 action value(s) lie outside" in capsys.readouterr().err
+
+
+def test_generate_makes_a_damaged_block_again(alone, tmp_path):
+    flags = ["--env", TOY, "--policy", "random", "--episodes", 60, "--out"]
+    with pytest.raises(Paused):
+        run(generate_command, alone, *flags, tmp_path / "mended", "--max-minutes", 0.001)
+    block = tmp_path / "mended" / "unfinished" / "0.npz"
+    block.write_bytes(block.read_bytes()[:999])
+    for name in ("mended", "whole"):
+        run(generate_command, alone, *flags, tmp_path / name)
+    assert (tmp_path / "mended" / "obs.npy").read_bytes() == (tmp_path / "whole" / "obs.npy").read_bytes()

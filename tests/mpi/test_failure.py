@@ -44,7 +44,7 @@ def test_a_missing_library_is_explained():
 def test_a_stalled_collective_ends_with_its_phase(tmp_path, mpi):
     flags = ["--env", TOY, "--env-kwargs", '{"quirk": "hangs on rank 1"}', "--stall-minutes", "0.1"]
     shown = launch("train", *flags, "--run-dir", tmp_path, ranks=2, mpi=mpi, status=1, timeout=90)
-    assert "(rank 0): stalled in the phase 'evaluate'" in shown.stderr
+    assert "stalled in the phase 'evaluate'" in shown.stderr  # whichever rank says so first
 
 
 def test_nan_on_one_rank_stops_all_and_the_last_checkpoint_goes_on(tmp_path):

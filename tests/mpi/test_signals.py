@@ -3,7 +3,7 @@ import signal
 from contextlib import suppress
 from pathlib import Path
 
-from commands import launch, metrics, slow_under_mpich, start, wait_for
+from commands import SHORT, TOY, launch, metrics, python, slow_under_mpich, start, wait_for
 from runs import TINY, assert_identical, train_here
 
 ONLINE = ["--warmup-episodes", "5", "--buffer-size", "600"]
@@ -45,3 +45,21 @@ def test_ctrl_c_pauses(tmp_path, alone):
     assert errors.startswith("paused: by SIGINT")
     train_here(alone, tmp_path, *BRISK)
     assert [row["epoch"] for row in metrics(tmp_path)] == list(range(1, 51))
+
+
+SLOW_TO_CLOSE = """
+import time
+from launch import train
+from launch.cli import entry
+from mpi_utils import failure
+from rl_modules.run.outputs import Outputs
+
+failure._AGREEMENT_SECONDS = 0.5
+Outputs.close = lambda self: (time.sleep(2), print("closed", flush=True))
+entry.run(train.main, pauses=True)
+"""
+
+
+def test_a_pause_waits_for_a_tracker_that_is_slow_to_close(tmp_path):
+    flags = ["--env", TOY, *SHORT, "--max-minutes", "0.001", "--run-dir", tmp_path]
+    assert "closed" in python("-c", SLOW_TO_CLOSE, *flags, ranks=2, status=75).stdout

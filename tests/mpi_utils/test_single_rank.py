@@ -6,8 +6,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from commands import python
 from mpi_utils import cores
-from mpi_utils.atomic import replacing
+from mpi_utils.atomic import lock, replacing
 from mpi_utils.devices import gpu_index
 from mpi_utils.errors import BadInput
 from mpi_utils.flat import FlatParameters
@@ -108,3 +109,13 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
     with pytest.raises(OSError, match="disk full"):
         fail_halfway()
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_file_system_without_flock_is_locked_with_lockf(tmp_path, monkeypatch):
+    def refuse(*arguments):
+        raise OSError(524, "Unknown error")
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    other = "import fcntl, sys; fcntl.lockf(open(sys.argv[1], 'ab'), fcntl.LOCK_EX | fcntl.LOCK_NB)"
+    with lock(tmp_path / "lock", "taken"):
+        assert "BlockingIOError" in python("-c", other, tmp_path / "lock", status=1).stderr

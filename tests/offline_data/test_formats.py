@@ -2,20 +2,23 @@ import json
 import os
 import pickle
 import shutil
+import zipfile
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from commands import FIXTURES, TOY
-from her_modules.episodes import COLUMNS
+from her_modules.episodes import COLUMNS, OBSERVATION_KEYS
 from made_up import labelled
 from mpi_utils.errors import BadInput
 from offline_data import formats, native
 from offline_data.dataset import Dataset, check_finite
 from offline_data.formats import gofar, minari, ogbench
+from rl_modules.acting.policy_file import load_policy
 from rl_modules.envs.task import Task
 
 
@@ -168,6 +171,17 @@ def test_minari_itself_opens_what_we_write_and_builds_no_environment_for_us(tmp_
         formats.read(tmp_path / "ours-v0")
 
 
+def test_minari_data_is_found_by_its_id_and_a_newer_version_is_named(tmp_path, monkeypatch):
+    (tmp_path / "maze").mkdir()
+    write_minari(dataset_of([2, 3]), tmp_path / "maze" / "ours-v0")
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    assert formats.read(Path("maze/ours-v0")).episodes.steps == 5
+    metadata = tmp_path / "maze" / "ours-v0" / "data" / "metadata.json"
+    metadata.write_text(json.dumps(json.loads(metadata.read_text()) | {"minari_version": "9.0.0"}))
+    with pytest.raises(BadInput, match=r"written by Minari 9\.0\.0"):
+        formats.read(Path("maze/ours-v0"))
+
+
 def test_a_version_1_dataset_opens_whole_and_mapped():
     dataset = formats.read(FIXTURES / "dataset-v1")
     episodes = dataset.episodes
@@ -182,3 +196,55 @@ def test_a_newer_version_is_refused(tmp_path):
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 2}))
     with pytest.raises(BadInput, match="Upgrade"):
         formats.read(tmp_path / "d")
+
+
+@pytest.mark.parametrize("container", ["npz", "hdf5"])
+@pytest.mark.parametrize(("has_next", "lengths"), [(True, [2, 3, 2]), (False, [1, 2, 1])])
+def test_d4rl_episodes_end_at_terminals_at_timeouts_and_with_the_file(tmp_path, container, has_next, lengths):
+    rows = np.arange(7.0)[:, None]
+    arrays = {"observations": rows, "actions": -rows, "terminals": np.eye(7)[1], "timeouts": np.eye(7)[4]}
+    arrays |= {"next_observations": rows + 0.5} if has_next else {}
+    with (tmp_path / "data").open("w+b") as file:
+        if container == "npz":
+            np.savez(file, **arrays)
+        else:
+            with h5py.File(file, "w") as written:
+                written.update(arrays)
+    episodes = formats.read(tmp_path / "data").episodes
+    assert (episodes.lengths.tolist(), episodes.terminated.tolist()) == (lengths, [has_next, False, False])
+    assert episodes.obs[episodes.span(1)].ravel().tolist() == [2, 3, 4, 4.5][: lengths[1] + 1]
+    assert episodes.action[episodes.step_rows()].ravel().tolist()[-lengths[2] :] == [-5, -6][: lengths[2]]
+
+
+@pytest.mark.parametrize("form", ["dicts", "ragged dicts", "arrays"])
+def test_baselines_demonstrations(tmp_path, form):
+    episodes = dataset_of([3, 4 if form == "ragged dicts" else 3]).episodes
+    each = {name: [getattr(episodes, name)[episodes.span(n)] for n in range(2)] for name in COLUMNS}
+    dicts = [
+        [dict(zip(OBSERVATION_KEYS.values(), parts, strict=True)) for parts in zip(*episode, strict=True)]
+        for episode in zip(each["obs"], each["achieved"], each["goal"], strict=True)
+    ]
+    seen = (
+        {"obs": each["obs"], "ag": each["achieved"], "g": each["goal"]}
+        if form == "arrays"
+        else {"obs": np.array(dicts, object)}
+    )
+    actions = np.array([rows[:-1] for rows in each["action"]], object if form == "ragged dicts" else float)
+    np.savez_compressed(tmp_path / "demo.npz", acs=actions, info=np.array([os.system]), **seen)
+    assert_same(formats.read(tmp_path / "demo.npz").episodes, episodes)
+    np.savez(tmp_path / "trap.npz", acs=actions, obs=np.array([os.system]))
+    with pytest.raises(BadInput, match="asks to run"):
+        formats.read(tmp_path / "trap.npz")
+
+
+def test_other_kinds_of_file_are_named_and_not_called_damaged(tmp_path):
+    with h5py.File(tmp_path / "robomimic", "w") as file:
+        file["data/demo_0/actions"] = np.zeros(3)
+    with zipfile.ZipFile(tmp_path / "model.zip", "w") as archive:
+        archive.writestr("policy.pth", "")
+    (tmp_path / "manifest.json").write_text('{"format": "mpi-gcrl-dataset", "format_version": 1}')
+    for name, message in (("robomimic", "robomimic dataset"), ("model.zip", "saved model"), ("", "lacks the key")):
+        with pytest.raises(BadInput, match=message):
+            formats.read(tmp_path / name)
+    with pytest.raises(BadInput, match="Stable-Baselines3"):
+        load_policy(tmp_path / "model.zip")

@@ -96,7 +96,7 @@ def test_a_build_is_kept_and_survives_a_damaged_or_unwritable_cache(tmp_path, mo
         assert compiler.library(source).answer() == answer
     (kept,) = (tmp_path / "cache").glob("*/*.so")
     (tmp_path / "other" / "mpi-gcrl").mkdir(parents=True)
-    (tmp_path / "other" / "mpi-gcrl" / kept.name).write_text("damaged")
+    (tmp_path / "other" / "mpi-gcrl" / kept.name).write_bytes(kept.read_bytes()[:3000])
     source.write_text("int answer(void) { return 0; }")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "other"))
     assert compiler.library(source).answer() == 0

@@ -1,6 +1,7 @@
 """Tasks as people write them. Each must train as it is meant, or be refused with the way out."""
 
 import json
+import sys
 
 import gymnasium
 import numpy as np
@@ -46,7 +47,10 @@ def test_stored_rows_give_back_the_rewards_and_endings_of_step(habits):
         for episode in range(6):
             seed = int(stream(0, "test", episode).integers(2**63))
             env.reset(seed=seed % 2**31 if "global generator" in habits else seed)
-            steps = [env.step(action) for action in episodes.action[episodes.span(episode)][:-1]]
+            steps = [
+                env.step(action.reshape(env.action_space.shape))
+                for action in episodes.action[episodes.span(episode)][:-1]
+            ]
             paid += [np.ravel(step[1])[0] for step in steps]
             ended.append(steps[-1][2])
             assert [any(step[2:4]) for step in steps] == [False] * (len(steps) - 1) + [True]
@@ -124,6 +128,8 @@ def test_a_reward_that_reads_the_simulator_is_relabelled_rightly_where_a_copy_ca
         ("Unusual", ["live reward", "dense", "one copy"], "reads the simulator's present state"),
         ("Unusual", ["bonus"], "it follows the goal"),
         ("Unusual", ["dense", "no success key"], "its reward is dense"),
+        ("Unusual", ["shaped"], "give different rewards"),
+        ("Unusual", ["unbounded"], "action_bounds"),
         ("FourValues", [], "its step must return"),
         ("NoSeed", [], "its reset must be"),
         ("Misdeclared", [], r"has shape \(2,\), and its observation_space says \(5,\)"),
@@ -145,3 +151,33 @@ def test_a_task_that_does_not_repeat_gets_a_note():
 
 def test_an_observation_that_equals_the_achieved_goal_only_at_a_reset_does_not_hide_it():
     assert Task("GatedPoint-v0").contract.goal_columns is None
+
+
+def test_bounds_can_be_given_for_unbounded_actions(tmp_path):
+    kwargs = {"habits": ["unbounded"], "action_bounds": [-1, 1]}
+    bounded = rl.train(TASK, run_dir=tmp_path / "bounded", env_kwargs=kwargs, **KEYWORDS)
+    assert_same_experiment(bounded.run_dir, trained(tmp_path / "plain").run_dir)
+    with pytest.raises(ValueError, match=r"must be \[low, high\]"):
+        Task(TASK, kwargs | {"action_bounds": [1, 2, 3]})
+
+
+def test_a_task_is_found_by_the_path_of_its_file(tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.path", sys.path.copy())
+    script = "import gymnasium\ngymnasium.register('ByPath-v0', 'unusual_tasks:Unusual', max_episode_steps=7)\n"
+    (tmp_path / "by_path.py").write_text(script + "def make():\n    return gymnasium.make('ByPath-v0')")
+    for name in ("ByPath-v0", "make"):
+        assert Task(f"{tmp_path}/by_path.py:{name}").contract.horizon == 7
+    (tmp_path / "json.py").write_text(script)
+    with pytest.raises(ValueError, match="Rename the file"):
+        Task(f"{tmp_path}/json.py:ByPath-v0")
+
+
+def test_config_json_says_what_was_used_and_the_run_still_resumes(tmp_path):
+    trained(tmp_path, warmup_episodes=0)
+    settings = json.loads((tmp_path / "config.json").read_text())["settings"]
+    assert (settings["achieved_input"], settings["overlap"]) == (False, False)
+    assert len(trained(tmp_path, warmup_episodes=0, n_epochs=3).metrics) == 3
+
+
+def test_the_do_nothing_score_can_be_left_out(tmp_path):
+    assert not any("DoNothing" in key for key in trained(tmp_path, do_nothing=False).metrics[-1])

@@ -66,3 +66,10 @@ def assert_same_experiment(run, other):
     (weights, log), (other_weights, other_log) = _policy_and_log(run), _policy_and_log(other)
     torch.testing.assert_close(weights, other_weights, rtol=0, atol=1e-4)
     assert log == [pytest.approx(row, rel=1e-3, abs=1e-5) for row in other_log]
+
+
+def without_checksums(dataset):
+    """As a user does who has changed its arrays on purpose."""
+    manifest = json.loads((dataset / "manifest.json").read_text())
+    manifest.pop("checksums", None)
+    (dataset / "manifest.json").write_text(json.dumps(manifest))

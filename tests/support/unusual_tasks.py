@@ -7,7 +7,7 @@ from gymnasium import spaces
 HABITS = (
     *("shared simulator", "one copy", "further key", "no observation", "nested goals", "square goals", "millimetres"),
     *("global generator", "batches only", "array reward", "no success key", "ends on success", "pays one", "crashes"),
-    "penalty",
+    *("penalty", "cost of acting", "square actions"),
 )
 _SIMULATOR, _OPEN = {}, set()
 
@@ -23,7 +23,9 @@ class Unusual(gymnasium.Env):
             _SIMULATOR if self.has("shared simulator") else {},
             1000 if self.has("millimetres") else 1,
         )
-        self.action_space, self.signs = spaces.Box(-1, 1, (2,)), np.ones(2)
+        self.action_space, self.signs = spaces.Box(-1, 1, (1, 2) if self.has("square actions") else (2,)), np.ones(2)
+        if self.has("unbounded"):
+            self.action_space = spaces.Box(-np.inf, np.inf, (2,))
         self.state["at"] = self.goal = np.zeros(2)
         self.observation_space = space_of(self.observe())
 
@@ -57,10 +59,14 @@ class Unusual(gymnasium.Env):
         return seen | ({"signs": self.signs} if self.has("further key") else {})
 
     def step(self, action):
+        assert action.shape == self.action_space.shape
+        action = action.ravel()
         at = self.state["at"] = self.state["at"] + 0.25 * self.signs * action
         reward = self.compute_reward(self.as_goal(at[None]), self.as_goal(self.goal[None]), [{}]).item()
         is_there, is_outside = bool(np.linalg.norm(at - self.goal) < 0.2), bool(abs(at).max() > 1.05)
         reward += 5 * (is_there and self.has("bonus")) - 3 * (is_outside and self.has("penalty"))
+        reward -= 0.1 * self.has("cost of acting") * float(action @ action)
+        reward -= self.has("shaped") * float(np.linalg.norm(at - self.goal))
         ends = (is_there and self.has("ends on success")) or (is_outside and self.has("crashes"))
         ends = ends or bool(action[0] > 0.7 and self.has("stalls"))
         info = {} if self.has("no success key") else {"is_success": np.nan if self.has("NaN") else is_there}

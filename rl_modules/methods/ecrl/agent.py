@@ -128,7 +128,7 @@ def _reward(context: RunContext) -> Reward:
     if kind == "auto":
         kind = "plain" if encoder and SMORLSettings in context.settings else "off"
     if kind == "off":
-        return TaskReward(context.task)
+        return context.with_outcomes(TaskReward(context.task))
     if encoder is None or encoder.matcher is None:
         raise BadInput(f"the {kind} Chamfer reward compares particles, so it needs an --encoder of kind dlp.")
     matcher = encoder.matcher.on(context.device if context.learners else "cpu")

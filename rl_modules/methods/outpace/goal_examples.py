@@ -46,6 +46,11 @@ def _text(raw: bytes, width: int) -> np.ndarray:
     order = list(range(width))
     for number, line in enumerate(io.StringIO(raw.decode(json.detect_encoding(raw), "replace"), newline=None), 1):
         cells = re.findall(r"""[^\s,;"'\[\]]+""", _COMMENT.sub("", line).lower())
+        if not rows and width > 1 and cells == [str(column) for column in range(width)]:
+            raise ValueError(
+                f"line {number}, {line.strip()!r}, may be a point or the header that pandas writes. "
+                "Delete a header, or write the point with decimals"
+            )
         if len(cells) == width and all(map(_is_number, cells)):
             rows.append([float(cell) for cell in cells])
         elif cells and (rows or any(map(_is_number, cells))):
