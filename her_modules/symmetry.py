@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 
 @dataclass(frozen=True)
 class Affine:
+    """The map `rows @ matrix + offset`."""
+
     matrix: np.ndarray
     offset: np.ndarray
 
@@ -26,6 +29,14 @@ class Reflection:
     goal: Affine
     action: Affine
 
+    @classmethod
+    def mirror(
+        cls, obs: ArrayLike, goal: ArrayLike, action: ArrayLike, obs_middle: ArrayLike = 0, goal_middle: ArrayLike = 0
+    ) -> "Reflection":
+        """From a sign for each column. Those with -1 are mirrored about their middle, and actions about 0."""
+        parts = zip(map(np.asarray, (obs, goal, action)), (obs_middle, goal_middle, 0), strict=True)
+        return cls(*(Affine(np.diag(signs).astype(float), (1.0 - signs) * middle) for signs, middle in parts))
+
 
 @dataclass(frozen=True)
 class Shift:
@@ -41,6 +52,15 @@ class Symmetry:
 
     reflections: tuple[Reflection, ...] = ()
     shifts: tuple[Shift, ...] = ()
+
+    def fits(self, obs: int, goal: int, action: int) -> bool:
+        """Whether all its parts have these widths."""
+        affines = [
+            pair for each in self.reflections for pair in ((each.obs, obs), (each.goal, goal), (each.action, action))
+        ]
+        shapes = [(np.shape(part.matrix) + np.shape(part.offset), (width,) * 3) for part, width in affines]
+        shapes += [(np.shape(each.obs) + np.shape(each.goal), (obs, goal)) for each in self.shifts]
+        return all(found == wanted for found, wanted in shapes)
 
     def __len__(self) -> int:
         return len(self.reflections) + len(self.shifts)

@@ -10,6 +10,10 @@ from her_modules import old_names
 
 if TYPE_CHECKING:
     from her_modules.goals import Goals as Goals
+    from her_modules.symmetry import Affine as Affine
+    from her_modules.symmetry import Reflection as Reflection
+    from her_modules.symmetry import Shift as Shift
+    from her_modules.symmetry import Symmetry as Symmetry
     from mpi_utils.streams import stream as stream
     from rl_modules.acting.policy import Policy as Policy
     from rl_modules.acting.policy_file import load_policy as load_policy
@@ -78,6 +82,10 @@ _HOMES = {
     "Plan": "rl_modules.engine.plan",
     "Hooks": "rl_modules.engine.hooks",
     "TargetSettings": "rl_modules.engine.optimizer",
+    "Symmetry": "her_modules.symmetry",
+    "Reflection": "her_modules.symmetry",
+    "Shift": "her_modules.symmetry",
+    "Affine": "her_modules.symmetry",
     "stream": "mpi_utils.streams",
 }
 __all__ = list(_HOMES)

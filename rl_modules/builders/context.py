@@ -15,6 +15,7 @@ from her_modules.priority import MovementPriority
 from her_modules.relabel import Relabeller
 from her_modules.replay_buffer import ReplayBuffer
 from her_modules.sampler import Narrow, Sampler
+from her_modules.symmetry import Symmetry
 from mpi_utils.devices import choose_device
 from mpi_utils.errors import BadInput
 from mpi_utils.flat import broadcast_module_
@@ -52,8 +53,11 @@ from rl_modules.settings.groups import (
     OffPolicy,
     Pixels,
     Relabelling,
+    Scales,
     Settings,
 )
+from rl_modules.settings.measurements import measured_or_new_task
+from rl_modules.symmetries.search import MOST_COLUMNS, SymmetrySearch
 
 if TYPE_CHECKING:
     from mpi_utils.world import World
@@ -107,7 +111,7 @@ class RunContext:
         pixels = settings.or_default(Pixels)
         encoder = load_encoder(pixels.encoder, pixels.particles) if pixels.encoder else None
         kwargs = catalog.with_repeat(kwargs, experiment.action_repeat)
-        self.task = Task(experiment.env, kwargs, encoder, settings[Layout].envs_per_rank)
+        self.task = measured_or_new_task(experiment.env, kwargs, encoder, settings[Layout].envs_per_rank)
         if self.task.has_further_keys and not experiment.whole_observation:
             self.task = Task(experiment.env, kwargs | {catalog.ONLY_GOAL_KEYS: True}, encoder, self.task.most_copies)
         self.notes += [f"about the task: {finding}" for finding in self.task.findings]
@@ -116,7 +120,12 @@ class RunContext:
         # An actor and a critic, in float32, each with a target, a gradient, a copy of that, and Adam's two moments.
         self._require_memory(2 * 4 * 6 * weights, f"--hidden-size {layers.hidden_size}")
         self.inputs, self.networks = inputs_and_networks(settings, self.task)
+        self.inputs.smallest_deviation = settings.or_default(Scales).smallest_deviation
         self.normalizer = Normalizer(self.inputs.widths)
+        self._symmetry, self._has_search = self._first_symmetry()
+        self._search = None
+        if self._has_search and self.learners:
+            self._search = SymmetrySearch(self.task, self.learners, self.seed, bool(self._symmetry), self.console.say)
         self.data_lines: dict[str, str] = {}  # for the banner
         self.data_checksum = 0
         self.learning_state: dict[str, torch.Tensor] = {}
@@ -126,10 +135,24 @@ class RunContext:
         torch.default_generator.manual_seed(int(stream(self.seed, "weights").integers(2**63)))
 
     @property
-    def used(self) -> dict[str, bool]:
+    def used(self) -> dict[str, bool | str]:
         """What became of the settings that apply only where the task and the other settings allow it."""
-        symmetry = self.settings.or_default(Relabelling).symmetry and bool(self.task.symmetry)
+        symmetry = bool(self._symmetry or self._has_search) and self.settings[Relabelling].symmetry
         return {"achieved_input": "achieved" in self.inputs.widths, "overlap": self.overlaps, "symmetry": symmetry}
+
+    def _first_symmetry(self) -> tuple[Symmetry, bool]:
+        """The symmetry to start with, and whether the run's own steps will decide on it from then on."""
+        config, task, sizes = self.settings.or_default(Relabelling), self.task, self.task.contract.sizes
+        if not config.symmetry or task.encoder:
+            return Symmetry(), False
+        declared = Symmetry() if config.symmetry == "discover" else task.symmetry
+        # A table without a declaration has none, and entities may change places between steps.
+        finds = config.symmetry == "discover" or (config.find_symmetry and not task.entities)
+        searches = task.declares_symmetry if declared else finds
+        if searches and sizes.obs + sizes.goal + sizes.action > MOST_COLUMNS:
+            self.notes.append(f"symmetries are neither sought nor tested in a task of more than {MOST_COLUMNS} columns")
+            return declared, False
+        return declared, searches
 
     def _require_memory(self, needed: float, cause: str) -> None:
         """For what each learner holds. It is refused on every rank, before the job could be killed for it."""
@@ -167,8 +190,10 @@ class RunContext:
         config = self.settings[Relabelling]
         share = 0 if self.settings.or_default(OffPolicy).relabel_at == "store" else config.relabel_percent
         relabeller = Relabeller(config.replay_strategy, share, config.other_goal_percent, config.blended_percent)
-        symmetry = self.task.symmetry if config.symmetry else None
-        return Sampler(pools, relabeller, symmetry, self.device, self.task.contract.info.width, narrow)
+        sampler = Sampler(pools, relabeller, self._symmetry, self.device, self.task.contract.info.width, narrow)
+        if self._search:
+            self._search.samplers.append(sampler)
+        return sampler
 
     def prioritised(self, pool: ReplaySource) -> ReplaySource:
         """The source, with priorities by TD error if --use-per asks for them."""
@@ -321,7 +346,7 @@ class RunContext:
         all_learn = len(self.learner_ranks) == self.world.size
         checksum = self.data_checksum + (self.task.encoder.checksum() if self.task.encoder else 0)
         parts = (self.task, policy, self.normalizer, stages, self.seed, all_learn, checksum)
-        plan = Plan(*parts, published=list(self._optimisers), learning_state=self.learning_state)
+        plan = Plan(*parts, published=list(self._optimisers), learning_state=self.learning_state, search=self._search)
         return with_hooks(plan, hooks, self.world, learns=bool(self.learners)) if hooks else plan
 
 

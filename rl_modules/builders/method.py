@@ -8,6 +8,7 @@ from rl_modules.builders.context import RunContext
 from rl_modules.engine.plan import Plan
 from rl_modules.settings.aliases import Alias
 from rl_modules.settings.groups import Settings
+from rl_modules.settings.measurements import Measurements
 
 # Values of settings, by name.
 Preset = dict[str, Any]
@@ -38,6 +39,8 @@ class Method:
         aliases: Further names for its settings.
         unused: Shared settings that it refuses and leaves out of its help, each with the reason: "has no goals".
         sets_one_entity_goals: Whether each of its goals names a single entity.
+        for_task: Takes the preset's name, the task's name, whether the run reads a dataset, and a function that gives
+            the task's Measurements. Its values rank as those of `for_horizon` do, and just below them.
         name: What runs record as their method, if it is passed to `train` as an object.
         title: What the figures of `launch.report` call it, if not by its name.
     """
@@ -57,3 +60,4 @@ class Method:
     sets_one_entity_goals: bool = False
     name: str = ""
     title: str = ""
+    for_task: Callable[[str, str, bool, Callable[[], Measurements]], Preset] | None = None

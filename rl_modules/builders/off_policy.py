@@ -12,6 +12,7 @@ from rl_modules.builders.replay_agent import VALUE_GROUPS, ReplayAgent
 from rl_modules.engine.plan import Plan
 from rl_modules.learners.base import Learner
 from rl_modules.settings.groups import OffPolicy
+from rl_modules.settings.measurements import Measurements
 from rl_modules.settings.user_modules import reference_to
 
 FAST: Preset = {
@@ -42,18 +43,9 @@ FAST: Preset = {
 _UNCORRELATED: Preset = {"noise_correlation": 0.0, "moved_balanced": False, "batch_size": 128}
 FAST_BY_TASK: dict[str, Preset] = {
     "FetchReach": {"warmup_episodes": 20, "episodes_per_cycle": 4, "n_batches": 50, "n_cycles": 7, "n_epochs": 2},
-    # The hand starts at the block's height, and correlated noise would carry it away from there.
-    "FetchPush": _UNCORRELATED
-    | {
-        "exploration_noise": 0.2,
-        "random_eps": 0.3,
-        "near_goal": 0.09,
-        "imitation": 3.0,
-        "batch_size": 192,
-        "n_cycles": 25,
-        "n_epochs": 20,
-    },
-    "FetchPick": {"near_goal": 0.12, "n_epochs": 20},
+    # These two need only less time than an unknown task is given.
+    "FetchPush": {"n_epochs": 16},
+    "FetchPick": {"n_epochs": 20},
     "FetchSlide": _UNCORRELATED | {"gamma": 0.97, "action_l2": 0.2, "n_cycles": 75},
     "HandReach": _UNCORRELATED
     | {
@@ -65,6 +57,25 @@ FAST_BY_TASK: dict[str, Preset] = {
         "moved_weight": 1.0,
     },
 }
+# For a task whose achieved goal is an object, which mostly rests.
+FOR_OBJECTS: Preset = {
+    "episodes_per_cycle": 12,
+    "warmup_episodes": 140,
+    "n_cycles": 20,
+    "batch_size": 256,
+    "n_step": 2,
+    "imitation": 3.0,
+    "policy_polyak": 0.98,
+}
+# Where it need not be lifted, correlated noise would only carry the hand away from the object's height.
+_IN_A_PLANE: Preset = {
+    "noise_correlation": 0.0,
+    "moved_balanced": False,
+    "exploration_noise": 0.2,
+    "random_eps": 0.3,
+    "halve_lr_every": 10_000,
+}
+_USEFUL_PART = 0.72  # of an episode with an object; the last steps are mostly spent at rest
 _with_data = offline.presets(reference={"relabel_percent": 0.5}, fast={"relabel_percent": 0.5})
 _TUNED_HORIZON = 50
 
@@ -107,6 +118,18 @@ def _inherited(presets: PresetFunction, name: str, task: str, has_data: bool) ->
         return shared if values.keys() >= FAST.keys() or has_data else {}
     own = () if presets.adapts else presets.own(name, task, has_data)
     return {key: value for key, value in values.items() if key not in own}
+
+
+def for_task(preset: str, task: str, has_data: bool, measure: Callable[[], Measurements]) -> Preset:
+    """Adapts the `fast` settings to what a few random episodes show."""
+    if preset != "fast" or task in offline.TUNED_BY_NAME:
+        return {}
+    values = offline.in_goal_units(measured := measure())
+    if has_data or not measured.rests:
+        return values
+    values |= FOR_OBJECTS | ({} if measured.lifts else _IN_A_PLANE)
+    near_goal = offline.radii(2.4 if measured.lifts else 1.8, measured)
+    return values | {"near_goal": near_goal, "episode_steps": round(_USEFUL_PART * measured.horizon)}
 
 
 def for_horizon(preset: str, horizon: int) -> Preset:
@@ -154,4 +177,5 @@ def off_policy_method(
         inherited=partial(_inherited, presets),
         name=reference_to(learner),
         title=title,
+        for_task=for_task,
     )

@@ -9,6 +9,7 @@ from rl_modules.builders.replay_agent import VALUE_GROUPS, ReplayAgent
 from rl_modules.engine.plan import Plan
 from rl_modules.learners.base import Learner
 from rl_modules.rewards.base import Reward
+from rl_modules.settings.measurements import Measurements
 from rl_modules.settings.user_modules import reference_to
 
 REFERENCE: Preset = {"n_epochs": 100, "n_cycles": 20, "n_batches": 20, "batch_size": 512, "init": "xavier"}
@@ -30,6 +31,8 @@ FAST: Preset = {
     "disc_hidden_size": 64,
     "episodes_per_cycle": 4,
 }
+# Their settings were tuned one by one, so they are not measured.
+TUNED_BY_NAME = ("FetchReach", "FetchSlide", "HandReach")
 FAR_SIGHTED: Preset = {"gamma": 0.98, "polyak": 0.95, "n_epochs": 6}
 # The published table trains FetchReach on random data alone.
 _REACH_DATA: Preset = {"expert_percent": 0.0, "random_percent": 1.0}
@@ -46,6 +49,20 @@ def presets(reference: Preset, fast: Preset, by_task: dict[tuple[str, str], Pres
 
 
 _SHARED = presets({}, {})
+
+
+def in_goal_units(measured: Measurements) -> Preset:
+    """The `fast` settings that depend on the units and the kind of a task's goals."""
+    rotations = {"goal_rotations": measured.rotations} if measured.rotations else {}
+    return {"smallest_deviation": radii(0.2, measured), "moved_distance": radii(0.4, measured)} | rotations
+
+
+def radii(count: float, measured: Measurements) -> float:
+    return float(f"{count * measured.radius:.3g}")
+
+
+def for_task(preset: str, task: str, has_data: bool, measure: Callable[[], Measurements]) -> Preset:
+    return in_goal_units(measure()) if preset == "fast" and task not in TUNED_BY_NAME else {}
 
 
 def offline_method(
@@ -71,5 +88,12 @@ def offline_method(
 
     groups = (group, *(VALUE_GROUPS if learns_values else ()))
     return Method(
-        groups, presets, build, takes_entities=True, inherited=_SHARED, name=reference_to(learner), title=title
+        groups,
+        presets,
+        build,
+        takes_entities=True,
+        inherited=_SHARED,
+        name=reference_to(learner),
+        title=title,
+        for_task=for_task,
     )

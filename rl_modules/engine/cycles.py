@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from torch import Tensor
 
@@ -29,6 +29,7 @@ class Progress:
     losses: dict[str, list[float]] = field(default_factory=dict)  # of this epoch's cycles
     played: dict[str, float] = field(default_factory=dict)  # sums over this epoch's training episodes
     extra_rewards: dict[str, float] = field(default_factory=dict)  # sums over the whole run's
+    symmetries: dict[str, Any] = field(default_factory=dict)  # what the latest look for them found
 
 
 class Saveable(Protocol):

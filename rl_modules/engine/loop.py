@@ -110,6 +110,8 @@ class Loop(Cycles):
     def _learn(self, stage: Stage, cycle: int, updates: int) -> None:
         progress = self.progress
         due = range(progress.updates, progress.updates + updates)
+        if search := self.plan.search:
+            progress.symmetries = search.update(progress.symmetries, progress.env_steps, progress.episodes)
         if stage.before_updates:
             stage.before_updates(cycle)
         for job in stage.jobs:

@@ -20,6 +20,7 @@ from rl_modules.acting.policy import Policy
 from rl_modules.acting.rollout import Behaviour, Proposer
 from rl_modules.engine.job import Job
 from rl_modules.envs.task import Task
+from rl_modules.symmetries.search import SymmetrySearch
 
 
 class EpisodeWriter(Protocol):
@@ -101,6 +102,7 @@ class Plan:
     headline: str = "success_rate"  # the score that logs, curves and the best epoch go by
     grows: Sequence[str] = ()  # tensors that have more rows under a larger budget
     hooks: object = None  # whose plain attributes are saved
+    search: SymmetrySearch | None = None  # on the ranks that learn
 
     @property
     def cycles(self) -> int:

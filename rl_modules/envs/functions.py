@@ -91,3 +91,8 @@ def close_now(env: gymnasium.Env) -> None:
     if (built := _built.get()) is not None:
         built[:] = [each for each in built if each.unwrapped is not env.unwrapped]
     env.close()
+
+
+def scope() -> object:
+    """The same object for as long as the environments that are built now stay open. None outside `hosting`."""
+    return _built.get()

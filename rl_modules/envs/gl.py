@@ -62,6 +62,7 @@ def _open(backend: str) -> Any:
     context = importlib.import_module(f"mujoco.{backend}").GLContext(8, 8)
     # Registered last and so run first: EGL's own handler would close the display that freeing the context needs.
     atexit.register(context.free)
+    context.free = lambda: None  # its destructor would free it again, when the GL modules may be gone
     return context
 
 

@@ -20,10 +20,15 @@ def arena_of(task: Task) -> Arena:
         )
     seen = [{key: np.array(value) for key, value in env.reset(seed=seed)[0].items()} for seed in range(_RESETS)]
     starts, goals = (np.array([one[key] for one in seen], np.float32) for key in ("achieved_goal", "desired_goal"))
-    near, far = np.zeros((_RESETS, 1)), np.ones((_RESETS, 1))
+    radius, both = success_radius(task, starts, goals), np.vstack([starts, goals])
+    return Arena(both.min(0), both.max(0), starts.mean(0), goals, radius, 2 * radius, radius, 4 * radius)
+
+
+def success_radius(task: Task, starts: np.ndarray, goals: np.ndarray) -> float:
+    """The median distance from a goal, on the line to its start, at which a sparse reward stops paying."""
+    near, far = np.zeros((len(goals), 1)), np.ones((len(goals), 1))
     for _ in range(_HALVINGS):  # the part of the way to each start at which success stops
         middle = (near + far) / 2
         succeeds = task.rewarded(goals + middle * (starts - goals), goals)[:, None]
         near, far = np.where(succeeds, middle, near), np.where(succeeds, far, middle)
-    radius, both = float(np.median(np.linalg.norm(far * (starts - goals), axis=1))), np.vstack([starts, goals])
-    return Arena(both.min(0), both.max(0), starts.mean(0), goals, radius, 2 * radius, radius, 4 * radius)
+    return float(np.median(np.linalg.norm(far * (starts - goals), axis=1)))

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import TYPE_CHECKING, Any, cast
 
 import gymnasium
 import numpy as np
 
+from her_modules.symmetry import Symmetry
 from mpi_utils.errors import BadInput, one_line
 from mpi_utils.watchdog import TaskClock
 from rl_modules.envs import catalog, lean_fetch
@@ -70,6 +71,14 @@ class Task:
         self._asked_before: tuple[tuple[Any, ...], np.ndarray] | None = None
         self.time_limit = contract.horizon  # in the environment's steps
         self.contract = replace(contract, horizon=-(-contract.horizon // self.repeat))
+
+        # Our tests check the symmetries of the tasks that we ship. Those of any other are checked in the run.
+        declared = self._env.get_wrapper_attr("symmetry") if self._env.has_wrapper_attr("symmetry") else None
+        self.declares_symmetry = isinstance(declared, Symmetry)
+        if isinstance(declared, Symmetry):
+            if not declared.fits(*astuple(contract.sizes)):
+                raise BadInput(f"the symmetry that '{self.id}' declares does not fit its {contract.sizes}.")
+            self.symmetry = declared
 
         self.flat_layout = (
             self._env.get_wrapper_attr("flat_layout") if self._env.has_wrapper_attr("flat_layout") else None
@@ -144,6 +153,10 @@ class Task:
             for env in self._pool:
                 env.set_wrapper_attr("world", self._world)
         return self._pool[:count]
+
+    def close(self) -> None:
+        for env in {id(env): env for env in (*self._pool, self._judge)}.values():
+            close_now(env)
 
     def enter(self, world: int) -> None:
         """Later episodes are in this world, if the task changes at all."""

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from rl_modules.builders.method import Preset
-from rl_modules.builders.off_policy import Presets, off_policy_method
+from rl_modules.builders.off_policy import FOR_OBJECTS, Presets, off_policy_method
 from rl_modules.learners.base import STEP_FIELDS, ActorCritic, Batch, Metrics, Sample, q_value
 from rl_modules.learners.off_policy import OffPolicySettings, critic_outcome, regularised, row_weights
 from rl_modules.settings import setting
@@ -48,19 +48,9 @@ class DDPG(ActorCritic):
 
 
 # The groups' defaults are DDPG's online `reference` preset, and the shared `fast` settings were tuned on it.
-# A Fetch episode's last steps are mostly spent at rest.
-_FETCH: Preset = {
-    "episode_steps": 36,
-    "episodes_per_cycle": 12,
-    "warmup_episodes": 140,
-    "n_cycles": 20,
-    "batch_size": 256,
-    "n_step": 2,
-    "imitation": 3.0,
-    "policy_polyak": 0.98,
-}
 # The puck arrives some 25 steps after the one blow that decides it, and that blow must be precise.
-_SLIDE: Preset = _FETCH | {
+_SLIDE: Preset = FOR_OBJECTS | {
+    "episode_steps": 36,
     "hidden_size": 192,
     "gamma": 0.98,
     "n_step": 4,
@@ -100,8 +90,6 @@ _HAND: Preset = {
     "blended_percent": 1.0,
 }
 _BY_TASK = {
-    "FetchPush": _FETCH | {"n_epochs": 16, "halve_lr_every": 10_000},
-    "FetchPick": _FETCH,
     "FetchSlide": _SLIDE,
     "HandReach": _HAND,
 }

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from her_modules.episodes import Episodes, Sizes
 from mpi_utils.normalizer import Normalizer
+from rl_modules.networks.goal_gap import GoalGap
 from rl_modules.settings import setting
 
 _SMALLEST_DEVIATION = 0.01
@@ -22,6 +23,12 @@ class InputSettings:
     relative_goal: bool = setting(False, "also feed the networks the goal minus the achieved goal")
     achieved_input: bool = setting(
         False, "also feed the networks the achieved goal, unless the observation already holds it", rare=True
+    )
+    goal_rotations: tuple[str, ...] = setting(
+        (),
+        "for --relative-goal, the goal's columns that hold a rotation, which is fed as the rotation that is left: "
+        "angle:N in radians, circle:N for a cosine and a sine, or quaternion:N, where N is the first column",
+        rare=True,
     )
 
 
@@ -49,10 +56,11 @@ class Preprocessor(nn.Module):
 
     action_low: Tensor
     action_high: Tensor
+    smallest_deviation = _SMALLEST_DEVIATION  # of goals, in their own units
 
     def __init__(self, sizes: Sizes, settings: InputSettings, action_low: np.ndarray, action_high: np.ndarray) -> None:
         super().__init__()
-        self.sizes, self.settings = sizes, settings
+        self.sizes, self.settings, self._gap = sizes, settings, GoalGap(settings.goal_rotations, sizes.goal)
         self.widths = {"obs": sizes.obs, "goal": sizes.goal} | ({"gap": sizes.goal} if settings.relative_goal else {})
         self.widths |= {"achieved": sizes.goal} if settings.achieved_input else {}
         self.width = sum(self.widths.values())
@@ -62,7 +70,7 @@ class Preprocessor(nn.Module):
 
     def forward(self, obs: Tensor, achieved: Tensor, goal: Tensor) -> Tensor:
         """The state [..., width] that actors and critics read."""
-        raw = {"obs": obs, "goal": goal, "gap": goal - achieved, "achieved": achieved}
+        raw = {"obs": obs, "goal": goal, "gap": self._gap(achieved, goal), "achieved": achieved}
         return torch.cat([standardise(raw[name]) for name, standardise in self.standardise.items()], -1)
 
     def unit_action(self, action: Tensor) -> Tensor:
@@ -77,13 +85,15 @@ class Preprocessor(nn.Module):
         for _, chunk in episodes.chunks():
             rows = chunk.rows()
             achieved, goal = episodes.achieved[rows], episodes.goal[rows]
-            raw = {"obs": episodes.obs[rows], "goal": np.concatenate([achieved, goal]), "gap": goal - achieved}
-            raw["achieved"] = achieved
+            raw = {"obs": episodes.obs[rows], "goal": np.concatenate([achieved, goal]), "achieved": achieved}
+            raw["gap"] = self._gap(torch.from_numpy(achieved), torch.from_numpy(goal)).numpy()
             yield {name: raw[name].clip(-self.settings.clip_obs, self.settings.clip_obs) for name in self.widths}
 
     def adopt(self, normalizer: Normalizer) -> None:
         for name in self.widths:
             mean, deviation = normalizer.moments(name)
             self.get_buffer(f"standardise.{name}.mean").copy_(torch.from_numpy(mean))
-            floored = np.maximum(deviation, _SMALLEST_DEVIATION)
+            # An observation may hold angles beside lengths, so large units of length do not raise its floor.
+            floor = min(self.smallest_deviation, _SMALLEST_DEVIATION) if name == "obs" else self.smallest_deviation
+            floored = np.maximum(deviation, floor)
             self.get_buffer(f"standardise.{name}.deviation").copy_(torch.from_numpy(floored))

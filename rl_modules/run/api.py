@@ -183,7 +183,7 @@ def _restoring_libraries() -> Iterator[None]:
 
 
 def _require_the_same_call(world: "World", settings: "Settings") -> None:
-    first, *others = world.gather_all(settings.values())
+    first, *others = world.gather_all(settings.given)  # a task that does not repeat may be measured differently
     for rank, values in enumerate(others, 1):
         if differing := [name for name in first | values if first.get(name) != values.get(name)]:
             raise BadInput(

@@ -8,7 +8,7 @@ from typing import Any
 from mpi_utils.errors import BadInput, one_line
 
 CONFIG, METRICS, SUMMARY, POLICY, CHECKPOINT = "config.json", "metrics.jsonl", "summary.json", "policy.pt", "checkpoint"
-BEST, VIDEO_FORMATS = "best.pt", ("png", "mp4")
+BEST, SYMMETRIES, VIDEO_FORMATS = "best.pt", "symmetries.json", ("png", "mp4")
 ENCODER = "encoder"  # in the config.json of a pretraining run, under "trains"
 
 

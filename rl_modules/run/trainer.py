@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from her_modules import old_names
+from mpi_utils.atomic import write_json
 from mpi_utils.errors import BadInput
 from mpi_utils.pause import Pause
 from rl_modules.accel.capture import is_recordable
@@ -21,7 +22,7 @@ from rl_modules.engine import guards
 from rl_modules.engine.loop import Loop
 from rl_modules.run.banner import show_banner
 from rl_modules.run.console import Console
-from rl_modules.run.files import CHECKPOINT, METRICS, POLICY, SUMMARY, read_metrics
+from rl_modules.run.files import CHECKPOINT, METRICS, POLICY, SUMMARY, SYMMETRIES, read_metrics
 from rl_modules.run.outputs import Outputs
 from rl_modules.run.provenance import simulator_warning, versions
 from rl_modules.run.resumable import Resumable, Row
@@ -175,6 +176,7 @@ class Trainer(Resumable):
     def _publish(self, row: Row | None) -> None:
         ends_epoch, self.plan.policy.origin["epoch"] = self._ends_epoch(), self.loop.progress.epoch
         self._write(partial(self.outputs.publish, self.history if row else None))
+        self._write(self._record_symmetries)
         paid = self.loop.progress.extra_rewards
         if (count := paid.get("penalties", 0) + paid.get("bonuses", 0)) and not self._told_of_extra_rewards:
             self._told_of_extra_rewards = True
@@ -186,6 +188,10 @@ class Trainer(Resumable):
             self._write(self._keep_epoch)
         if row:  # a collective on every rank, since a script may give its callback to rank 0 alone
             self._is_stopped = self.world.on_root(partial(self._asks_to_stop, dict(row)))
+
+    def _record_symmetries(self) -> None:
+        if found := self.loop.progress.symmetries:
+            write_json(self.directory.path / SYMMETRIES, found)
 
     def _asks_to_stop(self, row: Row) -> bool:
         answer = self._on_evaluation(row) if self._on_evaluation else None

@@ -5,14 +5,12 @@ from dataclasses import fields
 from typing import Any
 
 from mpi_utils.errors import BadInput
-from rl_modules.envs import catalog
 from rl_modules.networks.entity_network import EntitySettings
 from rl_modules.rewards.discriminator import DiscriminatorSettings
 from rl_modules.settings.groups import (
     Budget,
     Collection,
     Data,
-    Experiment,
     OffPolicy,
     Pixels,
     Relabelling,
@@ -30,8 +28,6 @@ def refuse_idle_flags(settings: Settings, given: dict[str, Any]) -> None:
     when_sampled = settings.or_default(OffPolicy).relabel_at == "sample"
     if given.get("blended_percent") and not (settings[Relabelling].copies and when_sampled):
         raise BadInput("--blended-percent needs rows that are relabelled when they are sampled.")
-    if given.get("symmetry") and not catalog.has_symmetry(settings[Experiment].env):
-        raise BadInput(f"--symmetry cannot be honoured: {settings[Experiment].env} declares none.")
     if "stop_at_success" in given and not settings[Budget].eval:
         raise BadInput("--stop-at-success needs evaluations, which --eval false turns off.")
     if given.get("short_tests") and settings[Budget].stop_at_success is None:

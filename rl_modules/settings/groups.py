@@ -144,7 +144,17 @@ class Relabelling:
     other_goal_percent: float = setting(
         0.0, "share of sampled transitions that take the goal of a random other transition", 0, 1, rare=True
     )
-    symmetry: bool = setting(False, "mirror and shift sampled transitions by the symmetries that the task declares")
+    symmetry: bool | str = setting(
+        False,
+        "mirror and shift sampled transitions. true uses the symmetries that the task declares, or else those that "
+        "its episodes show; discover ignores any declaration",
+        choices=("discover",),
+    )
+    find_symmetry: bool = setting(
+        False,
+        "let --symmetry true look for symmetries where none are declared. It is false in the runs of earlier releases",
+        rare=True,
+    )
 
     @property
     def copies(self) -> float:
@@ -237,6 +247,17 @@ class Pixels:
     encoder: str | None = setting(None, "learn from camera images, through this encoder made by launch.pretrain")
     particles: int | None = setting(
         None, "with --encoder, keep only this many particles of each view, the most visible ones", 1, rare=True
+    )
+
+
+@dataclass(frozen=True)
+class Scales:
+    heading = "Networks"
+    smallest_deviation: float = setting(
+        0.01,
+        "inputs are divided by their standard deviation, or by this if it is larger; for observations, at most 0.01",
+        1e-30,
+        rare=True,
     )
 
 

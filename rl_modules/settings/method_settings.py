@@ -22,11 +22,12 @@ from rl_modules.settings.groups import (
     Layout,
     Pixels,
     Relabelling,
+    Scales,
 )
 from rl_modules.settings.parser import FlagParser, field_options
 from rl_modules.settings.parsing import flag
 
-_SHARED_GROUPS = (Experiment, Layout, Budget, Relabelling, NetworkSettings, InputSettings, Averaging)
+_SHARED_GROUPS = (Experiment, Layout, Budget, Relabelling, NetworkSettings, InputSettings, Scales, Averaging)
 _RESERVED = ("config", "help", "print_settings", "on_evaluation")
 
 

@@ -10,7 +10,7 @@ from typing import Any, NoReturn, Union, get_args, get_origin
 
 from mpi_utils.errors import BadInput, unknown_name
 from rl_modules.settings import description_of
-from rl_modules.settings.parsing import boolean, choice, flag, json_object, number
+from rl_modules.settings.parsing import boolean, boolean_or, choice, flag, json_object, number
 
 SWITCH: dict[str, Any] = {"type": boolean, "nargs": "?", "const": True, "metavar": "BOOL"}
 
@@ -63,6 +63,9 @@ def field_options(field: Field[Any], kind: Any = None) -> dict[str, Any]:
         (kind,) = others
     if get_origin(kind) is tuple:
         return field_options(field, get_args(kind)[0]) | {"nargs": "+", "action": "extend"}
+    if kind == bool | str:
+        words = "|".join(("true", "false", *described.choices))
+        return SWITCH | {"type": boolean_or(described.choices), "metavar": words}
     if described.choices:
         return {"type": choice("value", described.choices), "metavar": "|".join(described.choices)}
     if kind is bool:

@@ -21,6 +21,15 @@ def boolean(text: str) -> bool:
     return text.lower() in _TRUE
 
 
+def boolean_or(words: Sequence[str]) -> Callable[[str], bool | str]:
+    def parse(text: str) -> bool | str:
+        if text.lower() not in (*_TRUE, *_FALSE, *words):
+            raise argparse.ArgumentTypeError(f"expected true, false or {' or '.join(words)}, not '{text}'")
+        return text.lower() if text.lower() in words else boolean(text)
+
+    return parse
+
+
 def number(kind: type, low: float = -math.inf, high: float = math.inf) -> Callable[[str], Any]:
     """Parses a finite number within bounds. Whole numbers may be written as 1e6."""
     wanted = "a whole number" if kind is int else "a number"

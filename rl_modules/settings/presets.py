@@ -7,11 +7,17 @@ from mpi_utils.errors import BadInput, unknown_name
 from rl_modules.builders.method import Method, Preset
 from rl_modules.envs import catalog
 from rl_modules.settings.groups import Experiment
+from rl_modules.settings.measurements import Measurements, measure
 from rl_modules.settings.method_settings import add_flags, other_flags, settings_of
 from rl_modules.settings.parser import FlagParser, unreadable
 
 # These are in every preset, and are not defaults, so that an older run, which keeps its preset, goes on without them.
-_SINCE_THE_FIRST_RUNS: Preset = {"achieved_input": True, "whole_observation": True, "clip_obs": 1e9}
+_SINCE_THE_FIRST_RUNS: Preset = {
+    "achieved_input": True,
+    "whole_observation": True,
+    "clip_obs": 1e9,
+    "find_symmetry": True,
+}
 
 
 def preset_values(name: str, method: Method, given: dict[str, Any], offline: bool) -> tuple[Preset, list[str]]:
@@ -20,8 +26,21 @@ def preset_values(name: str, method: Method, given: dict[str, Any], offline: boo
     values = method.preset(*arguments)
     inherited = method.inherited(*arguments) if method.inherited else {}
     own = {key: value for key, value in values.items() if key not in inherited or inherited[key] != value}
-    kwargs = catalog.with_repeat(given.get("env_kwargs"), given.get("action_repeat"))
-    if method.for_horizon and not offline and (horizon := catalog.horizon(given["env"], kwargs)):
+    kwargs = catalog.with_noise(given.get("env_kwargs"), given.get("env_noise"))
+    kwargs = catalog.with_repeat(kwargs, given.get("action_repeat"))
+    measured: list[Measurements] = []
+
+    def measurements() -> Measurements:
+        measured.append(measure(given["env"], kwargs, given.get("envs_per_rank")))
+        return measured[0]
+
+    if method.for_task and not given.get("encoder"):
+        values = values | method.for_task(*arguments, measurements) | own
+    if (
+        method.for_horizon
+        and not offline
+        and (horizon := measured[0].horizon if measured else catalog.horizon(given["env"], kwargs))
+    ):
         values = values | method.for_horizon(arguments[0], horizon) | own
     declared = settings_of(method)
     try:

@@ -76,7 +76,7 @@ def test_other_spellings_mean_the_same(line, plain):
         ("--disc_iter 3", "without --reward-type disc"),
         ("--dataset a --expert_percent 0.1", "with --dataset"),
         ("--expert_percent 0.6 --random_percent 0.6", "add up"),
-        ("--env HandReach --symmetry true", "declares none"),
+        ("--symmetry sometimes", "expected true, false or discover"),
     ],
 )
 def test_mistakes_are_named(line, message):

@@ -18,6 +18,10 @@ _TASKS: dict[str, tuple[str, int, dict[str, Any]]] = {
     "GatedPoint-v0": ("gated_point:GatedPoint", 25, {}),
     "AntBlocks-v0": ("changing_ants:AntBlocks", 100, {}),
     "AntBrokenLeg-v0": ("changing_ants:AntBrokenLeg", 100, {}),
+    "MetaWorldReach-v0": ("meta_world:MetaWorld", 100, {"kind": "reach"}),
+    "MetaWorldPush-v0": ("meta_world:MetaWorld", 100, {"kind": "push"}),
+    "MetaWorldPickPlace-v0": ("meta_world:MetaWorld", 100, {"kind": "pick-place"}),
+    "MetaWorldDoor-v0": ("meta_world:MetaWorld", 150, {"kind": "door"}),
 }
 _TASKS |= {
     name: ("tabletop.env:Tabletop", STEPS_PER_OBJECT * scene.objects, {"scene": name}) for name, scene in SCENES.items()

@@ -1,0 +1,118 @@
+"""What a few random episodes show of a task, for presets to adapt to."""
+
+import json
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from rl_modules.acting.behaviours import uniform
+from rl_modules.acting.rollout import play
+from rl_modules.envs import functions
+from rl_modules.envs.inferred_arena import success_radius
+from rl_modules.envs.task import Task
+
+if TYPE_CHECKING:
+    from rl_modules.perception.encoder import Encoder
+
+_EPISODES, _STEPS = 12, 15
+_AT_REST = 0.002  # radii in a step
+_RADII_TO_THE_GOAL = 4  # stands in for a dense reward's radius, as is typical of sparse ones
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """Facts about a task, none of which depends on its name.
+
+    Attributes:
+        horizon: The actions in an episode.
+        radius: How near its goal a success is, in the goal's own units.
+        rests: Whether random actions mostly leave the achieved goal where it is, as they do an object.
+        lifts: Whether goals vary along some axis on which all episodes start alike, as where an object must be lifted.
+        rotations: The goal's columns that hold one, in the form of --goal-rotations.
+    """
+
+    horizon: int
+    radius: float
+    rests: bool
+    lifts: bool
+    rotations: tuple[str, ...]
+
+
+class _Measured(NamedTuple):
+    arguments: tuple[Any, ...]
+    scope: object
+    task: Task
+    measurements: Measurements
+
+
+# The latest task that was measured waits here for its run, since some simulators can be built only once.
+_waiting: list[_Measured] = []
+
+
+def measure(name: str, kwargs: dict[str, Any], most_copies: int | None = None) -> Measurements:
+    if not (measured := _take(name, kwargs, most_copies)):
+        task = Task(name, kwargs, None, most_copies)
+        measured = _Measured(_arguments(name, kwargs, most_copies), functions.scope(), task, _measurements(task))
+    _waiting.append(measured)
+    return measured.measurements
+
+
+def measured_or_new_task(name: str, kwargs: dict[str, Any], encoder: "Encoder | None", most_copies: int | None) -> Task:
+    measured = _take(name, kwargs, most_copies)
+    return measured.task if measured and not encoder else Task(name, kwargs, encoder, most_copies)
+
+
+def _arguments(name: str, kwargs: dict[str, Any], most_copies: int | None) -> tuple[Any, ...]:
+    return name, functions.function_named(name), json.dumps(kwargs, sort_keys=True), most_copies
+
+
+def _take(name: str, kwargs: dict[str, Any], most_copies: int | None) -> _Measured | None:
+    if not _waiting:
+        return None
+    measured = _waiting.pop()
+    if measured.arguments == _arguments(name, kwargs, most_copies) and measured.scope is functions.scope():
+        return measured
+    if measured.scope is None or measured.scope is functions.scope():  # any other has closed it
+        measured.task.close()
+    return None
+
+
+def _measurements(task: Task) -> Measurements:
+    episodes = play(task, uniform(task.contract), 0, "training", range(_EPISODES), most_steps=_STEPS).episodes
+    achieved, rows = np.nan_to_num(episodes.achieved), episodes.step_rows()  # training names any NaN
+    starts, goals = achieved[episodes.starts], np.nan_to_num(episodes.goal[episodes.starts])
+    radius = float(np.median(np.linalg.norm(starts - goals, axis=1))) / _RADII_TO_THE_GOAL
+    if task.contract.two_valued:
+        radius = success_radius(task, starts, goals)
+    radius = float(f"{radius:.3g}") or 1.0
+    return Measurements(
+        horizon=task.contract.horizon,
+        radius=radius,
+        rests=bool(np.median(np.linalg.norm(achieved[rows + 1] - achieved[rows], axis=1)) < _AT_REST * radius),
+        lifts=bool(((np.ptp(goals, axis=0) > radius) & (np.ptp(starts, axis=0) < 0.1 * radius)).any()),
+        rotations=_rotations(task, np.vstack([achieved[rows], goals]), goals),
+    )
+
+
+def _rotations(task: Task, seen: np.ndarray, goals: np.ndarray) -> tuple[str, ...]:
+    """Neighbouring columns whose squares always add up to 1, and those in which a full turn changes no reward."""
+
+    def is_unit(columns: np.ndarray, width: int) -> bool:
+        is_whole = np.allclose(columns, columns.round())  # as one-hot columns are
+        return columns.shape[1] == width and not is_whole and np.allclose((columns**2).sum(1), 1, atol=2e-3)
+
+    def reward_after(turn: float, column: int) -> np.ndarray:
+        return task.reward(goals + np.float32(turn) * (np.arange(goals.shape[1]) == column).astype(np.float32), goals)
+
+    found, column = [], 0
+    while column < seen.shape[1]:
+        width = next((width for width in (4, 2) if is_unit(seen[:, column : column + width], width)), 1)
+        if width > 1:
+            found.append(f"{'quaternion' if width == 4 else 'circle'}:{column}")
+        elif not task.contract.info.required and not task.flat_layout and abs(seen[:, column]).max() < 50:
+            same, half, full = (reward_after(turn, column) for turn in (0, np.pi, 2 * np.pi))
+            if np.allclose(same, full, atol=2e-3) and (half < same - 1e-2).all():
+                found.append(f"angle:{column}")
+        column += width
+    return tuple(found)

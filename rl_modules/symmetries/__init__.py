@@ -1,0 +1,1 @@
+"""Finds the symmetries of a task in its own episodes, and checks those that it declares."""

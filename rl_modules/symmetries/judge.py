@@ -1,0 +1,105 @@
+"""Tests a proposed symmetry against a task's steps and its reward."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from rl_modules.symmetries.model import ForwardModel
+from rl_modules.symmetries.places import Places
+from rl_modules.symmetries.steps import Map, Steps
+
+# Rewards [rows] of achieved goals, desired goals and the steps' info.
+RewardFunction = Callable[[np.ndarray, np.ndarray, np.ndarray | None], np.ndarray]
+
+_MOST_ERROR, _MOST_ERROR_OF_A_SHIFT = 1.5, 1.25  # on mapped steps, as a multiple of that on real ones
+_NEGLIGIBLE, _NEGLIGIBLE_IN_A_SHIFT = 0.03, 0.005  # an error, as a share of its column's variance
+_MOST_STEPS, _REWARDED_STEPS = 1000, 300
+_LEAST_IN_RANGE, _MOST_IN_HOLES, _MOST_STRAYS = 0.5, 0.1, 0.2
+_SURPRISING = 0.02  # the share of steps that the model predicts worst
+
+
+class Judge:
+    def __init__(self, steps: Steps, reward: RewardFunction, rng: np.random.Generator) -> None:
+        self._all, self._reward, self._rng = steps, reward, rng
+        held_out = np.flatnonzero(steps.is_held_out)
+        first_moved = held_out[np.argsort(rng.random(len(held_out)) * np.where(steps.moved[held_out], 0.3, 1))]
+        self._steps = steps.select(first_moved[:_MOST_STEPS])
+        seen = np.vstack([steps.before, steps.after])
+        self._low, self._high = seen.min(0) - 0.1 * steps.spread, seen.max(0) + 0.1 * steps.spread
+
+    @cached_property
+    def _model(self) -> ForwardModel:
+        """It is fitted only if some proposal passes the cheaper tests."""
+        return ForwardModel(self._all, self._rng)
+
+    @cached_property
+    def _real_errors(self) -> np.ndarray:
+        return self._model.squared_errors(self._steps)
+
+    @cached_property
+    def _places(self) -> Places:
+        return Places(self._all, np.ones(len(self._all.before), bool), with_desired=True)
+
+    @cached_property
+    def _places_of_rare_events(self) -> list[Places]:
+        """These are too rare for the model to learn, and yet decide what a policy should do."""
+        steps = self._all
+        kinds = [(steps.mishaps != np.median(steps.mishaps, 0)).any(1)]
+        if not steps.goal_rests:  # with an object, contacts would be the surprises
+            errors = self._model.squared_errors(steps).max(1)
+            kinds.append(errors > max(np.quantile(errors, 1 - _SURPRISING), 20 * np.median(errors), _NEGLIGIBLE))
+        return [Places(steps, kind) for kind in kinds if kind.mean() < 0.1 and len(np.unique(steps.episode[kind])) >= 6]
+
+    def error(self, map: Map, doubt: float = 0.0) -> float:
+        """The model's error on mapped steps over that on real ones, averaged over columns. 1 is a perfect symmetry.
+
+        `doubt` standard errors are taken off, since a few contacts can sway it.
+        """
+        steps, mapped, real, negligible = self._steps, self._steps.mapped(map), self._real_errors, _NEGLIGIBLE
+        if map.matrix is None:  # a shift is meant to leave the seen range, where the model knows nothing
+            inside, negligible = self._is_in_range(mapped.before), _NEGLIGIBLE_IN_A_SHIFT
+            steps, mapped, real = steps.select(inside), mapped.select(inside), real[inside]
+        weights = self._model.weights(steps)
+        usual = weights @ real + negligible * self._model.variances
+        excess = np.mean((self._model.squared_errors(mapped) - real) / usual, 1)
+        by_episode = np.bincount(steps.episode, weights * (excess - weights @ excess))
+        return float(1 + weights @ excess - doubt * np.linalg.norm(by_episode))
+
+    def objection(self, map: Map) -> str | None:
+        """Why the map is no symmetry, if it is none."""
+        if objection := self.objection_to_goals(map):
+            return objection
+        steps, mapped = self._steps, self._steps.mapped(map)
+        if self._is_in_range(mapped.before).mean() < _LEAST_IN_RANGE:
+            return "it leads to states unlike any that were seen"
+        if (abs((mapped.before - steps.before) @ self._all.relations.T) > 0.05).any():
+            return "it breaks an exact relation among the columns"
+        # Whatever is rare most likely happens at a wall, which no shift leaves where it is.
+        if any(map.matrix is None or each.share_in_holes(map) > _MOST_STRAYS for each in self._places_of_rare_events):
+            return "it moves the places of collisions, failures or penalties"
+        if self.error(map, doubt=1) > (_MOST_ERROR_OF_A_SHIFT if map.matrix is None else _MOST_ERROR):
+            return f"the task moves differently there, with {self.error(map):.1f} times the prediction error"
+        return None
+
+    def objection_to_goals(self, map: Map) -> str | None:
+        """The tests that need no model, and read only what the map does to goals."""
+        if not self._keeps_rewards(map):
+            return "it changes the reward"
+        if self._places.share_in_holes(map) > _MOST_IN_HOLES:
+            return "it leads to places that were never reached, as inside a wall"
+        return None
+
+    def _is_in_range(self, rows: np.ndarray) -> np.ndarray:
+        return np.asarray(((rows >= self._low) & (rows <= self._high)).all(1))
+
+    def _keeps_rewards(self, map: Map) -> bool:
+        """Goals are put at all distances, so that many lie near the edge of success."""
+        steps = self._steps.select(np.arange(len(self._steps.before))[:_REWARDED_STEPS])
+        achieved, goal = steps.after[:, steps.goal], steps.goal
+        desired = achieved + np.geomspace(0.02, 1, len(achieved))[:, None] * (steps.desired - achieved)
+        real, mapped = (
+            self._reward(one.astype(np.float32), other.astype(np.float32), steps.info)
+            for one, other in ((achieved, desired), (map(achieved, goal), map(desired, goal)))
+        )
+        return bool(np.isclose(real, mapped, rtol=1e-2, atol=1e-3 * np.ptp(real)).mean() >= 0.99)

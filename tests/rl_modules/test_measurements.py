@@ -1,0 +1,91 @@
+"""The `fast` preset follows from what a task does, and not from what it is called."""
+
+import gymnasium
+import numpy as np
+import pytest
+import torch
+from disguised import Disguised
+from scipy.spatial.transform import Rotation
+
+import rl_modules as rl
+from rl_modules.acting.behaviours import uniform
+from rl_modules.acting.rollout import play
+from rl_modules.envs.task import Task
+from rl_modules.networks.goal_gap import GoalGap
+from rl_modules.settings.measurements import measure
+from rl_modules.settings.resolve import resolve
+from runs import KEYWORDS
+from symmetric_tasks import Glider
+
+LENGTHS = ("near_goal", "moved_distance", "smallest_deviation")
+
+
+@pytest.mark.parametrize(
+    ("name", "disguise", "near_goal"), [("FetchPush", "Shove", 0.09), ("FetchPick", "Carry", 0.12)]
+)
+def test_a_task_in_disguise_gets_the_same_settings_in_its_own_units(name, disguise, near_goal):
+    assert gymnasium.spec(f"{disguise}-v0").entry_point is Disguised
+    plain, disguised = (resolve({"env": env, "n_epochs": 1}).values() for env in (name, f"disguised:{disguise}-v0"))
+    assert [plain[key] for key in LENGTHS] == [near_goal, 0.02, 0.01]
+    assert disguised == plain | {"env": disguised["env"]} | {key: round(1000 * plain[key]) for key in LENGTHS}
+
+
+class Dial(Glider):
+    """The goal's second column is an angle."""
+
+    def compute_reward(self, achieved_goal, desired_goal, info):
+        gap = achieved_goal - desired_goal
+        return (np.hypot(gap[..., 0], 2 * np.sin(gap[..., 1] / 2)) < 0.2) - 1.0
+
+
+gymnasium.register("Dial-v0", Dial, max_episode_steps=10)
+
+
+@pytest.mark.parametrize(
+    ("name", "rotations"), [("HandManipulateBlock-v1", ("quaternion:3",)), ("Dial-v0", ("angle:1",)), ("Glider-v0", ())]
+)
+def test_rotations_in_goals_are_recognised(name, rotations):
+    assert measure(name, {}, 1).rotations == rotations
+
+
+@pytest.mark.usefixtures("one_thread")
+def test_a_saved_policy_keeps_its_rotations(tmp_path):
+    gap = rl.train("Dial-v0", run_dir=tmp_path, clip_range=1e6, **KEYWORDS).policy.inputs
+    obs, achieved, turn = torch.zeros(1, 4), torch.zeros(1, 2), torch.tensor([[0, 2 * np.pi]])
+    torch.testing.assert_close(
+        gap(obs, achieved, achieved)[:, 6:8], gap(obs, achieved, turn)[:, 6:8], atol=1e-4, rtol=0
+    )
+    assert rl.load_policy(tmp_path).inputs.settings.goal_rotations == ("angle:1",)
+
+
+def test_the_gap_between_rotations_is_the_rotation_that_is_left():
+    first, second = Rotation.random(5, rng=0), Rotation.random(5, rng=1)
+    achieved, goal = (torch.tensor(each.as_quat(scalar_first=True)) for each in (first, second))
+    left = Rotation.from_quat(GoalGap(["quaternion:0"], 4)(achieved, goal).numpy(), scalar_first=True)
+    assert (left * first).approx_equal(second).all()
+    achieved, goal = (torch.tensor([[7, np.cos(a), np.sin(a), a]]) for a in (3.0, -3.0))
+    turn = 2 * np.pi - 6
+    np.testing.assert_allclose(
+        GoalGap(["circle:1", "angle:3"], 4)(achieved, goal), [[0, np.cos(turn), np.sin(turn), turn]]
+    )
+    with pytest.raises(ValueError, match="must fit a goal of 4"):
+        GoalGap(["quaternion:1"], 4)
+
+
+@pytest.mark.parametrize("kind", ["Reach", "Push", "PickPlace", "Door"])
+def test_meta_world_pays_for_its_own_success_and_repeats_its_episodes(kind):
+    from metaworld import policies
+
+    script = getattr(policies, f"Sawyer{kind.replace('Door', 'DoorOpen')}V3Policy")()
+    task = Task(f"MetaWorld{kind}-v0")
+
+    def scripted(seen, rngs):
+        goal = task.envs(1)[0].unwrapped._env._target_pos
+        return script.get_action(np.hstack([seen["observation"][0], goal])).clip(-1, 1)[None]
+
+    played = play(task, scripted, 0, "test", range(1))
+    episodes, rows = played.episodes, played.episodes.step_rows()
+    assert played.success.any()
+    assert task.rewarded(episodes.achieved[rows + 1], episodes.goal[rows]).tolist() == played.success[0].tolist()
+    first, again = (play(task, uniform(task.contract), 0, "test", range(1), most_steps=5).episodes for _ in range(2))
+    np.testing.assert_array_equal(first.obs, again.obs)
