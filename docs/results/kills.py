@@ -1,6 +1,7 @@
 """Kills commands with SIGKILL at random moments, lets them finish, and compares them with unbroken ones. Prints JSON.
 
-kills.py [KILLS], 200 by default. A kill counts only if the command has begun to write and has not finished.
+kills.py [CASE...] runs these numbers of CASES, by default all, with an equal share of 200 kills each.
+A kill counts only if the command has begun to write and has not finished.
 """
 
 import json
@@ -33,7 +34,7 @@ CASES = [
     (1, f"train {SMALL} --run-dir out --method disk --env GatedPoint-v0 --skills 3 --pictures false"),
     (1, GENERATE),
     (2, GENERATE),
-    (1, f"sweep --methods ddpg --seeds 1 2 --np 1 --out out -- {ONLINE}"),
+    (1, f"sweep --methods ddpg --seeds 1 2 --np 1 --out out --envs puck:Puck-v0 -- {SMALL} --n-epochs 15"),
 ]
 ROOT = Path(__file__).resolve().parents[2]
 VARIABLES = os.environ | {"PYTHONPATH": f"{ROOT}:{ROOT / 'docs' / 'examples'}", "OMP_NUM_THREADS": "1"}
@@ -101,7 +102,9 @@ def run_case(scratch: Path, number: int, wanted: int) -> tuple[int, int, int]:
 
 
 with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor(2) as pool:
-    each, scratch = -(-int((sys.argv[1:] or [200])[0]) // len(CASES)), Path(name).resolve()
+    each, scratch = -(-200 // len(CASES)), Path(name).resolve()
     start(1, GENERATE.replace("9000", "100"), scratch / "data").wait()
-    totals = np.sum(list(pool.map(lambda number: run_case(scratch, number, each), range(len(CASES)))), 0)
+    totals = np.sum(
+        list(pool.map(lambda number: run_case(scratch, number, each), map(int, sys.argv[1:] or range(len(CASES))))), 0
+    )
     print(json.dumps(dict(zip(("kills", "runs", "runs_that_differ"), totals.tolist(), strict=True))))

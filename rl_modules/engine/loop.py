@@ -13,7 +13,7 @@ from rl_modules.acting.evaluation import evaluate
 from rl_modules.acting.rollout import OnSteps, Rollouts, play
 from rl_modules.engine import guards
 from rl_modules.engine.cycles import Cycles
-from rl_modules.engine.extra_rewards import account
+from rl_modules.engine.extra_rewards import account, count_unconfirmed
 from rl_modules.engine.plan import Collector, Plan, Stage
 
 if TYPE_CHECKING:
@@ -83,6 +83,8 @@ class Loop(Cycles):
         episodes = played.episodes
         guards.require_finite_episodes(episodes, progress.episodes)
         account(progress.extra_rewards, episodes)
+        if plan.task.contract.two_valued and not source.proposer:
+            count_unconfirmed(progress.extra_rewards, episodes, plan.task.contract.reward_bounds[1])
         plan.normalizer.merge(self.world, plan.policy.inputs.samples(own.episodes))
         plan.policy.inputs.adopt(plan.normalizer)
         if source.store:

@@ -19,6 +19,7 @@ from rl_modules.acting.policy_file import checked_description, read_contents
 from rl_modules.builders.context import RunContext
 from rl_modules.builders.registry import build_plan
 from rl_modules.engine import guards
+from rl_modules.engine.extra_rewards import remarks
 from rl_modules.engine.loop import Loop
 from rl_modules.run.banner import show_banner
 from rl_modules.run.console import Console
@@ -61,7 +62,8 @@ class Trainer(Resumable):
         self.outputs = Outputs(settings, self.plan, self.directory, console)
         self._do_nothing: dict[str, float] = {}
         self._evaluation_seconds = 0.0  # so that a resumed launch leaves room for its first one
-        self._is_stopped = self._told_of_extra_rewards = False
+        self._is_stopped = False
+        self._remarked: set[str] = set()
 
     def _on_steps(self, steps: int) -> None:
         self.console.count_steps(steps, lambda: f"{self._where()}, phase '{self.world.waiting.phase}'")
@@ -177,13 +179,10 @@ class Trainer(Resumable):
         ends_epoch, self.plan.policy.origin["epoch"] = self._ends_epoch(), self.loop.progress.epoch
         self._write(partial(self.outputs.publish, self.history if row else None))
         self._write(self._record_symmetries)
-        paid = self.loop.progress.extra_rewards
-        if (count := paid.get("penalties", 0) + paid.get("bonuses", 0)) and not self._told_of_extra_rewards:
-            self._told_of_extra_rewards = True
-            self.console.say(
-                f"note: on {count:,.0f} of {paid['steps']:,.0f} steps, step() paid {paid['extra'] / count:.3g} more "
-                "than compute_reward on average. The task's training reward includes that, under any goal"
-            )
+        for kind, remark in remarks(self.loop.progress.extra_rewards).items():
+            if kind not in self._remarked:
+                self._remarked.add(kind)
+                self.console.say(remark)
         if ends_epoch:
             self._write(self._keep_epoch)
         if row:  # a collective on every rank, since a script may give its callback to rank 0 alone

@@ -181,3 +181,8 @@ def test_config_json_says_what_was_used_and_the_run_still_resumes(tmp_path):
 
 def test_the_do_nothing_score_can_be_left_out(tmp_path):
     assert not any("DoNothing" in key for key in trained(tmp_path, do_nothing=False).metrics[-1])
+
+
+def test_a_success_flag_that_disagrees_with_the_reward_gets_a_warning(tmp_path, capsys):
+    trained(tmp_path, "hard to please")
+    assert capsys.readouterr().out.count("earned the best reward were no success by the task's info") == 1

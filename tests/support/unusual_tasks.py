@@ -69,6 +69,7 @@ class Unusual(gymnasium.Env):
         reward -= self.has("shaped") * float(np.linalg.norm(at - self.goal))
         ends = (is_there and self.has("ends on success")) or (is_outside and self.has("crashes"))
         ends = ends or bool(action[0] > 0.7 and self.has("stalls"))
+        is_there = is_there and not self.has("hard to please")
         info = {} if self.has("no success key") else {"is_success": np.nan if self.has("NaN") else is_there}
         return self.observe(), np.array([reward]) if self.has("array reward") else reward, ends, False, info
 
