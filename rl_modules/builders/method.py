@@ -40,7 +40,7 @@ class Method:
         unused: Shared settings that it refuses and leaves out of its help, each with the reason: "has no goals".
         sets_one_entity_goals: Whether each of its goals names a single entity.
         for_task: Takes the preset's name, the task's name, whether the run reads a dataset, and a function that gives
-            the task's Measurements. Its values rank as those of `for_horizon` do, and just below them.
+            the task's Measurements. Its values rank as those of `for_horizon` do, and just above them.
         name: What runs record as their method, if it is passed to `train` as an object.
         title: What the figures of `launch.report` call it, if not by its name.
     """

@@ -75,6 +75,16 @@ _IN_A_PLANE: Preset = {
     "random_eps": 0.3,
     "halve_lr_every": 10_000,
 }
+# A dense reward differs little from step to step, so it would be drowned by the usual terms of the policy's loss.
+_DENSE: Preset = {
+    "action_l2": 0.02,
+    "imitation": 0.3,
+    "n_step": 4,
+    "policy_polyak": 0.98,
+    "exploration_noise": 0.2,
+    "random_eps": 0.05,
+}
+_SHORTEST_CUT = 100
 _USEFUL_PART = 0.72  # of an episode with an object; the last steps are mostly spent at rest
 _with_data = offline.presets(reference={"relabel_percent": 0.5}, fast={"relabel_percent": 0.5})
 _TUNED_HORIZON = 50
@@ -125,11 +135,22 @@ def for_task(preset: str, task: str, has_data: bool, measure: Callable[[], Measu
     if preset != "fast" or task in offline.TUNED_BY_NAME:
         return {}
     values = offline.in_goal_units(measured := measure())
-    if has_data or not measured.rests:
+    if has_data:
         return values
-    values |= FOR_OBJECTS | ({} if measured.lifts else _IN_A_PLANE)
-    near_goal = offline.radii(2.4 if measured.lifts else 1.8, measured)
-    return values | {"near_goal": near_goal, "episode_steps": round(_USEFUL_PART * measured.horizon)}
+    if measured.rests:
+        values |= FOR_OBJECTS | ({} if measured.lifts else _IN_A_PLANE)
+        near_goal = offline.radii(2.4 if measured.lifts else 1.8, measured)
+        values |= {"near_goal": near_goal, "episode_steps": round(_USEFUL_PART * measured.horizon)}
+        return values | for_horizon(preset, measured.horizon)
+    values |= {} if measured.is_sparse else _DENSE
+    # A generous time limit would fill replay with idling, and call for a needlessly long discount.
+    needed = max(_SHORTEST_CUT, 3 * measured.steps_to_goal)
+    if needed <= measured.horizon / 2:
+        stretched = for_horizon(preset, steps := 10 * round(needed / 10))
+        values |= {key: value for key, value in stretched.items() if key != "n_test_rollouts"} | {
+            "episode_steps": steps
+        }
+    return values
 
 
 def for_horizon(preset: str, horizon: int) -> Preset:

@@ -1,6 +1,7 @@
 """What a few random episodes show of a task, for presets to adapt to."""
 
 import json
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -27,6 +28,8 @@ class Measurements:
     Attributes:
         horizon: The actions in an episode.
         radius: How near its goal a success is, in the goal's own units.
+        is_sparse: Whether the reward has only two values.
+        steps_to_goal: How many steps the way to a goal would take, at the pace of random actions.
         rests: Whether random actions mostly leave the achieved goal where it is, as they do an object.
         lifts: Whether goals vary along some axis on which all episodes start alike, as where an object must be lifted.
         rotations: The goal's columns that hold one, in the form of --goal-rotations.
@@ -34,6 +37,8 @@ class Measurements:
 
     horizon: int
     radius: float
+    is_sparse: bool
+    steps_to_goal: float
     rests: bool
     lifts: bool
     rotations: tuple[str, ...]
@@ -82,13 +87,17 @@ def _measurements(task: Task) -> Measurements:
     episodes = play(task, uniform(task.contract), 0, "training", range(_EPISODES), most_steps=_STEPS).episodes
     achieved, rows = np.nan_to_num(episodes.achieved), episodes.step_rows()  # training names any NaN
     starts, goals = achieved[episodes.starts], np.nan_to_num(episodes.goal[episodes.starts])
-    radius = float(np.median(np.linalg.norm(starts - goals, axis=1))) / _RADII_TO_THE_GOAL
+    distance = float(np.median(np.linalg.norm(starts - goals, axis=1)))
+    pace = float(np.median(np.nan_to_num(episodes.displacement()) / episodes.lengths))
+    radius = distance / _RADII_TO_THE_GOAL
     if task.contract.two_valued:
         radius = success_radius(task, starts, goals)
     radius = float(f"{radius:.3g}") or 1.0
     return Measurements(
         horizon=task.contract.horizon,
         radius=radius,
+        is_sparse=task.contract.two_valued,
+        steps_to_goal=distance / pace if pace else math.inf,
         rests=bool(np.median(np.linalg.norm(achieved[rows + 1] - achieved[rows], axis=1)) < _AT_REST * radius),
         lifts=bool(((np.ptp(goals, axis=0) > radius) & (np.ptp(starts, axis=0) < 0.1 * radius)).any()),
         rotations=_rotations(task, np.vstack([achieved[rows], goals]), goals),

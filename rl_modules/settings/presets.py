@@ -34,14 +34,11 @@ def preset_values(name: str, method: Method, given: dict[str, Any], offline: boo
         measured.append(measure(given["env"], kwargs, given.get("envs_per_rank")))
         return measured[0]
 
-    if method.for_task and not given.get("encoder"):
-        values = values | method.for_task(*arguments, measurements) | own
-    if (
-        method.for_horizon
-        and not offline
-        and (horizon := measured[0].horizon if measured else catalog.horizon(given["env"], kwargs))
-    ):
-        values = values | method.for_horizon(arguments[0], horizon) | own
+    for_task = method.for_task(*arguments, measurements) if method.for_task and not given.get("encoder") else {}
+    if method.for_horizon and not offline:
+        horizon = measured[0].horizon if measured else catalog.horizon(given["env"], kwargs)
+        values = values | (method.for_horizon(arguments[0], horizon) if horizon else {})
+    values = values | for_task | own
     declared = settings_of(method)
     try:
         checked = _checked(_SINCE_THE_FIRST_RUNS | values, method)
