@@ -58,6 +58,7 @@ class Symmetry:
         affines = [
             pair for each in self.reflections for pair in ((each.obs, obs), (each.goal, goal), (each.action, action))
         ]
+        shapes: list[tuple[tuple[int, ...], ...]]
         shapes = [(np.shape(part.matrix) + np.shape(part.offset), (width,) * 3) for part, width in affines]
         shapes += [(np.shape(each.obs) + np.shape(each.goal), (obs, goal)) for each in self.shifts]
         return all(found == wanted for found, wanted in shapes)

@@ -144,7 +144,7 @@ def for_task(preset: str, task: str, has_data: bool, measure: Callable[[], Measu
         return values | for_horizon(preset, measured.horizon)
     values |= {} if measured.is_sparse else _DENSE
     # A generous time limit would fill replay with idling, and call for a needlessly long discount.
-    needed = max(_SHORTEST_CUT, 3 * measured.steps_to_goal)
+    needed = max(_SHORTEST_CUT, 1.5 * measured.steps_to_goal)
     if needed <= measured.horizon / 2:
         stretched = for_horizon(preset, steps := 10 * round(needed / 10))
         values |= {key: value for key, value in stretched.items() if key != "n_test_rollouts"} | {

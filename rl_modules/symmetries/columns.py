@@ -73,7 +73,9 @@ class Columns:
 
     def finds_what_pushes(self, axis: int) -> bool:
         """Whether some position is known to go with this axis of an object. Moving the object alone is no symmetry."""
-        others = (column for column in np.flatnonzero(self.along(axis)) if not self._copies(column, axis, 0.95))
+        others = (
+            column for column in np.flatnonzero(self.along(axis)).tolist() if not self._copies(column, axis, 0.95)
+        )
         return not self.steps.goal_rests or any(True for _ in others)
 
     def along(self, axis: int) -> np.ndarray:

@@ -127,7 +127,7 @@ def _exchanges(columns: Columns) -> Iterator[np.ndarray]:
     """Of two columns that are much alike, as a left and a right finger are."""
     spread = columns.steps.spread
     lone = [min(block) for block in columns.blocks if len(block) == 1 and min(block) < columns.goals.start]
-    pairs = [pair for pair in combinations(lone, 2) if _snapped(*spread[list(pair)], 1.3) == 1]
+    pairs = [pair for pair in combinations(lone, 2) if _snapped(spread[pair[0]], spread[pair[1]], 1.3) == 1]
     pairs.sort(key=lambda pair: -abs(columns.ties[pair]))
     for (one, other), sign in product(pairs[:_MOST_PAIRS], (1, -1)):
         if abs(columns.ties[one, other]) > 0.3:

@@ -116,6 +116,6 @@ class Steps:
         """[relations, columns] weighted sums that never change, such as hand + relative position - object."""
         standard = ((self.before - self.before.mean(0)) / self.spread)[:, self.varies]
         variances, directions = np.linalg.eigh(standard.T @ standard / len(standard))
-        relations = np.zeros((np.sum(variances < 1e-7), len(self.spread)))
+        relations = np.zeros((int(np.sum(variances < 1e-7)), len(self.spread)))
         relations[:, self.varies] = directions.T[: len(relations)]
         return np.asarray(relations / self.spread)

@@ -26,7 +26,7 @@ _KINDS = {
 }
 
 
-class MetaWorld(gymnasium.Env[Observation, np.ndarray]):
+class MetaWorld(gymnasium.Env[Any, Any]):
     """Every reset draws a new place for the object and the goal, where the benchmark has 50 fixed ones."""
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 80}  # noqa: RUF012
@@ -36,7 +36,7 @@ class MetaWorld(gymnasium.Env[Observation, np.ndarray]):
         import metaworld.env_dict
 
         self._kind, self._moves_hand, self.render_mode = _KINDS[kind], kind == "reach", render_mode
-        classes = {each.__name__: each for each in metaworld.env_dict.ALL_V3_ENVIRONMENTS.values()}
+        classes: dict[str, Any] = {each.__name__: each for each in metaworld.env_dict.ALL_V3_ENVIRONMENTS.values()}
         self._env = env = classes[self._kind.class_name](render_mode=render_mode, camera_name="corner")
         env._set_task_called, env.seeded_rand_vec, env._freeze_rand_vec = True, True, False
         env.max_path_length = np.inf
