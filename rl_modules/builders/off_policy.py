@@ -78,6 +78,7 @@ _IN_A_PLANE: Preset = {
 # A dense reward differs little from step to step, so it would be drowned by the usual terms of the policy's loss.
 _DENSE: Preset = {
     "action_l2": 0.02,
+    "saturation_l2": 0.03,
     "imitation": 0.3,
     "n_step": 4,
     "policy_polyak": 0.98,
@@ -142,7 +143,9 @@ def for_task(preset: str, task: str, has_data: bool, measure: Callable[[], Measu
         near_goal = offline.radii(2.4 if measured.lifts else 1.8, measured)
         values |= {"near_goal": near_goal, "episode_steps": round(_USEFUL_PART * measured.horizon)}
         return values | for_horizon(preset, measured.horizon)
-    values |= {} if measured.is_sparse else _DENSE
+    if not measured.is_sparse:
+        # A target of several steps would blame an action for the failures of the random ones after it.
+        values |= _DENSE | ({"n_step": 1} if measured.fails else {})
     # A generous time limit would fill replay with idling, and call for a needlessly long discount.
     needed = max(_SHORTEST_CUT, 1.5 * measured.steps_to_goal)
     if needed <= measured.horizon / 2:

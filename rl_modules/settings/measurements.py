@@ -32,6 +32,7 @@ class Measurements:
         steps_to_goal: How many steps the way to a goal would take, at the pace of random actions.
         rests: Whether random actions mostly leave the achieved goal where it is, as they do an object.
         lifts: Whether goals vary along some axis on which all episodes start alike, as where an object must be lifted.
+        fails: Whether random actions soon end most episodes without success, as by a crash.
         rotations: The goal's columns that hold one, in the form of --goal-rotations.
     """
 
@@ -41,6 +42,7 @@ class Measurements:
     steps_to_goal: float
     rests: bool
     lifts: bool
+    fails: bool
     rotations: tuple[str, ...]
 
 
@@ -84,7 +86,8 @@ def _take(name: str, kwargs: dict[str, Any], most_copies: int | None) -> _Measur
 
 
 def _measurements(task: Task) -> Measurements:
-    episodes = play(task, uniform(task.contract), 0, "training", range(_EPISODES), most_steps=_STEPS).episodes
+    played = play(task, uniform(task.contract), 0, "training", range(_EPISODES), most_steps=_STEPS)
+    episodes = played.episodes
     achieved, rows = np.nan_to_num(episodes.achieved), episodes.step_rows()  # training names any NaN
     starts, goals = achieved[episodes.starts], np.nan_to_num(episodes.goal[episodes.starts])
     distance = float(np.median(np.linalg.norm(starts - goals, axis=1)))
@@ -100,6 +103,7 @@ def _measurements(task: Task) -> Measurements:
         steps_to_goal=distance / pace if pace else math.inf,
         rests=bool(np.median(np.linalg.norm(achieved[rows + 1] - achieved[rows], axis=1)) < _AT_REST * radius),
         lifts=bool(((np.ptp(goals, axis=0) > radius) & (np.ptp(starts, axis=0) < 0.1 * radius)).any()),
+        fails=bool((episodes.terminated & ~played.final_success).mean() > 0.5),
         rotations=_rotations(task, np.vstack([achieved[rows], goals]), goals),
     )
 

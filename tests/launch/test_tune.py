@@ -13,6 +13,7 @@ from launch.tools.tuning.objective import Objective
 from launch.tools.tuning.space import checked_space, describe_space, written_space
 from mpi_utils.errors import BadInput, Paused
 from rl_modules.builders.registry import registered_methods
+from rl_modules.run.files import read_config
 
 pytestmark = pytest.mark.usefixtures("one_thread")
 POOR = "--lr-actor 1e-7 --lr-critic 1e-7 --hidden-size 32 --hidden-layers 2 --batch-size 64 --warmup-episodes 20"
@@ -54,7 +55,7 @@ def test_a_search_survives_a_kill_prunes_and_mends_a_poor_learning_rate(tmp_path
         > metrics(tmp_path / "comparison/start/seed1")[-1]["Test/success_rate"]
     )
     command = capsys.readouterr().out.rpartition("launch.train ")[2].split()
-    compared = json.loads((best / "config.json").read_text())["settings"]
+    compared = read_config(best)["settings"]
     assert (
         json.loads(json.dumps(resolve([*command, "--seed", "1"]).values(with_layout=False))).items() <= compared.items()
     )
