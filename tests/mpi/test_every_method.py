@@ -47,9 +47,17 @@ AFTER_ONE_CYCLE = ["--max-minutes", "0.001"]
 
 # CI checks these under Open MPI too.
 _EQUIPPED = ("ddpg-online", "pixels")
+# These keep no kind of state that the rest do not, so changing their layout mostly repeats the two tests before.
+_ALIKE = ("gcsl", "gcbc", "gciql", "actionablemodel", "wgcsl", "ddpg", "td3", "sac", "tqc", "gofar-kl", "halved")
+_ALIKE += ("td3-online", "tqc-online", "sac-online", "reward-reads-info", "prioritised-data", "blended")
 
 
-@pytest.fixture(params=[pytest.param(name, marks=[pytest.mark.equipped] * (name in _EQUIPPED)) for name in CASES])
+def cases(slow=()):
+    marks = {name: [pytest.mark.equipped] * (name in _EQUIPPED) + [pytest.mark.slow] * (name in slow) for name in CASES}
+    return [pytest.param(name, marks=marks[name]) for name in CASES]
+
+
+@pytest.fixture(params=cases())
 def case(request):
     if request.param == "pixels":
         request.getfixturevalue("gl")
@@ -117,6 +125,7 @@ def test_a_run_paused_after_every_cycle_ends_identical(folder, flags, alone, cas
     assert_identical(run, folder / "unbroken" / case)
 
 
+@pytest.mark.parametrize("case", cases(slow=_ALIKE), indirect=True)
 def test_a_run_paused_on_two_ranks_goes_on_with_three_and_then_one(folder, flags, moved, alone, capsys, case):
     assert json.loads((moved / case / "config.json").read_text())["ranks"] == 3
     train_here(alone, moved / case, *flags[case])

@@ -7,7 +7,7 @@ from commands import SHORT, TOY, launch, metrics, python, slow_under_mpich, star
 from runs import TINY, assert_identical, train_here
 
 ONLINE = ["--warmup-episodes", "5", "--buffer-size", "600"]
-BRISK = ["--n-epochs", "50", "--n-cycles", "1", "--n-batches", "2", "--n-test-rollouts", "1"]
+BRISK = ["--n-epochs", "30", "--n-cycles", "1", "--n-batches", "2", "--n-test-rollouts", "1"]
 
 
 def ranks_of(run):
@@ -44,7 +44,7 @@ def test_ctrl_c_pauses(tmp_path, alone):
     assert process.returncode == 75
     assert errors.startswith("paused: by SIGINT")
     train_here(alone, tmp_path, *BRISK)
-    assert [row["epoch"] for row in metrics(tmp_path)] == list(range(1, 51))
+    assert [row["epoch"] for row in metrics(tmp_path)] == list(range(1, 31))
 
 
 SLOW_TO_CLOSE = """

@@ -1,4 +1,4 @@
-"""Kills a one-rank run with SIGKILL at 20 seeded moments, then lets it finish: kill_repeatedly.py RUN FLAGS...
+"""Kills a one-rank run with SIGKILL at seeded moments, then lets it finish: kill_repeatedly.py KILLS RUN FLAGS...
 
 Each attempt is forked from a process that has done the slow imports, and starts MPI itself. Prints how many kills
 left a half-written checkpoint file.
@@ -13,8 +13,6 @@ from pathlib import Path
 
 from launch import train
 from launch.cli import entry
-
-KILLS = 20
 
 
 def attempt():
@@ -41,9 +39,9 @@ def main():
     cap_library_threads()
     import rl_modules.run.trainer  # noqa: F401
 
-    run, rng, during_saves = Path(sys.argv[1]), random.Random(0), 0
-    sys.argv[1:2] = ["--run-dir", str(run)]
-    for kill in range(KILLS):
+    kills, run, rng, during_saves = int(sys.argv[1]), Path(sys.argv[2]), random.Random(0), 0
+    sys.argv[1:3] = ["--run-dir", str(run)]
+    for kill in range(kills):
         config, parts, child = stamp(run / "config.json"), changes(run), attempt()
         while stamp(run / "config.json") == config:
             assert os.waitpid(child, os.WNOHANG) == (0, 0), "the run ended before it could be killed"
