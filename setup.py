@@ -34,7 +34,7 @@ setup(
     extras_require={
         # Never a plain dependency: mpi4py would prefer it to a cluster's own MPI.
         "mpich": ["mpich>=4.3"],
-        "bench": ["stable-baselines3>=2.6"],
+        "bench": ["sb3-contrib>=2.6", "stable-baselines3>=2.6"],
         "metaworld": ["metaworld==3.0.0"],  # later ones pin an older MuJoCo
         "minari": ["minari[hdf5]>=0.5.3,<0.6"],
         "mp4": ["imageio>=2.34", "imageio-ffmpeg>=0.5"],
