@@ -1,6 +1,6 @@
 """Stable-Baselines3's TQC with HER, for as long as one of our runs took: peer_tqc.py ENV EXPERIMENT SEED. Prints JSON.
 
-Its settings are those that RL Baselines3 Zoo 2.9 gives for PandaPush. Its closing evaluation is not counted in its time.
+Its settings are those that RL Baselines3 Zoo 2.9 gives for PandaPush. Its evaluation is not counted in its time.
 """
 
 import json
