@@ -17,6 +17,7 @@ _NEGLIGIBLE, _NEGLIGIBLE_IN_A_SHIFT = 0.03, 0.005  # an error, as a share of its
 _MOST_STEPS, _REWARDED_STEPS = 1000, 300
 _LEAST_IN_RANGE, _MOST_IN_HOLES, _MOST_STRAYS = 0.5, 0.1, 0.2
 _SURPRISING = 0.02  # the share of steps that the model predicts worst
+_EPISODES_TO_FIND_WALLS = 100  # fewer leave so much unvisited that any mirror of a maze seems to fit
 
 
 class Judge:
@@ -50,6 +51,10 @@ class Judge:
             errors = self._model.squared_errors(steps).max(1)
             kinds.append(errors > max(np.quantile(errors, 1 - _SURPRISING), 20 * np.median(errors), _NEGLIGIBLE))
         return [Places(steps, kind) for kind in kinds if kind.mean() < 0.1 and len(np.unique(steps.episode[kind])) >= 6]
+
+    @property
+    def may_miss_walls(self) -> bool:
+        return len(np.unique(self._all.episode)) < _EPISODES_TO_FIND_WALLS and bool(self._places_of_rare_events)
 
     def error(self, map: Map, doubt: float = 0.0) -> float:
         """The model's error on mapped steps over that on real ones, averaged over columns. 1 is a perfect symmetry.

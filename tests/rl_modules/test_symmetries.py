@@ -25,9 +25,9 @@ SHIFT_X, SHIFT_Y = "a shift along goal[0]", "a shift along goal[1]"
 ALL = {MIRROR_X, MIRROR_Y, SWAP, SHIFT_X, SHIFT_Y}
 
 
-def found(name, flaw=None):
-    task, rng = Task(name, {"flaw": flaw}), np.random.default_rng(0)
-    steps = Steps.of(play(task, uniform(task.contract), 0, "test", range(140)).episodes, rng)
+def found(name, episodes=140, **kwargs):
+    task, rng = Task(name, kwargs), np.random.default_rng(0)
+    steps = Steps.of(play(task, uniform(task.contract), 0, "test", range(episodes), most_steps=150).episodes, rng)
     verdicts = discover(steps, Judge(steps, task.reward, rng), np.zeros(2))
     return {map.name: map for map, objection in verdicts if not objection}
 
@@ -71,9 +71,13 @@ def test_the_hand_goes_with_the_object_that_it_pushes():
     ],
 )
 def test_near_misses_are_rejected_and_what_still_holds_is_kept(flaw, false, true):
-    names = found(GLIDER, flaw).keys()
+    names = found(GLIDER, flaw=flaw).keys()
     assert not names & false
     assert names >= true
+
+
+def test_a_maze_that_is_hardly_explored_is_not_taken_for_symmetric():
+    assert not found("PointMaze_Medium-v3", 40)
 
 
 def recorded(run):
