@@ -1,6 +1,5 @@
 """Write a dataset of random, scripted or trained-policy episodes. The same command continues an interrupted job."""
 
-import hashlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,7 +35,13 @@ def parser() -> Parser:
     parser.add_argument(
         "--env-noise",
         type=number(float, 0),
-        help="standard deviation of noise that the environment adds, which is not recorded",
+        help="standard deviation of noise that the environment adds",
+    )
+    parser.add_argument(
+        "--recorded-actions",
+        choices=("chosen", "executed"),
+        default="chosen",
+        help="with --env-noise, whether to record each action before or after the environment added its noise",
     )
     parser.add_argument(
         "--skill",
@@ -60,7 +65,7 @@ def main(world: "World", arguments: list[str]) -> None:
     from rl_modules.acting.behaviours import exploring, led_through
     from rl_modules.acting.saved_policy import chosen_skills, policy_and_task
     from rl_modules.acting.skill_rollouts import at_random
-    from rl_modules.data.generation import Generator, built_in_behaviour, default_folder
+    from rl_modules.data.generation import Generator, built_in_behaviour, default_folder, name_by_weights
     from rl_modules.data.summary import summary_line
     from rl_modules.envs.catalog import with_noise
     from rl_modules.envs.task import Task
@@ -85,18 +90,16 @@ def main(world: "World", arguments: list[str]) -> None:
             each = [exploring(skill, task.contract, flags.action_noise, 0) for skill in skills.values()]
             behaviour = at_random(each, flags.switch_every or task.time_limit)
             origin |= {"skills": list(skills), "switch_every": flags.switch_every}
-        # By its weights, not its path: the file may be moved, or replaced by a later epoch's.
-        weights = b"".join(tensor.numpy().tobytes() for tensor in policy.state_dict().values())
-        origin["policy"] = f"{policy.origin.get('method', 'trained')}-{hashlib.sha256(weights).hexdigest()[:12]}"
+        origin["policy"] = name_by_weights(policy)
 
     if (flags.skill is not None and not skills) or (flags.switch_every and len(skills) < 2):
         raise BadInput("--skill needs a policy that has skills, and --switch-every several of its skills.")
 
-    kind = "random" if flags.policy == "random" else "expert"
-    out, console = (flags.out or default_folder(Path("offline_data"), kind, task)).expanduser(), Console(world.is_root)
-    Generator(task, world, console, Pause(world, flags.max_minutes), ends_as_goals=bool(skills)).generate(
-        behaviour, origin, flags.episodes, out
-    )
+    kind, executed = "random" if flags.policy == "random" else "expert", flags.recorded_actions == "executed"
+    out = (flags.out or default_folder(Path("offline_data"), kind, task, executed)).expanduser()
+    console, pause = Console(world.is_root), Pause(world, flags.max_minutes)
+    generator = Generator(task, world, console, pause, ends_as_goals=bool(skills), records_executed=executed)
+    generator.generate(behaviour, origin, flags.episodes, out)
     if world.is_root:
         dataset = formats.read(out)
         console.say(summary_line(dataset, dataset.episodes, task))

@@ -10,6 +10,7 @@ from her_modules.episodes import COLUMNS, EXTRA_REWARD, GOAL_REWARD, OBSERVATION
 from mpi_utils.errors import Failure
 from mpi_utils.streams import stream
 from mpi_utils.watchdog import TaskClock
+from rl_modules.envs.noisy import EXECUTED_ACTION
 from rl_modules.envs.probe import GOAL_KEYS
 from rl_modules.envs.projected import OWN_REWARD
 from rl_modules.envs.task import Task
@@ -71,16 +72,20 @@ def play(
     stock: bool = False,
     most_steps: int | None = None,
     on_steps: OnSteps | None = None,
+    records_executed: bool = False,
 ) -> Rollouts:
     """Episode i draws its start, its goal and its exploration from (seed, purpose, i) alone.
 
-    `most_steps` cuts it short, as a time limit does.
+    `most_steps` cuts it short, as a time limit does. `records_executed` keeps actions with the task's noise added.
     """
     most = task.most_copies or (_MOST_IN_A_BATCH if task.steps_in_batches else MAX_ENVS)
     groups = [indices[at : at + most] for at in range(0, len(indices), most)] or [indices]
     streams = ([stream(seed, purpose, index) for index in group] for group in groups)
     played = Rollouts.join(
-        [_Together(task, rngs, proposer, stock).play(behaviour, most_steps, on_steps) for rngs in streams]
+        [
+            _Together(task, rngs, proposer, stock, records_executed).play(behaviour, most_steps, on_steps)
+            for rngs in streams
+        ]
     )
     # The loop checks training episodes itself, once all ranks have them.
     values = (played.env_return, *(getattr(played.episodes, name) for name in COLUMNS))
@@ -92,9 +97,16 @@ def play(
 class _Together:
     """Episodes that advance in step with each other."""
 
-    def __init__(self, task: Task, rngs: list[np.random.Generator], proposer: Proposer | None, stock: bool) -> None:
+    def __init__(
+        self,
+        task: Task,
+        rngs: list[np.random.Generator],
+        proposer: Proposer | None,
+        stock: bool,
+        records_executed: bool,
+    ) -> None:
         self.task, self.rngs, self.proposer, self.batch = task, rngs, proposer, task.batch(len(rngs), stock)
-        contract, count = task.contract, len(rngs)
+        contract, count, self.records_executed = task.contract, len(rngs), records_executed
         widths = {name: contract.sizes.of(name) for name in COLUMNS} | {"info": contract.info.width}
         widths["outcome"] = len(OUTCOME) if task.is_foreign else 0
         shape = (count, contract.horizon + 1)
@@ -172,6 +184,8 @@ class _Together:
         (observation, reward, _, _, info), contract, columns = outcome, self.task.contract, self.columns
         self.lengths[episode] += 1
         self._record(episode, step + 1, observation)
+        if self.records_executed:
+            columns["action"][episode, step] = info[EXECUTED_ACTION]
         if "info" in columns:
             columns["info"][episode, step] = contract.info.pack(info)
         if "outcome" in columns:

@@ -29,7 +29,7 @@ from rl_modules.acting import behaviours
 from rl_modules.acting.policy import Policy
 from rl_modules.acting.rollout import Behaviour
 from rl_modules.builders.networks import inputs_and_networks
-from rl_modules.data.training_data import load_training_data
+from rl_modules.data.training_data import ExpertTrainer, load_training_data
 from rl_modules.engine.hooks import Hooks, with_hooks
 from rl_modules.engine.job import Job
 from rl_modules.engine.optimizer import EMA, FlatOptimizer, TargetSettings
@@ -88,10 +88,15 @@ class RunContext:
     """
 
     def __init__(
-        self, settings: Settings, world: "World", console: Console | None = None, pause: Pause | None = None
+        self,
+        settings: Settings,
+        world: "World",
+        console: Console | None = None,
+        pause: Pause | None = None,
+        train_expert: ExpertTrainer | None = None,
     ) -> None:
         self.settings, self.world, self.console = settings, world, console or Console(speaks=False)
-        self.pause = pause or Pause(world)
+        self.pause, self._train_expert = pause or Pause(world), train_expert
         experiment = settings[Experiment]
         self.seed = experiment.seed
         self.device, gpus = choose_device(settings[Layout].device, world)
@@ -213,7 +218,7 @@ class RunContext:
                 f"the reward of '{self.task.id}' reads info[{next(iter(info.examples))!r}], which datasets lack. "
                 "Train online, or make it part of the achieved goal."
             )
-        parts = load_training_data(self.settings, self.task, self.world, self.console, self.pause)
+        parts = load_training_data(self.settings, self.task, self.world, self.console, self.pause, self._train_expert)
         self.notes += [note for note in self.settings.notes if note not in self.notes]
         self.data_lines = {f"data {number}": part.description for number, part in enumerate(parts, 1)}
         shares = [(part.episodes, self.world.share(range(len(part.episodes)))) for part in parts]

@@ -34,8 +34,9 @@ FAST: Preset = {
 # Their settings were tuned one by one, so they are not measured.
 TUNED_BY_NAME = ("FetchReach", "FetchSlide", "HandReach")
 FAR_SIGHTED: Preset = {"gamma": 0.98, "polyak": 0.95, "n_epochs": 6}
-# The published table trains FetchReach on random data alone.
-_REACH_DATA: Preset = {"expert_percent": 0.0, "random_percent": 1.0}
+# The published table trains these on random data alone.
+_WITHOUT_AN_EXPERT = ("FetchReach", "DClawTurn")
+_RANDOM_DATA: Preset = {"expert_percent": 0.0, "random_percent": 1.0}
 
 
 def presets(reference: Preset, fast: Preset, by_task: dict[tuple[str, str], Preset] | None = None) -> PresetFunction:
@@ -43,7 +44,7 @@ def presets(reference: Preset, fast: Preset, by_task: dict[tuple[str, str], Pres
 
     def preset(name: str, task: str, has_data: bool) -> Preset:
         values = FAST | fast if name == "fast" else REFERENCE | reference
-        return values | (_REACH_DATA if task == "FetchReach" else {}) | (by_task or {}).get((name, task), {})
+        return values | (_RANDOM_DATA if task in _WITHOUT_AN_EXPERT else {}) | (by_task or {}).get((name, task), {})
 
     return preset
 

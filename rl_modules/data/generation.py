@@ -1,6 +1,8 @@
 """Rolls out a dataset, shared over ranks."""
 
+import hashlib
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, count
@@ -14,6 +16,7 @@ from mpi_utils.pause import Pause
 from offline_data.parts import Parts
 from rl_modules.acting import behaviours
 from rl_modules.acting.evaluation import episode_scores
+from rl_modules.acting.policy import Policy
 from rl_modules.acting.rollout import Behaviour, Rollouts, play
 from rl_modules.envs import catalog
 from rl_modules.envs.task import Task
@@ -30,14 +33,20 @@ _BLOCK = 50
 _SECONDS_BETWEEN_LINES = 15
 
 
-def default_folder(data_dir: Path, kind: str, task: Task) -> Path:
+def default_folder(data_dir: Path, kind: str, task: Task, records_executed: bool = False) -> Path:
     noise = task.kwargs.get(catalog.NOISE)
     name = task.name.replace("/", "_").replace(":", "_")
     if task.table:  # its arguments change the size of an observation
         name += "".join(
             f"-{key}{file_name(str(at))}" for key, at in sorted(task.kwargs.items()) if key != catalog.NOISE
         )
-    return data_dir / kind / (f"{name}-noise{float(noise)}" if noise else name)
+    return data_dir / kind / (f"{name}-noise{float(noise)}{'-executed' * records_executed}" if noise else name)
+
+
+def name_by_weights(policy: Policy) -> str:
+    """Its path would not do: the file may be moved, or replaced by a later epoch's."""
+    weights = b"".join(tensor.numpy().tobytes() for tensor in policy.state_dict().values())
+    return f"{policy.origin.get('method', 'trained')}-{hashlib.sha256(weights).hexdigest()[:12]}"
 
 
 def built_in_behaviour(policy: str, task: Task, action_noise: float) -> Behaviour:
@@ -55,10 +64,20 @@ class Generator:
     console: Console
     pause: Pause
     ends_as_goals: bool = False  # for a policy that had no goal: each episode is labelled with where it ended
+    records_executed: bool = False  # each action is stored with the noise that the task added to it
+
+    def __post_init__(self) -> None:
+        if self.records_executed and not self.task.kwargs.get(catalog.NOISE):
+            raise BadInput("--recorded-actions executed needs --env-noise, without which they are the chosen ones.")
+        if self.records_executed and self.task.repeat > 1:
+            raise BadInput(
+                "--recorded-actions executed cannot record a repeated action, which has new noise each time."
+            )
 
     def generate(self, behaviour: Behaviour, origin: dict[str, Any], episodes: int, out: Path) -> None:
         """`origin` names the policy, its action noise and the seed. Continues where an interrupted call stopped."""
         task, world, console = self.task, self.world, self.console
+        origin = origin | ({"recorded_actions": "executed"} if self.records_executed else {})
         parts = Parts(out, {"env": task.id, "env_kwargs": task.kwargs, **origin, "versions": versions()}, episodes)
         blocks = [range(first, min(first + _BLOCK, episodes)) for first in range(0, episodes, _BLOCK)]
         missing = world.on_root(lambda: parts.claim(len(blocks)))
@@ -73,9 +92,10 @@ class Generator:
         purpose, last_line = "dataset" if origin["policy"] == "random" else "expert dataset", time.perf_counter()
         world.waiting.phase = "generate"
         self.pause.start_timing()
+        play_block = partial(play, task, behaviour, origin["seed"], purpose, records_executed=self.records_executed)
         for at in range(0, len(missing), world.size):
             turn = missing[at : at + world.size]
-            own = [play(task, behaviour, origin["seed"], purpose, blocks[block]) for block in turn[world.rank :][:1]]
+            own = [play_block(blocks[block]) for block in turn[world.rank :][:1]]
             played = dict(zip(turn, chain(*world.gather_all(own)), strict=True))
             world.on_root(partial(self._save, parts, played))
             added = sum(len(blocks[block]) for block in turn)
@@ -93,9 +113,13 @@ class Generator:
 
     def generate_or_await(self, behaviour: Behaviour, origin: dict[str, Any], episodes: int, out: Path) -> None:
         """The jobs of a sweep all miss the same default data, and one of them is enough to make it."""
+        self.do_or_await(partial(self.generate, behaviour, origin, episodes, out), out)
+
+    def do_or_await(self, work: Callable[[], None], out: Path) -> None:
+        """`work` writes to `out`, and does nothing once that is complete."""
         for attempt in count():
             try:
-                return self.generate(behaviour, origin, episodes, out)
+                return work()
             except Taken:
                 if not attempt:
                     self.console.say(f"waiting for the process that is generating {out}")

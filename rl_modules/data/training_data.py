@@ -1,7 +1,9 @@
 """From the data flags of `train` to episodes: named files, or the default mixture, generated where missing."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,13 +12,16 @@ from mpi_utils.errors import BadInput
 from mpi_utils.pause import Pause
 from offline_data import mixing, native
 from offline_data.dataset import Dataset
+from rl_modules.acting.behaviours import exploring, led_through
+from rl_modules.acting.policy_file import load_policy
 from rl_modules.data.checks import open_for
-from rl_modules.data.generation import Generator, built_in_behaviour, default_folder
+from rl_modules.data.generation import Generator, built_in_behaviour, default_folder, name_by_weights
 from rl_modules.data.summary import summary_line
 from rl_modules.envs import catalog
 from rl_modules.envs.task import Task
 from rl_modules.envs.tasks.scripted import EXPERTS
 from rl_modules.run.console import Console
+from rl_modules.run.files import BEST
 from rl_modules.settings.groups import Data, DataLimit, Experiment, Settings
 
 if TYPE_CHECKING:
@@ -24,6 +29,9 @@ if TYPE_CHECKING:
 
 # Some noise shows the learner how the expert recovers.
 DEFAULT_EXPERT_NOISE = 0.2
+
+# Trains a policy for the run's task in the given run directory, or continues to. It is a collective.
+ExpertTrainer = Callable[[Path], None]
 
 
 @dataclass(frozen=True)
@@ -36,14 +44,22 @@ class Part:
         return self.episodes
 
 
-def load_training_data(settings: Settings, task: Task, world: "World", console: Console, pause: Pause) -> list[Part]:
+def load_training_data(
+    settings: Settings,
+    task: Task,
+    world: "World",
+    console: Console,
+    pause: Pause,
+    train_expert: ExpertTrainer | None = None,
+) -> list[Part]:
     data, shares = settings[Data], None
     if data.dataset:
         paths, shares = _paths_and_shares(data.dataset)
         datasets = [open_for(task, path, world) for path in paths]
         used = [dataset.episodes for dataset in datasets]
     else:
-        datasets, used = _default_mixture(data, settings[Experiment].seed, Generator(task, world, console, pause))
+        generator = Generator(task, world, console, pause, records_executed=data.recorded_actions == "executed")
+        datasets, used = _default_mixture(data, settings[Experiment].seed, generator, train_expert)
     steps = [float(episodes.steps) for episodes in used]
     limit = settings[DataLimit].buffer_size if DataLimit in settings else None
     if limit and sum(steps) > limit:
@@ -79,34 +95,50 @@ def _paths_and_shares(items: tuple[str, ...]) -> tuple[list[Path], list[float] |
     return paths, shares or None
 
 
-def _default_mixture(data: Data, seed: int, generator: Generator) -> tuple[list[Dataset], list[Episodes]]:
+def _default_mixture(
+    data: Data, seed: int, generator: Generator, train_expert: ExpertTrainer | None
+) -> tuple[list[Dataset], list[Episodes]]:
     wanted = {"expert": data.expert_percent, "random": data.random_percent}
     fractions = {kind: fraction for kind, fraction in wanted.items() if fraction}
     paths = []
     for kind, fraction in fractions.items():
         episodes = math.ceil(data.data_episodes * fraction / sum(fractions.values()) - 1e-6)
-        paths.append(_found_or_made(Path(data.data_dir).expanduser(), kind, episodes, generator))
+        paths.append(_found_or_made(Path(data.data_dir).expanduser(), kind, episodes, generator, train_expert))
     datasets = [open_for(generator.task, path, generator.world) for path in paths]
     counts = mixing.mixture_counts([len(dataset.episodes) for dataset in datasets], list(fractions.values()))
     chosen = zip(datasets, counts, fractions, strict=True)
     return datasets, [mixing.choose(dataset.episodes, count, seed, kind) for dataset, count, kind in chosen]
 
 
-def _found_or_made(data_dir: Path, kind: str, episodes: int, generator: Generator) -> Path:
+def _found_or_made(
+    data_dir: Path, kind: str, episodes: int, generator: Generator, train_expert: ExpertTrainer | None
+) -> Path:
     task, world = generator.task, generator.world
-    folder, noise = default_folder(data_dir, kind, task), task.kwargs.get(catalog.NOISE)
+    folder, noise = default_folder(data_dir, kind, task, generator.records_executed), task.kwargs.get(catalog.NOISE)
     pickle = folder.parent / task.name / (f"buffer-noise{float(noise)}.pkl" if noise else "buffer.pkl")
     found = world.on_root(lambda: next((path for path in (folder / native.MANIFEST, pickle) if path.exists()), None))
     if found:
         return found
-    if kind == "expert" and task.name not in EXPERTS:
+    name, action_noise = ("scripted", DEFAULT_EXPERT_NOISE) if kind == "expert" else ("random", 0.0)
+    if kind == "random" or task.name in EXPERTS:
+        behaviour = built_in_behaviour(name, task, action_noise)
+    elif train_expert and task.most_copies != 1:  # the expert's run builds copies of its own
+        run = folder.with_name(f"{default_folder(data_dir, kind, task).name}-run")
+        generator.console.say(f"there is no expert data in {folder}, so an expert is trained first, in {run}")
+        generator.do_or_await(partial(train_expert, run), run)
+        policy = load_policy(run / BEST)
+        name, behaviour = (
+            name_by_weights(policy),
+            led_through(policy, exploring(policy, task.contract, action_noise, 0)),
+        )
+    else:
         env = f"--env {task.name}" + (f" --env-noise {noise}" if noise else "")
         raise BadInput(
             f"there is no expert data in {folder}, and {task.name} has no scripted expert. Make it with:\n"
             f"  python -m launch.train {env} --run-dir runs/expert-{folder.name}\n"
             f"  python -m launch.generate {env} --policy runs/expert-{folder.name} --episodes {episodes} --out {folder}"
+            + " --recorded-actions executed"
+            * generator.records_executed
         )
-    policy, action_noise = ("scripted", DEFAULT_EXPERT_NOISE) if kind == "expert" else ("random", 0.0)
-    origin = {"policy": policy, "seed": 0, "action_noise": action_noise}
-    generator.generate_or_await(built_in_behaviour(policy, task, action_noise), origin, episodes, folder)
+    generator.generate_or_await(behaviour, {"policy": name, "seed": 0, "action_noise": action_noise}, episodes, folder)
     return folder

@@ -40,6 +40,9 @@ SHORT_NAMES = {
     "FetchPick": "FetchPickAndPlace-v4",
     "FetchSlide": "FetchSlide-v4",
     "HandReach": "HandReach-v3",
+    "DClawTurn": "DClawTurn-v0",
+    "PointReach": "PointReach-v0",
+    "PointRooms": "PointRooms-v0",
 }
 
 

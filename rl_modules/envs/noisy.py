@@ -7,6 +7,8 @@ import numpy as np
 
 from mpi_utils.streams import stream
 
+EXECUTED_ACTION = "executed_action"  # a key of info
+
 
 class NoisyActions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
     """Adds Gaussian noise, in units of half the action range, and clips. The caller's array is left as it was."""
@@ -24,4 +26,6 @@ class NoisyActions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
     def step(self, action: np.ndarray) -> Any:
         space: Any = self.action_space
         noise = self._deviation * (space.high - space.low) / 2 * self._rng.standard_normal(space.shape)
-        return self.env.step(np.clip(action + noise, space.low, space.high).astype(space.dtype))
+        executed = np.clip(action + noise, space.low, space.high).astype(space.dtype)
+        *outcome, info = self.env.step(executed.copy())
+        return *outcome, info | {EXECUTED_ACTION: executed}

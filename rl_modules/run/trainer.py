@@ -4,9 +4,11 @@ import json
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+import torch
 
 from her_modules import old_names
 from mpi_utils.atomic import write_json
@@ -28,9 +30,16 @@ from rl_modules.run.outputs import Outputs
 from rl_modules.run.provenance import simulator_warning, versions
 from rl_modules.run.resumable import Resumable, Row
 from rl_modules.settings.groups import Budget, Experiment, Layout, Settings
+from rl_modules.settings.resolve import resolve_run
 
 if TYPE_CHECKING:
     from mpi_utils.world import World
+
+_AN_EXPERT = {"stop_at_success": 0.95, "video": False, "curve": False, "do_nothing": False}
+_SHARED_WITH_THE_EXPERT = (
+    *("env", "env_kwargs", "env_noise", "action_repeat", "whole_observation"),
+    *("device", "threads", "envs_per_rank", "kernel", "quiet", "max_minutes", "stall_minutes"),
+)
 
 
 class Trainer(Resumable):
@@ -52,7 +61,7 @@ class Trainer(Resumable):
         world.waiting.stall_minutes, world.threads = layout.stall_minutes, layout.threads or world.threads
         console = Console(world.is_root and not layout.quiet, warns=world.is_root)
         pause = Pause(world, layout.max_minutes, started)
-        self.context = RunContext(settings, world, console, pause)
+        self.context = RunContext(settings, world, console, pause, partial(_train_expert, settings, world, pause))
         self.plan = build_plan(self.context)
         self.context.notes += world.together(self._check_plan)[0]
         aim = self.budget.stop_at_success if self.budget.short_tests else None
@@ -206,3 +215,11 @@ class Trainer(Resumable):
 
     def _close(self) -> None:
         self.outputs.close()
+
+
+def _train_expert(settings: Settings, world: "World", pause: Pause, run: Path) -> None:
+    """The default method, on the task of an offline run that lacks expert data."""
+    given = {name: settings.given[name] for name in _SHARED_WITH_THE_EXPERT if name in settings.given}
+    # The offline run's first weights must not depend on whether its data had to be made.
+    with torch.random.fork_rng(devices=[]):
+        Trainer(resolve_run(given | _AN_EXPERT | {"run_dir": run}, world.on_root), world, started=pause.started).run()

@@ -33,7 +33,7 @@ def refuse_idle_flags(settings: Settings, given: dict[str, Any]) -> None:
     if given.get("short_tests") and settings[Budget].stop_at_success is None:
         raise BadInput("--short-tests has no meaning without --stop-at-success.")
     if Data in settings and settings[Data].dataset:
-        refuse_any(given, ("expert_percent", "random_percent", "data_dir", "data_episodes"), "with --dataset")
+        refuse_any(given, [field.name for field in fields(Data) if field.name != "dataset"], "with --dataset")
     elif Data in settings and not 0 < settings[Data].expert_percent + settings[Data].random_percent <= 1 + 1e-9:
         raise BadInput("--expert-percent and --random-percent must add up to more than 0 and at most 1.")
     if Rewarding in settings:

@@ -307,6 +307,11 @@ class Data:
     data_episodes: int = setting(
         10_000, "episodes to generate in all, if the expert or random folder is missing", 1, MOST_EPISODES
     )
+    recorded_actions: str = setting(
+        "chosen",
+        "without --dataset, whether the data holds each action before or after --env-noise was added to it",
+        choices=("chosen", "executed"),
+    )
 
 
 @dataclass(frozen=True)

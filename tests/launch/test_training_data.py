@@ -11,7 +11,8 @@ from launch.cli.train_flags import resolve
 from mpi_utils.errors import BadInput, Paused
 from offline_data import formats
 from rl_modules.builders.context import RunContext
-from runs import train_here, without_checksums
+from rl_modules.run import trainer
+from runs import assert_identical, train_here, without_checksums
 
 REACH = FIXTURES / "dataset-v1"
 
@@ -68,6 +69,37 @@ def test_missing_default_data_is_generated_and_counted(alone, tmp_path):
     assert "policy scripted" in context.data_lines["data 1"]
     _, context = loaded(alone, *flags, "--expert_percent", 0.25)
     assert "3 of 9 episodes" in context.data_lines["data 2"]
+
+
+def test_a_missing_expert_is_trained_and_the_run_is_the_same_as_one_that_finds_its_data(
+    alone, tmp_path, capsys, monkeypatch
+):
+    smaller = {"n_cycles": 4, "hidden_size": 32, "warmup_episodes": 20, "n_test_rollouts": 20, "symmetry": False}
+    monkeypatch.setattr(trainer, "_AN_EXPERT", trainer._AN_EXPERT | smaller)
+    flags = ["--env", "PointReach", "--method", "gcsl", "--data-dir", tmp_path, "--data-episodes", 100]
+    with pytest.raises(Paused):
+        train_here(alone, tmp_path / "first", *flags, "--max-minutes", 0.001)
+    train_here(alone, tmp_path / "first", *flags)
+    assert "an expert is trained first" in capsys.readouterr().out
+    expert, random = (formats.read(tmp_path / kind / "PointReach").record for kind in ("expert", "random"))
+    assert expert["scores"]["success_rate"] >= 0.9 > 0.2 > random["scores"]["success_rate"]
+    train_here(alone, tmp_path / "second", *flags)
+    assert_identical(tmp_path / "first", tmp_path / "second")
+
+
+def test_executed_actions_are_those_that_moved_the_noisy_task(alone, tmp_path):
+    flags = ["--env", "PointReach", "--data-dir", tmp_path, "--data-episodes", 5, "--random-percent", 1]
+    chosen, executed = (
+        loaded(alone, *flags, "--env-noise", 1, "--recorded-actions", kind)[0][0].episodes()
+        for kind in ("chosen", "executed")
+    )
+    np.testing.assert_array_equal(chosen.obs, executed.obs)
+    for episodes, explains in ((chosen, False), (executed, True)):
+        rows = episodes.step_rows()
+        moved_to = np.clip(episodes.obs[rows] + episodes.action[rows], -4, 4)
+        assert np.allclose(moved_to, episodes.obs[rows + 1], atol=1e-5) == explains
+    with pytest.raises(BadInput, match="needs --env-noise"):
+        loaded(alone, *flags, "--recorded-actions", "executed")
 
 
 def test_gofars_own_default_file_is_found(alone, tmp_path):
