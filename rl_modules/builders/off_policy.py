@@ -75,17 +75,10 @@ _IN_A_PLANE: Preset = {
     "random_eps": 0.3,
     "halve_lr_every": 10_000,
 }
-# A dense reward differs little from step to step, so it would be drowned by the usual terms of the policy's loss.
-_DENSE: Preset = {
-    "action_l2": 0.02,
-    "saturation_l2": 0.03,
-    "imitation": 0.3,
-    "n_step": 4,
-    "policy_polyak": 0.98,
-    "exploration_noise": 0.2,
-    "random_eps": 0.05,
-}
-_SHORTEST_CUT = 100
+# With a dense reward or a long way, one action changes the return so little that the usual terms would drown it.
+_SMALL_STEPS: Preset = {"action_l2": 0.02, "saturation_l2": 0.03, "imitation": 0.1, "n_step": 4, "policy_polyak": 0.98}
+_DENSE: Preset = {"imitation": 0.3, "exploration_noise": 0.2, "random_eps": 0.05}
+_SHORTEST_CUT, _LONG_WAY = 100, 200  # in steps
 _USEFUL_PART = 0.72  # of an episode with an object; the last steps are mostly spent at rest
 _with_data = offline.presets(reference={"relabel_percent": 0.5}, fast={"relabel_percent": 0.5})
 _TUNED_HORIZON = 50
@@ -143,9 +136,10 @@ def for_task(preset: str, task: str, has_data: bool, measure: Callable[[], Measu
         near_goal = offline.radii(2.4 if measured.lifts else 1.8, measured)
         values |= {"near_goal": near_goal, "episode_steps": round(_USEFUL_PART * measured.horizon)}
         return values | for_horizon(preset, measured.horizon)
-    if not measured.is_sparse:
+    if not measured.is_sparse or min(measured.horizon, measured.steps_to_goal) >= _LONG_WAY:
+        values |= _SMALL_STEPS | ({} if measured.is_sparse else _DENSE)
         # A target of several steps would blame an action for the failures of the random ones after it.
-        values |= _DENSE | ({"n_step": 1} if measured.fails else {})
+        values |= {"n_step": 1} if measured.fails else {}
     # A generous time limit would fill replay with idling, and call for a needlessly long discount.
     needed = max(_SHORTEST_CUT, 1.5 * measured.steps_to_goal)
     if needed <= measured.horizon / 2:

@@ -89,3 +89,17 @@ def test_meta_world_pays_for_its_own_success_and_repeats_its_episodes(kind):
     assert task.rewarded(episodes.achieved[rows + 1], episodes.goal[rows]).tolist() == played.success[0].tolist()
     first, again = (play(task, uniform(task.contract), 0, "test", range(1), most_steps=5).episodes for _ in range(2))
     np.testing.assert_array_equal(first.obs, again.obs)
+
+
+@pytest.mark.parametrize(
+    ("env", "habits", "n_step"),
+    [
+        ("PointMaze_Medium-v3", None, 4),
+        ("Unusual-v0", [], 1),
+        ("Unusual-v0", ["dense"], 4),
+        ("Unusual-v0", ["dense", "stalls"], 1),
+    ],
+)
+def test_targets_span_several_steps_where_one_step_matters_little_and_seldom_fails(env, habits, n_step):
+    task = {"env": env} if habits is None else {"env": f"unusual_tasks:{env}", "env_kwargs": {"habits": habits}}
+    assert resolve(task).values()["n_step"] == n_step
