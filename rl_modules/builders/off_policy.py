@@ -79,6 +79,7 @@ _IN_A_PLANE: Preset = {
 _SMALL_STEPS: Preset = {"action_l2": 0.02, "saturation_l2": 0.03, "imitation": 0.1, "n_step": 4, "policy_polyak": 0.98}
 _DENSE: Preset = {"imitation": 0.3, "exploration_noise": 0.2, "random_eps": 0.05}
 _SHORTEST_CUT, _LONG_WAY = 100, 200  # in steps
+_MOST_PARTS = 4
 _USEFUL_PART = 0.72  # of an episode with an object; the last steps are mostly spent at rest
 _with_data = offline.presets(reference={"relabel_percent": 0.5}, fast={"relabel_percent": 0.5})
 _TUNED_HORIZON = 50
@@ -147,6 +148,11 @@ def for_task(preset: str, task: str, has_data: bool, measure: Callable[[], Measu
         values |= {key: value for key, value in stretched.items() if key != "n_test_rollouts"} | {
             "episode_steps": steps
         }
+    elif measured.starts_anywhere and (parts := min(measured.horizon // _SHORTEST_CUT, _MOST_PARTS)) > 1:
+        # More resets spread the same steps over more places, and the critic joins the pieces.
+        whole = for_horizon(preset, measured.horizon)
+        values |= {key: parts * whole[key] for key in ("episodes_per_cycle", "warmup_episodes")}
+        values |= {"episode_steps": measured.horizon // parts}
     return values
 
 

@@ -87,11 +87,9 @@ class Outputs:
 
     def _scores(self, row: dict[str, Any]) -> str:
         text = f"{self._words} {row[self._headline]:.2f}"
-        if "DoNothing/success_rate" not in row:
-            return text
-        return (
-            f"{text} (doing nothing {row['DoNothing/success_rate']:.2f})  return {row['Test/discounted_return']:4.1f}"
-        )
+        if (idle := row.get("DoNothing/success_rate")) is not None:
+            text += f" (doing nothing {idle:.2f})"
+        return f"{text}  return {row['Test/discounted_return']:4.1f}" if "Test/discounted_return" in row else text
 
     def _draw(self) -> None:
         if self._plan.draw and self._layout.pictures:

@@ -16,8 +16,9 @@ def plot_curve(history: Sequence[dict[str, Any]], title: str, path: Path, score:
     left, right = figure.subplots(1, 2, sharey=True)
     for axes, key in ((left, work), (right, "wall_seconds")):
         axes.plot([row[key] for row in history], [row[f"Test/{score}"] for row in history], "o-", ms=3, label="policy")
+        if (idle := history[0].get(f"DoNothing/{score}")) is not None:
+            axes.axhline(idle, color="grey", linestyle="--", label="doing nothing")
         if score == "success_rate":
-            axes.axhline(history[0]["DoNothing/success_rate"], color="grey", linestyle="--", label="doing nothing")
             axes.set_ylim(-0.03, 1.03)
         axes.set(xlabel=key.replace("_", " "), xlim=(0, None))
         axes.locator_params(axis="x", nbins=5)

@@ -32,6 +32,7 @@ class Measurements:
         steps_to_goal: How many steps the way to a goal would take, at the pace of random actions.
         rests: Whether random actions mostly leave the achieved goal where it is, as they do an object.
         lifts: Whether goals vary along some axis on which all episodes start alike, as where an object must be lifted.
+        starts_anywhere: Whether episodes start about as far from each other as from their goals.
         fails: Whether random actions soon end most episodes without success, as by a crash.
         rotations: The goal's columns that hold one, in the form of --goal-rotations.
     """
@@ -42,6 +43,7 @@ class Measurements:
     steps_to_goal: float
     rests: bool
     lifts: bool
+    starts_anywhere: bool
     fails: bool
     rotations: tuple[str, ...]
 
@@ -103,6 +105,7 @@ def _measurements(task: Task) -> Measurements:
         steps_to_goal=distance / pace if pace else math.inf,
         rests=bool(np.median(np.linalg.norm(achieved[rows + 1] - achieved[rows], axis=1)) < _AT_REST * radius),
         lifts=bool(((np.ptp(goals, axis=0) > radius) & (np.ptp(starts, axis=0) < 0.1 * radius)).any()),
+        starts_anywhere=bool(np.linalg.norm(starts.std(0)) > 0.4 * distance),
         fails=bool((episodes.terminated & ~played.final_success).mean() > 0.5),
         rotations=_rotations(task, np.vstack([achieved[rows], goals]), goals),
     )

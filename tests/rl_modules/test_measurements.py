@@ -103,3 +103,11 @@ def test_meta_world_pays_for_its_own_success_and_repeats_its_episodes(kind):
 def test_targets_span_several_steps_where_one_step_matters_little_and_seldom_fails(env, habits, n_step):
     task = {"env": env} if habits is None else {"env": f"unusual_tasks:{env}", "env_kwargs": {"habits": habits}}
     assert resolve(task).values()["n_step"] == n_step
+
+
+def test_long_episodes_are_cut_only_where_they_start_anywhere():
+    anywhere, one_start = (
+        resolve({"env": "PointMaze_UMaze-v3", "env_kwargs": kwargs}).values()
+        for kwargs in ({}, {"maze_map": [[1] * 7, [1, "r", 0, 0, 0, "g", 1], [1] * 7]})
+    )
+    assert (anywhere["episode_steps"], one_start["episode_steps"]) == (100, 0)

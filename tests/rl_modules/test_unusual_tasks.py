@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import rl_modules as rl
 from her_modules.episodes import EXTRA_REWARD
+from launch import report
 from mpi_utils.errors import Failure
 from mpi_utils.streams import stream
 from rl_modules.acting.behaviours import greedy, uniform
@@ -179,8 +180,11 @@ def test_config_json_says_what_was_used_and_the_run_still_resumes(tmp_path):
     assert len(trained(tmp_path, warmup_episodes=0, n_epochs=3).metrics) == 3
 
 
-def test_the_do_nothing_score_can_be_left_out(tmp_path):
-    assert not any("DoNothing" in key for key in trained(tmp_path, do_nothing=False).metrics[-1])
+def test_a_run_without_the_do_nothing_score_gets_its_curve_and_its_report(tmp_path):
+    assert not any("DoNothing" in key for key in trained(tmp_path / "run", do_nothing=False, curve=True).metrics[-1])
+    assert (tmp_path / "run" / "curve.png").exists()
+    report.main([str(tmp_path / "run"), "--out", str(tmp_path / "report")])
+    assert "nan" not in (tmp_path / "report" / "table.md").read_text()
 
 
 def test_a_success_flag_that_disagrees_with_the_reward_gets_a_warning(tmp_path, capsys):

@@ -10,7 +10,7 @@ from mpi_utils.errors import BadInput
 from rl_modules.run.files import SUMMARY, read_config, read_metrics
 from rl_modules.settings.groups import BUDGETS, Layout
 
-SCORES = ("Test/success_rate", "Test/discounted_return", "DoNothing/success_rate")
+SCORES = ("Test/success_rate", "Test/discounted_return")
 SKILL_SCORES = ("Test/skill_separation", "Test/hausdorff_distance", "Test/normalised_variance")
 COUNTS = ("env_steps", "updates", "wall_seconds")
 _NOT_THE_EXPERIMENT = {"seed", *Layout.__dataclass_fields__}

@@ -16,7 +16,7 @@ from launch.tools.reports.statistics import estimate
 _FIGURES: dict[str, tuple[Callable[[Run], float], int]] = {
     "final_success": (lambda run: run.rows[-1]["Test/success_rate"], 2),
     "best_success": (lambda run: max(row["Test/success_rate"] for row in run.rows), 2),
-    "do_nothing_success": (lambda run: run.rows[-1]["DoNothing/success_rate"], 2),
+    "do_nothing_success": (lambda run: run.rows[-1].get("DoNothing/success_rate", math.nan), 2),
     "final_return": (lambda run: run.rows[-1]["Test/discounted_return"], 1),
     "env_steps": (lambda run: run.rows[-1]["env_steps"], 0),
     "wall_seconds": (lambda run: run.rows[-1]["wall_seconds"], 0),
@@ -53,7 +53,7 @@ def as_markdown(rows: list[dict[str, Any]]) -> str:
 
 def _interval(row: dict[str, Any], name: str) -> str:
     values = [row[name + suffix] for suffix in ("", "_low", "_high")]
-    return _with_interval([value for value in values if value is not None], _ALL[name][1])
+    return "" if values[0] is None else _with_interval([each for each in values if each is not None], _ALL[name][1])
 
 
 def _no_markup(value: Any) -> str:
