@@ -100,11 +100,11 @@ def _default_mixture(
 ) -> tuple[list[Dataset], list[Episodes]]:
     wanted = {"expert": data.expert_percent, "random": data.random_percent}
     fractions = {kind: fraction for kind, fraction in wanted.items() if fraction}
-    paths = []
+    datasets = []
     for kind, fraction in fractions.items():
         episodes = math.ceil(data.data_episodes * fraction / sum(fractions.values()) - 1e-6)
-        paths.append(_found_or_made(Path(data.data_dir).expanduser(), kind, episodes, generator, train_expert))
-    datasets = [open_for(generator.task, path, generator.world) for path in paths]
+        path = _found_or_made(Path(data.data_dir).expanduser(), kind, episodes, generator, train_expert)
+        datasets.append(open_for(generator.task, path, generator.world))
     counts = mixing.mixture_counts([len(dataset.episodes) for dataset in datasets], list(fractions.values()))
     chosen = zip(datasets, counts, fractions, strict=True)
     return datasets, [mixing.choose(dataset.episodes, count, seed, kind) for dataset, count, kind in chosen]

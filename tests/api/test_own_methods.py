@@ -307,8 +307,8 @@ def test_mistakes_in_a_methods_settings_are_refused(group, preset, message):
 def test_a_preset_value_of_another_method_gets_a_note_and_ours_need_none():
     (note,) = resolve({"method": rl.off_policy_method(DDPG, DDPGSettings, rl.Presets(fast={"n_critics": 3}))}).notes
     assert "'n_critics' has no effect" in note
-    for name in registered_methods():
-        for env in ("FetchReach", "FetchPush", "PushCubes-v0", "GatedPoint-v0", "FarPush-v0"):
+    for env in ("FetchReach", "FetchPush", "PushCubes-v0", "GatedPoint-v0", "FarPush-v0"):
+        for name in registered_methods():
             assert not any(
                 resolve({"method": name, "env": env, "preset": each}).notes for each in ("fast", "reference")
             )

@@ -12,6 +12,7 @@ import tables
 
 from commands import ENVIRONMENT, ROOT, SHORT, TOY, need_programs
 from launch.cli.train_flags import resolve
+from rl_modules.settings import presets
 
 
 def test_the_docs_tables_are_those_of_the_results():
@@ -28,7 +29,9 @@ def test_each_result_is_of_a_listed_experiment_and_names_its_machine():
     assert all(need in listed for experiment in listed.values() for need in experiment.get("needs", []))
 
 
-def test_each_training_command_is_one_that_train_accepts():
+def test_each_training_command_is_one_that_train_accepts(monkeypatch):
+    measured = presets.measure(TOY, {})  # in place of each task's own, which would take a second
+    monkeypatch.setattr(presets, "measure", lambda *_: measured)
     for experiment in ledger.experiments().values():
         for flags in re.findall(r"\$TRAIN([^|&]*)", experiment.get("command", "").replace("\\\n", "")):
             assert resolve(shlex.split(flags)).values()["env"]

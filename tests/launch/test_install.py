@@ -14,7 +14,7 @@ from rl_modules import load_policy
 from runs import assert_identical, assert_same_experiment
 
 PUCK = ["--env", "puck:Puck-v0", "--n-epochs", "2", "--n-cycles", "4", "--hidden-size", "32", "--batch-size", "128"]
-PUCK += ["--curve", "false", "--n-test-rollouts", "30"]
+PUCK += ["--curve", "false", "--n-test-rollouts", "30", "--symmetry", "false"]
 
 
 @pytest.fixture(scope="module")

@@ -15,7 +15,9 @@ from runs import TINY
 
 def test_a_local_sweep_goes_past_a_failure_and_skips_what_is_finished(tmp_path):
     flags = ["--envs", TOY, "--methods", "gcsl", "ddpg", "--seeds", 3, "--np", 2, "--out", tmp_path, "--", *TINY[2:]]
-    shown = launch("sweep", *flags, cwd=tmp_path, status=1)  # gcsl has no data
+    (expert := tmp_path / "offline_data" / "expert" / "toy_tasks_Point-v0").mkdir(parents=True)
+    (expert / "manifest.json").write_text("damaged")
+    shown = launch("sweep", *flags, cwd=tmp_path, status=1)  # gcsl cannot read its data
     assert "1 of 2 run(s) failed" in shown.stderr
     assert len(metrics(tmp_path / "toy_tasks_Point-v0" / "ddpg" / "seed3")) == 2
     again = launch("sweep", "--dry-run", *flags).stdout

@@ -18,6 +18,7 @@ CASES = {
     "gcbc": "--method gcbc",
 }
 BUDGET = "--hidden-size 32 --batch-size 128 --n-epochs 1 --n-cycles 20 --lr-actor 3e-3 --policy-polyak 0.98"
+BUDGET += " --symmetry false"
 
 
 @pytest.fixture(scope="module")

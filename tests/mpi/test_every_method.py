@@ -47,7 +47,7 @@ AFTER_ONE_CYCLE = ["--max-minutes", "0.001"]
 
 # CI checks these under Open MPI too.
 _EQUIPPED = ("ddpg-online", "pixels")
-# These keep no kind of state that the rest do not, so changing their layout mostly repeats the two tests before.
+# These keep no kind of state that the rest do not, so changing their layout mostly repeats the other tests.
 _ALIKE = ("gcsl", "gcbc", "gciql", "actionablemodel", "wgcsl", "ddpg", "td3", "sac", "tqc", "gofar-kl", "halved")
 _ALIKE += ("td3-online", "tqc-online", "sac-online", "reward-reads-info", "prioritised-data", "blended")
 
@@ -110,6 +110,7 @@ def moved(request, folder, flags):
     return folder / "moved"
 
 
+@pytest.mark.parametrize("case", cases(slow=("td3", "sac", "tqc", "halved")), indirect=True)
 def test_three_ranks_compute_what_one_does(folder, on_three, case):
     assert_same_experiment(on_three / case, folder / "unbroken" / case)
 
