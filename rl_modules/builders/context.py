@@ -38,6 +38,7 @@ from rl_modules.engine.plan import Collector, Plan, Stage
 from rl_modules.envs import catalog
 from rl_modules.envs.task import Task
 from rl_modules.learners.base import Learner, target_of
+from rl_modules.networks import precision
 from rl_modules.networks.mlp import NetworkSettings
 from rl_modules.networks.preprocessor import Preprocessor
 from rl_modules.perception.encoder import load_encoder
@@ -52,6 +53,7 @@ from rl_modules.settings.groups import (
     Layout,
     OffPolicy,
     Pixels,
+    Precision,
     Relabelling,
     Scales,
     Settings,
@@ -111,7 +113,8 @@ class RunContext:
         if self.learners and self.device.type == "cuda":
             torch.cuda.set_device(self.device)
         self.notes = list(settings.notes)
-        self.uses_kernel = self._has_kernel()
+        self.uses_bf16 = self._has_bf16()
+        self.uses_kernel = not self.uses_bf16 and self._has_kernel()
         kwargs = catalog.with_noise(experiment.env_kwargs, experiment.env_noise)
         pixels = settings.or_default(Pixels)
         encoder = load_encoder(pixels.encoder, pixels.particles) if pixels.encoder else None
@@ -169,6 +172,16 @@ class RunContext:
                 f"leaves each {memory / 1e9:.3g} GB."
             )
 
+    def _has_bf16(self) -> bool:
+        if self.settings.or_default(Precision).precision != "bf16":
+            return False
+        if not all(self.world.gather_all(not self.learners or precision.has_bf16(self.device))):
+            raise BadInput(
+                "--precision bf16 needs an NVIDIA GPU from Ampere on, or a processor with AVX-512 BF16, AMX or Arm's "
+                "BF16, and a rank that learns has none. Move to such a machine, or begin a run without the flag."
+            )
+        return True
+
     def _has_kernel(self) -> bool:
         try:
             return bool(self.learners and self.device.type == "cpu" and self.settings[Layout].kernel and fused.kernel())
@@ -185,6 +198,8 @@ class RunContext:
         broadcast_module_(self.world, learner)
         if not self.learners:
             return learner
+        if self.uses_bf16:
+            precision.use_bf16(learner)
         if self.uses_kernel:
             # The kernel has one thread, and torch shares wider products well among several.
             fused.fuse(learner, fused.WIDEST // min(self.world.threads, 2))
@@ -228,7 +243,7 @@ class RunContext:
         terms = np.array([part.episodes.checksum(self.world.rank, self.world.size) for part in parts])
         self.world.sum_(terms)
         self.data_checksum = zlib.crc32(repr((terms.tolist(), [round(part.share, 9) for part in parts])).encode())
-        return [self.prioritised(ReplaySource(part.get_episodes, part.share)) for part in parts]
+        return [self.prioritised(ReplaySource(part.get_episodes, part.share, part.priority)) for part in parts]
 
     def replay(self, size: int | None = None) -> tuple[ReplayBuffer, ReplaySource]:
         """A replay buffer of `size` steps, by default --buffer-size, and the source that samples from it."""

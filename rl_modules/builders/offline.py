@@ -55,7 +55,8 @@ _SHARED = presets({}, {})
 def in_goal_units(measured: Measurements) -> Preset:
     """The `fast` settings that depend on the units and the kind of a task's goals."""
     rotations = {"goal_rotations": measured.rotations} if measured.rotations else {}
-    return {"smallest_deviation": radii(0.2, measured), "moved_distance": radii(0.4, measured)} | rotations
+    moved = dict.fromkeys(("moved_distance", "data_moved_distance"), radii(0.4, measured))
+    return {"smallest_deviation": radii(0.2, measured)} | moved | rotations
 
 
 def radii(count: float, measured: Measurements) -> float:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from her_modules.episodes import Episodes
+from her_modules.priority import MovementPriority
 from mpi_utils.errors import BadInput
 from mpi_utils.pause import Pause
 from offline_data import mixing, native
@@ -22,7 +23,7 @@ from rl_modules.envs.task import Task
 from rl_modules.envs.tasks.scripted import EXPERTS
 from rl_modules.run.console import Console
 from rl_modules.run.files import BEST
-from rl_modules.settings.groups import Data, DataLimit, Experiment, Settings
+from rl_modules.settings.groups import Data, DataLimit, DataPriority, Experiment, Settings
 
 if TYPE_CHECKING:
     from mpi_utils.world import World
@@ -39,6 +40,7 @@ class Part:
     episodes: Episodes
     share: float  # of a batch
     description: str
+    priority: MovementPriority = MovementPriority()
 
     def get_episodes(self) -> Episodes:
         return self.episodes
@@ -67,12 +69,14 @@ def load_training_data(
             f"the data holds {sum(steps):,.0f} steps, more than --buffer-size {limit}. Nothing is cut to fit."
         )
     settings.notes.extend(note for dataset in datasets for note in dataset.notes)
-    weights = shares or steps
+    config = settings.or_default(DataPriority)
+    priority = MovementPriority(config.data_moved_weight, config.data_moved_distance, config.data_moved_weight > 1)
+    weights = shares or [float(episodes.lengths @ priority(episodes)) for episodes in used]
     parts = []
     for dataset, episodes, weight in zip(datasets, used, weights, strict=True):
         share = weight / sum(weights)
         description = f"{summary_line(dataset, episodes, task)}; {share:.0%} of a batch" if world.is_root else ""
-        parts.append(Part(episodes, share, description))
+        parts.append(Part(episodes, share, description, priority))
     return parts
 
 

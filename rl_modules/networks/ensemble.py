@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from rl_modules.accel.fused import Fusable, Fused
 from rl_modules.networks.mlp import ACTIVATIONS, MLP, NetworkSettings
+from rl_modules.networks.precision import MixedPrecision
 from rl_modules.networks.stacked import affine
 
 
@@ -18,7 +19,7 @@ class _Layer(nn.Module):
         self.bias = nn.Parameter(torch.stack([linear.get_parameter("bias")[None] for linear in linears]))
 
 
-class Critics(Fusable):
+class Critics(Fusable, MixedPrecision):
     """Independent networks. Their LayerNorm has no gain or bias, which would cost a pass each."""
 
     def __init__(
@@ -51,5 +52,6 @@ class Critics(Fusable):
             if index:
                 x = self._activate(functional.layer_norm(x, x.shape[-1:]) if self._layer_norm else x)
             weight, bias = (layer.weight.detach(), layer.bias.detach()) if frozen else (layer.weight, layer.bias)
+            x, weight, bias = self.operands(0 < index < len(self._layers) - 1, x, weight, bias)
             x = affine(x, weight[:count], bias[:count]) if count else affine(x, weight, bias)
         return x

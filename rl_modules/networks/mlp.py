@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from mpi_utils.errors import unknown_name
 from rl_modules.accel.fused import Fusable, Fused
+from rl_modules.networks.precision import MixedPrecision
 from rl_modules.settings import setting
 
 
@@ -62,7 +63,7 @@ class NetworkSettings:
         return MLP(self.widths(inputs, 1), layer_norm=self.layer_norm, init=self.init)
 
 
-class MLP(Fusable):
+class MLP(Fusable, MixedPrecision):
     """A multilayer perceptron from [..., widths[0]] to [..., widths[-1]].
 
     Each hidden layer is linear, then LayerNorm if asked for, then the activation, which is a key of ACTIVATIONS.
@@ -112,8 +113,8 @@ class MLP(Fusable):
             return (layer.weight.detach(), layer.bias.detach()) if frozen else (layer.weight, layer.bias)
 
         for index, linear in enumerate(self._linears[:-1]):
-            x = functional.linear(x, *parameters(linear))
+            x = functional.linear(*self.operands(index > 0, x, *parameters(linear)))
             if self._norms:
-                x = functional.layer_norm(x, x.shape[-1:], *parameters(self._norms[index]))
+                x = functional.layer_norm(x, x.shape[-1:], *self.operands(index > 0, *parameters(self._norms[index])))
             x = self._activate(x)
-        return functional.linear(x, *parameters(self._linears[-1]))
+        return functional.linear(*self.operands(False, x, *parameters(self._linears[-1])))

@@ -18,7 +18,9 @@ def show_banner(context: RunContext, run: Path) -> None:
             **context.data_lines,
             "ranks": f"{world.size} on {world.cores} core(s) of {world.nodes} node(s), {world.threads} thread(s) each",
             "learners": str(len(context.learner_ranks)),
-            "device": context.device.type + (", with the C kernel" if context.uses_kernel else ""),
+            "device": context.device.type
+            + ", with the C kernel" * context.uses_kernel
+            + ", in bf16" * context.uses_bf16,
             "MPI": world.library,
             "run": str(run),
         }

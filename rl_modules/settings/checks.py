@@ -6,6 +6,7 @@ from typing import Any
 
 from mpi_utils.errors import BadInput
 from rl_modules.networks.entity_network import EntitySettings
+from rl_modules.networks.mlp import NetworkSettings
 from rl_modules.rewards.discriminator import DiscriminatorSettings
 from rl_modules.settings.groups import (
     Budget,
@@ -13,6 +14,7 @@ from rl_modules.settings.groups import (
     Data,
     OffPolicy,
     Pixels,
+    Precision,
     Relabelling,
     Rewarding,
     Settings,
@@ -42,6 +44,8 @@ def refuse_idle_flags(settings: Settings, given: dict[str, Any]) -> None:
             refuse_any(given, ("threshold",), f"with --reward-type {reward_type}")
         if reward_type != "disc":
             refuse_any(given, [field.name for field in fields(DiscriminatorSettings)], "without --reward-type disc")
+    if settings[Precision].precision == "bf16":
+        _check_bf16(settings)
     if EntitySettings in settings:
         _check_entities(settings, given)
     if OffPolicy in settings:
@@ -56,6 +60,13 @@ def refuse_any(given: dict[str, Any], names: Sequence[str], when: str) -> None:
     for name in names:
         if name in given:
             raise BadInput(f"{flag(name)} has no meaning {when}.")
+
+
+def _check_bf16(settings: Settings) -> None:
+    if (network := settings.or_default(EntitySettings).network) != "mlp":
+        raise BadInput(f"--precision bf16 is for --network mlp, and this run has --network {network}.")
+    if settings[NetworkSettings].hidden_layers == 1:
+        raise BadInput("--precision bf16 is for the products between hidden layers, and --hidden-layers 1 has none.")
 
 
 def _check_entities(settings: Settings, given: dict[str, Any]) -> None:

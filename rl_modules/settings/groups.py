@@ -262,6 +262,17 @@ class Scales:
 
 
 @dataclass(frozen=True)
+class Precision:
+    heading = "Networks"
+    precision: str = setting(
+        "float32",
+        "the number type of the products between hidden layers in training. bf16 is for networks at least 256 wide, "
+        "on a GPU or a processor that has it; weights stay in float32",
+        choices=("float32", "bf16"),
+    )
+
+
+@dataclass(frozen=True)
 class Averaging:
     policy_polyak: float = setting(
         0.0,
@@ -311,6 +322,21 @@ class Data:
         "chosen",
         "without --dataset, whether the data holds each action before or after --env-noise was added to it",
         choices=("chosen", "executed"),
+    )
+
+
+@dataclass(frozen=True)
+class DataPriority:
+    heading = "Datasets"
+    data_moved_weight: float = setting(
+        1.0,
+        "draw the data's episodes that moved the achieved goal this many times as often as others, "
+        "and each direction of movement equally often; 1 draws all alike",
+        1,
+        search="1,5,20",
+    )
+    data_moved_distance: float = setting(
+        0.02, "for --data-moved-weight, how far the achieved goal must move along an axis", 0, rare=True
     )
 
 

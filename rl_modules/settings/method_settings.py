@@ -17,17 +17,19 @@ from rl_modules.settings.groups import (
     Collection,
     Data,
     DataLimit,
+    DataPriority,
     Experiment,
     FineTuning,
     Layout,
     Pixels,
+    Precision,
     Relabelling,
     Scales,
 )
 from rl_modules.settings.parser import FlagParser, field_options
 from rl_modules.settings.parsing import flag
 
-_SHARED_GROUPS = (Experiment, Layout, Budget, Relabelling, NetworkSettings, InputSettings, Scales, Averaging)
+_SHARED_GROUPS = (Experiment, Layout, Budget, Relabelling, NetworkSettings, InputSettings, Scales, Precision, Averaging)
 _RESERVED = ("config", "help", "print_settings", "on_evaluation")
 
 
@@ -54,7 +56,7 @@ def groups_of(method: Method, online: bool, offline: bool) -> list[type]:
     if online:
         groups.append(Collection)
     if offline:
-        groups += [Data, FineTuning if online else DataLimit]
+        groups += [Data, DataPriority, FineTuning if online else DataLimit]
     return groups
 
 
