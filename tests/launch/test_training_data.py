@@ -62,6 +62,21 @@ def test_shares_are_of_the_batch_and_default_to_the_union(alone, tmp_path):
     assert [pool.share for pool in loaded(alone, "--dataset", f"{REACH}:1", f"{short}:3")[0]] == [0.25, 0.75]
 
 
+def test_episodes_that_move_the_goal_are_drawn_more_often_within_and_between_datasets(alone, tmp_path):
+    moving = formats.read(REACH).episodes
+    still = np.tile(moving.obs[:1], (102, 1))
+    ends = {"actions": moving.action, "terminals": np.arange(102) % 51 == 50}
+    np.savez(tmp_path / "still.npz", observations=still, **ends)
+    np.savez(tmp_path / "half.npz", observations=np.vstack([moving.obs[:51], still[51:]]), **ends)
+    flags = ["--data-moved-weight", 9, "--dataset"]
+    (pool,), _ = loaded(alone, *flags, tmp_path / "half.npz")
+    np.testing.assert_allclose(pool.priority(pool.episodes()), [9, 1])
+    pools, _ = loaded(alone, *flags, REACH, tmp_path / "still.npz")
+    assert [pool.share for pool in pools] == pytest.approx([0.9, 0.1])
+    pools, _ = loaded(alone, *flags, f"{REACH}:1", f"{tmp_path}/still.npz:1")
+    assert [pool.share for pool in pools] == [0.5, 0.5]
+
+
 def test_missing_default_data_is_generated_and_counted(alone, tmp_path):
     flags = ["--env", "FetchPush", "--data-dir", tmp_path, "--data-episodes", 10]
     pools, context = loaded(alone, *flags)
