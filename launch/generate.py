@@ -33,6 +33,12 @@ def parser() -> Parser:
         help="standard deviation of noise on the policy's actions; the noisy actions are recorded",
     )
     parser.add_argument(
+        "--random-eps",
+        type=number(float, 0, 1),
+        default=0.0,
+        help="probability that a step takes a uniformly random action in place of the policy's",
+    )
+    parser.add_argument(
         "--env-noise",
         type=number(float, 0),
         help="standard deviation of noise that the environment adds",
@@ -72,22 +78,23 @@ def main(world: "World", arguments: list[str]) -> None:
     from rl_modules.run.console import Console
 
     origin: dict[str, Any] = {"policy": flags.policy, "seed": flags.seed, "action_noise": flags.action_noise}
+    origin |= {"random_eps": flags.random_eps} if flags.random_eps else {}
     skills = {}
     if flags.policy in _BUILT_IN:
         if flags.env is None:
             raise BadInput(f"--policy {flags.policy} needs --env.")
-        if flags.policy == "random" and flags.action_noise:
-            raise BadInput("--action-noise has no meaning for --policy random.")
+        if flags.policy == "random" and (flags.action_noise or flags.random_eps):
+            raise BadInput("--action-noise and --random-eps have no meaning for --policy random.")
         task = Task(flags.env, with_noise(flags.env_kwargs, flags.env_noise))
-        behaviour = built_in_behaviour(flags.policy, task, flags.action_noise)
+        behaviour = built_in_behaviour(flags.policy, task, flags.action_noise, flags.random_eps)
     else:
         if flags.policy.isalpha() and not Path(flags.policy).exists():
             raise unknown_name("policy", flags.policy, _BUILT_IN)
         import_method(flags.method)
         policy, task = policy_and_task(flags.policy, flags.env, flags.env_kwargs, flags.env_noise, warn=world.is_root)
-        behaviour = led_through(policy, exploring(policy, task.contract, flags.action_noise, 0))
+        behaviour = led_through(policy, exploring(policy, task.contract, flags.action_noise, flags.random_eps))
         if skills := chosen_skills(flags.policy, policy, flags.skill):
-            each = [exploring(skill, task.contract, flags.action_noise, 0) for skill in skills.values()]
+            each = [exploring(skill, task.contract, flags.action_noise, flags.random_eps) for skill in skills.values()]
             behaviour = at_random(each, flags.switch_every or task.time_limit)
             origin |= {"skills": list(skills), "switch_every": flags.switch_every}
         origin["policy"] = name_by_weights(policy)

@@ -49,12 +49,12 @@ def name_by_weights(policy: Policy) -> str:
     return f"{policy.origin.get('method', 'trained')}-{hashlib.sha256(weights).hexdigest()[:12]}"
 
 
-def built_in_behaviour(policy: str, task: Task, action_noise: float) -> Behaviour:
+def built_in_behaviour(policy: str, task: Task, action_noise: float, random_eps: float = 0.0) -> Behaviour:
     if policy == "random":
         return behaviours.uniform(task.contract)
     if task.name not in EXPERTS:
         raise BadInput(f"{task.name} has no scripted expert; {', '.join(EXPERTS)} do. Train one and pass its path.")
-    return behaviours.exploring(EXPERTS[task.name], task.contract, action_noise, 0)
+    return behaviours.exploring(EXPERTS[task.name], task.contract, action_noise, random_eps)
 
 
 @dataclass(frozen=True)
