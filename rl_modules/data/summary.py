@@ -38,7 +38,7 @@ def summary_line(dataset: Dataset, used: Episodes, task: Task) -> str:
     facts = [f"{count} episodes", f"{used.steps:,} steps"]
     facts += [
         f"{key.replace('_', ' ')} {dataset.record[key]}"
-        for key in ("policy", "action_noise", "recorded_actions")
+        for key in ("policy", "action_noise", "random_eps", "recorded_actions")
         if dataset.record.get(key)
     ]
     if measured := scores(dataset, task):
