@@ -115,6 +115,7 @@ class MLP(Fusable, MixedPrecision):
         for index, linear in enumerate(self._linears[:-1]):
             x = functional.linear(*self.operands(index > 0, x, *parameters(linear)))
             if self._norms:
-                x = functional.layer_norm(x, x.shape[-1:], *self.operands(index > 0, *parameters(self._norms[index])))
+                weight, bias = self.operands(index > 0, *parameters(self._norms[index]))
+                x = functional.layer_norm(x, x.shape[-1:], weight, bias)
             x = self._activate(x)
         return functional.linear(*self.operands(False, x, *parameters(self._linears[-1])))
