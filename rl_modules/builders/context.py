@@ -51,6 +51,7 @@ from rl_modules.settings.groups import (
     Collection,
     Experiment,
     Layout,
+    MultiStep,
     OffPolicy,
     Pixels,
     Precision,
@@ -351,10 +352,11 @@ class RunContext:
 
     def agent_job(self, update: FlatOptimizer, sampler: Sampler, reward: Reward, endings: Endings | None = None) -> Job:
         settings, budget, options = self.settings, self.settings[Budget], self.settings.or_default(OffPolicy)
+        n_step = settings[MultiStep].n_step if MultiStep in settings else options.n_step
         return Job(
             AGENT, update, sampler, reward, self.task, self.seed, budget.batch_size, budget.n_batches,
             targets=settings.or_default(TargetSettings),
-            n_step=NStep(options.n_step, self.discount("--n-step") if options.n_step > 1 else 1.0),
+            n_step=NStep(n_step, self.discount("--n-step") if n_step > 1 else 1.0),
             endings=endings,
             critic_warmup=options.critic_warmup,
             halve_lr_every=options.halve_lr_every,

@@ -9,6 +9,7 @@ from rl_modules.builders.replay_agent import VALUE_GROUPS, ReplayAgent
 from rl_modules.engine.plan import Plan
 from rl_modules.learners.base import Learner
 from rl_modules.rewards.base import Reward
+from rl_modules.settings.groups import MultiStep
 from rl_modules.settings.measurements import Measurements
 from rl_modules.settings.user_modules import reference_to
 
@@ -74,11 +75,13 @@ def offline_method(
     learns_values: bool = True,
     clips_returns: bool = False,
     title: str = "",
+    multi_step: bool = False,
 ) -> Method:
     """A method that learns from a dataset, and can be fine-tuned online afterwards.
 
     `learner` is called with the preprocessor, the networks and its instance of the settings class `group`, and with
-    `clips_returns` also with the reward's bounds. With `learns_values` it gets the flags of rewards and targets.
+    `clips_returns` also with the reward's bounds. With `learns_values` it gets the flags of rewards and targets,
+    and with `multi_step` also --n-step.
     """
 
     def build(context: RunContext) -> Plan:
@@ -88,7 +91,7 @@ def offline_method(
 
         return ReplayAgent(context, make_agent).plan()
 
-    groups = (group, *(VALUE_GROUPS if learns_values else ()))
+    groups = (group, *(VALUE_GROUPS if learns_values else ()), *((MultiStep,) if multi_step else ()))
     return Method(
         groups,
         presets,

@@ -65,6 +65,6 @@ _CHAINING = {"relabel_percent": 0.5, "other_goal_percent": 0.5}
 _PRESETS = presets(reference=_CHAINING, fast=_CHAINING | {"negative_actions": 3})
 METHODS = {
     "actionablemodel": offline_method(
-        Actionable, ActionableSettings, _PRESETS, clips_returns=True, title="Actionable Models"
+        Actionable, ActionableSettings, _PRESETS, clips_returns=True, title="Actionable Models", multi_step=True
     )
 }

@@ -84,6 +84,6 @@ _OGBENCH = {
 }
 METHODS = {
     "gciql": offline_method(
-        GCIQL, GCIQLSettings, presets(reference=_OGBENCH, fast={"relabel_percent": 0.5}), title="GCIQL"
+        GCIQL, GCIQLSettings, presets(reference=_OGBENCH, fast={"relabel_percent": 0.5}), title="GCIQL", multi_step=True
     )
 }

@@ -206,6 +206,17 @@ class Collection:
     )
 
 
+_N_STEP = "steps of real reward in a TD target, before it uses the critic's estimate"
+
+
+@dataclass(frozen=True)
+class MultiStep:
+    """For a method that takes --n-step and none of the other options of `OffPolicy`."""
+
+    heading = "Off-policy options"
+    n_step: int = setting(1, _N_STEP, 1, 100, search="1,3,6,10")
+
+
 @dataclass(frozen=True)
 class OffPolicy:
     heading = "Off-policy options"
@@ -214,7 +225,7 @@ class OffPolicy:
         "when to choose hindsight goals: as transitions are sampled, or once, as each episode is stored",
         choices=("sample", "store"),
     )
-    n_step: int = setting(1, "steps of real reward in a TD target, before it uses the critic's estimate", 1, 100)
+    n_step: int = setting(1, _N_STEP, 1, 100)
     use_per: bool = setting(False, "prioritised replay: draw steps with large TD errors more often")
     per_alpha: float = setting(0.6, "with --use-per, the exponent of the priorities", 0, 1, rare=True)
     per_beta: float = setting(0.4, "with --use-per, the exponent of the importance weights", 0, 1, rare=True)
