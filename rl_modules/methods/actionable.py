@@ -24,6 +24,7 @@ class ActionableSettings(ActorCriticSettings):
     conservative_weight: float = setting(
         1.0, "weight of the loss that lowers the Q value of the negative action", 0, search="0.01:3:log"
     )
+    action_l2: float = setting(0.0, "weight of a penalty on the policy's squared actions", 0, search="0,0.5,1")
 
 
 class Actionable(ActorCritic):
@@ -56,7 +57,10 @@ class Actionable(ActorCritic):
         state = batch["state"]
         critic_loss = functional.mse_loss(q_value(self.critic, state, batch["action"]), self.backup(batch))
         conservative_loss = q_value(self.critic, state, self.negative_action(batch)).mean()
-        actor_loss = -q_value(self.critic, state, self.actor(state).tanh(), frozen=True).mean()
+        action = self.actor(state).tanh()
+        actor_loss = -q_value(self.critic, state, action, frozen=True).mean()
+        if self.settings.action_l2:
+            actor_loss = self.settings.action_l2 * (action * action).mean() + actor_loss
         metrics = {"Loss/critic": critic_loss, "Loss/conservative": conservative_loss, "Loss/actor": actor_loss}
         return critic_loss + self.settings.conservative_weight * conservative_loss + actor_loss, metrics
 
