@@ -15,6 +15,8 @@ from offline_data import formats, native
 
 _SCORE = "score_"
 
+_RECORDED_IF_USED = ("random_eps", "recorded_actions")
+
 
 class Parts:
     """Only one rank touches the files."""
@@ -82,9 +84,8 @@ class Parts:
         return self._parts / f"{block}.npz"
 
     def _refuse_other(self, before: dict[str, Any], job: dict[str, Any], ignored: str = "") -> None:
-        changes = [
-            f"{key} {before.get(key)} -> {job[key]}" for key in job if key != ignored and before.get(key) != job[key]
-        ]
+        keys = [key for key in dict.fromkeys([*job, *_RECORDED_IF_USED]) if key != ignored]
+        changes = [f"{key} {before.get(key)} -> {job.get(key)}" for key in keys if before.get(key) != job.get(key)]
         if changes:
             raise BadInput(
                 f"{self.folder} holds another dataset ({'; '.join(changes)}). Choose another --out, or delete it."

@@ -127,11 +127,11 @@ def _inherited(presets: PresetFunction, name: str, task: str, has_data: bool) ->
 
 def for_task(preset: str, task: str, has_data: bool, measure: Callable[[], Measurements]) -> Preset:
     """Adapts the `fast` settings to what a few random episodes show."""
+    if has_data:
+        return offline.for_task(preset, task, has_data, measure, offline.CLIMBING_FOR_OBJECTS | {"action_l2": 0.7})
     if preset != "fast" or task in offline.TUNED_BY_NAME:
         return {}
     values = offline.in_goal_units(measured := measure())
-    if has_data:
-        return values
     if measured.rests:
         values |= FOR_OBJECTS | ({} if measured.lifts else _IN_A_PLANE)
         near_goal = offline.radii(2.4 if measured.lifts else 1.8, measured)

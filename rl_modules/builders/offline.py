@@ -1,6 +1,7 @@
 """What the offline methods share: their presets, and how their plan is built."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from rl_modules.builders.context import RunContext
@@ -35,6 +36,11 @@ FAST: Preset = {
 # Their settings were tuned one by one, so they are not measured.
 TUNED_BY_NAME = ("FetchReach", "FetchSlide", "HandReach")
 FAR_SIGHTED: Preset = {"gamma": 0.98, "polyak": 0.95, "n_epochs": 6}
+# For a task whose achieved goal is an object, which most random episodes never touch.
+FOR_OBJECTS: Preset = {"data_moved_weight": 20.0}
+# There, a critic that its policy climbs comes to overrate actions that the data lacks. Longer targets rest more on what
+# really followed, and less on that estimate.
+CLIMBING_FOR_OBJECTS: Preset = {"n_step": 6, "gamma": 0.97, "n_epochs": 8}
 # The published table trains these on random data alone.
 _WITHOUT_AN_EXPERT = ("FetchReach", "DClawTurn")
 _RANDOM_DATA: Preset = {"expert_percent": 0.0, "random_percent": 1.0}
@@ -64,8 +70,13 @@ def radii(count: float, measured: Measurements) -> float:
     return float(f"{count * measured.radius:.3g}")
 
 
-def for_task(preset: str, task: str, has_data: bool, measure: Callable[[], Measurements]) -> Preset:
-    return in_goal_units(measure()) if preset == "fast" and task not in TUNED_BY_NAME else {}
+def for_task(
+    preset: str, task: str, has_data: bool, measure: Callable[[], Measurements], for_objects: Preset | None = None
+) -> Preset:
+    """Adapts the `fast` settings to what a few random episodes show."""
+    if preset != "fast" or task in TUNED_BY_NAME:
+        return {}
+    return in_goal_units(measured := measure()) | (FOR_OBJECTS | (for_objects or {}) if measured.rests else {})
 
 
 def offline_method(
@@ -76,12 +87,14 @@ def offline_method(
     clips_returns: bool = False,
     title: str = "",
     multi_step: bool = False,
+    for_objects: Preset | None = None,
 ) -> Method:
     """A method that learns from a dataset, and can be fine-tuned online afterwards.
 
     `learner` is called with the preprocessor, the networks and its instance of the settings class `group`, and with
     `clips_returns` also with the reward's bounds. With `learns_values` it gets the flags of rewards and targets,
-    and with `multi_step` also --n-step.
+    and with `multi_step` also --n-step. `for_objects` holds the `fast` values that beat all others in a task whose
+    achieved goal mostly rests.
     """
 
     def build(context: RunContext) -> Plan:
@@ -91,14 +104,18 @@ def offline_method(
 
         return ReplayAgent(context, make_agent).plan()
 
+    def inherited(*arguments: Any) -> Preset:
+        replaceable = {key: value for key, value in presets(*arguments).items() if key in (for_objects or {})}
+        return _SHARED(*arguments) | replaceable
+
     groups = (group, *(VALUE_GROUPS if learns_values else ()), *((MultiStep,) if multi_step else ()))
     return Method(
         groups,
         presets,
         build,
         takes_entities=True,
-        inherited=_SHARED,
+        inherited=inherited,
         name=reference_to(learner),
         title=title,
-        for_task=for_task,
+        for_task=partial(for_task, for_objects=for_objects),
     )

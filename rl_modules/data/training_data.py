@@ -107,7 +107,7 @@ def _default_mixture(
     datasets = []
     for kind, fraction in fractions.items():
         episodes = math.ceil(data.data_episodes * fraction / sum(fractions.values()) - 1e-6)
-        path = _found_or_made(Path(data.data_dir).expanduser(), kind, episodes, generator, train_expert)
+        path = _found_or_made(data, kind, episodes, generator, train_expert)
         datasets.append(open_for(generator.task, path, generator.world))
     counts = mixing.mixture_counts([len(dataset.episodes) for dataset in datasets], list(fractions.values()))
     chosen = zip(datasets, counts, fractions, strict=True)
@@ -115,17 +115,19 @@ def _default_mixture(
 
 
 def _found_or_made(
-    data_dir: Path, kind: str, episodes: int, generator: Generator, train_expert: ExpertTrainer | None
+    data: Data, kind: str, episodes: int, generator: Generator, train_expert: ExpertTrainer | None
 ) -> Path:
-    task, world = generator.task, generator.world
+    task, world, data_dir = generator.task, generator.world, Path(data.data_dir).expanduser()
     folder, noise = default_folder(data_dir, kind, task, generator.records_executed), task.kwargs.get(catalog.NOISE)
     pickle = folder.parent / task.name / (f"buffer-noise{float(noise)}.pkl" if noise else "buffer.pkl")
     found = world.on_root(lambda: next((path for path in (folder / native.MANIFEST, pickle) if path.exists()), None))
     if found:
         return found
     name, action_noise = ("scripted", DEFAULT_EXPERT_NOISE) if kind == "expert" else ("random", 0.0)
-    if kind == "random" or task.name in EXPERTS:
-        behaviour = built_in_behaviour(name, task, action_noise)
+    is_scripted = kind == "expert" and task.name in EXPERTS
+    slips = {"random_eps": data.script_random_eps} if is_scripted and data.script_random_eps else {}
+    if kind == "random" or is_scripted:
+        behaviour = built_in_behaviour(name, task, action_noise, **slips)
     elif train_expert and task.most_copies != 1:  # the expert's run builds copies of its own
         run = folder.with_name(f"{default_folder(data_dir, kind, task).name}-run")
         generator.console.say(f"there is no expert data in {folder}, so an expert is trained first, in {run}")
@@ -144,5 +146,6 @@ def _found_or_made(
             + " --recorded-actions executed"
             * generator.records_executed
         )
-    generator.generate_or_await(behaviour, {"policy": name, "seed": 0, "action_noise": action_noise}, episodes, folder)
+    origin = {"policy": name, "seed": 0, "action_noise": action_noise} | slips
+    generator.generate_or_await(behaviour, origin, episodes, folder)
     return folder

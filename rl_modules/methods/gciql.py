@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from rl_modules.builders.offline import offline_method, presets
+from rl_modules.builders.offline import CLIMBING_FOR_OBJECTS, offline_method, presets
 from rl_modules.learners.base import ActorCriticSettings, Batch, Learner, Metrics, q_value, target_of
 from rl_modules.learners.statistic import Statistic
 from rl_modules.networks.families import Networks
@@ -82,8 +82,15 @@ _OGBENCH = {
     "relabel_percent": 1.0,
     "other_goal_percent": 0.3,
 }
+# Most actions in the data are random, so cloning them mainly shrinks the policy's.
+_FOR_OBJECTS = CLIMBING_FOR_OBJECTS | {"n_step": 4, "bc_weight": 0.03}
 METHODS = {
     "gciql": offline_method(
-        GCIQL, GCIQLSettings, presets(reference=_OGBENCH, fast={"relabel_percent": 0.5}), title="GCIQL", multi_step=True
+        GCIQL,
+        GCIQLSettings,
+        presets(reference=_OGBENCH, fast={"relabel_percent": 0.5}),
+        title="GCIQL",
+        multi_step=True,
+        for_objects=_FOR_OBJECTS,
     )
 }

@@ -334,6 +334,13 @@ class Data:
         "without --dataset, whether the data holds each action before or after --env-noise was added to it",
         choices=("chosen", "executed"),
     )
+    script_random_eps: float = setting(
+        0.0,
+        "if the expert folder is missing and a script fills it, the probability that a step takes a random action",
+        0,
+        1,
+        rare=True,
+    )
 
 
 @dataclass(frozen=True)

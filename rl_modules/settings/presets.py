@@ -17,6 +17,7 @@ _SINCE_THE_FIRST_RUNS: Preset = {
     "whole_observation": True,
     "clip_obs": 1e9,
     "find_symmetry": True,
+    "script_random_eps": 0.2,
 }
 
 

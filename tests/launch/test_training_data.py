@@ -81,9 +81,18 @@ def test_missing_default_data_is_generated_and_counted(alone, tmp_path):
     flags = ["--env", "FetchPush", "--data-dir", tmp_path, "--data-episodes", 10]
     pools, context = loaded(alone, *flags)
     assert [len(pool.episodes()) for pool in pools] == [1, 9]
-    assert "policy scripted" in context.data_lines["data 1"]
+    assert "policy scripted, action noise 0.2, random eps 0.2" in context.data_lines["data 1"]
     _, context = loaded(alone, *flags, "--expert_percent", 0.25)
     assert "3 of 9 episodes" in context.data_lines["data 2"]
+
+
+def test_random_eps_is_the_share_of_recorded_actions_that_are_not_the_policys(alone, tmp_path):
+    flags = ["--env", "FetchReach", "--policy", "scripted", "--episodes", 10, "--out", tmp_path / "data"]
+    run(generate_command, alone, *flags, "--random-eps", 0.3)
+    fingers = formats.read(tmp_path / "data").episodes.action[:, 3]  # which the script leaves at 0
+    assert np.count_nonzero(fingers) / 500 == pytest.approx(0.3, abs=0.06)
+    with pytest.raises(BadInput, match="another dataset .*random_eps"):
+        run(generate_command, alone, *flags)
 
 
 def test_a_missing_expert_is_trained_and_the_run_is_the_same_as_one_that_finds_its_data(
