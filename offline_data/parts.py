@@ -14,7 +14,6 @@ from mpi_utils.errors import BadInput
 from offline_data import formats, native
 
 _SCORE = "score_"
-
 _RECORDED_IF_USED = ("random_eps", "recorded_actions")
 
 

@@ -91,7 +91,7 @@ def test_random_eps_is_the_share_of_recorded_actions_that_are_not_the_policys(al
     run(generate_command, alone, *flags, "--random-eps", 0.3)
     fingers = formats.read(tmp_path / "data").episodes.action[:, 3]  # which the script leaves at 0
     assert np.count_nonzero(fingers) / 500 == pytest.approx(0.3, abs=0.06)
-    with pytest.raises(BadInput, match="another dataset .*random_eps"):
+    with pytest.raises(BadInput, match=r"another dataset .*random_eps"):
         run(generate_command, alone, *flags)
 
 
