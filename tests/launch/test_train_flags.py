@@ -122,3 +122,16 @@ def test_printed_settings_say_where_each_value_came_from(tmp_path, alone, capsys
         "random_percent": (0.75, "implied"),
     }
     assert [path.name for path in tmp_path.iterdir()] == ["mine.yaml"]
+
+
+def test_offline_presets_adapt_to_an_object_and_leave_the_published_ones_alone():
+    names = ("n_step", "other_goal_percent", "conservative_weight", "data_moved_weight")
+    expected = {
+        "--env FetchPush": [6, 0.1, 0.1, 20],
+        "--env FetchPush --n-step 2": [2, 0.1, 0.1, 20],
+        "--env FetchPush --preset reference": [1, 0.5, 1, 1],
+        "--env PointReach": [1, 0.5, 1, 1],
+    }
+    for line, wanted in expected.items():
+        found = values(f"--method actionablemodel {line}")
+        assert [found[name] for name in names] == wanted
