@@ -20,7 +20,8 @@ class NotBuilt(Exception):
 
 def library(source: Path) -> ctypes.CDLL:
     command = [*shlex.split(os.environ.get("CC") or "cc"), *_FLAGS]
-    digest = hashlib.sha256(repr((source.read_text(), command, _processor())).encode()).hexdigest()
+    texts = [path.read_text() for path in (source, *sorted(source.parent.glob("*.h")))]
+    digest = hashlib.sha256(repr((texts, command, _processor())).encode()).hexdigest()
     folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "mpi-gcrl")
     cached = folder / f"{source.stem}-{digest[:16]}.so"
     with contextlib.suppress(OSError):

@@ -29,22 +29,34 @@ def kernel() -> ctypes.CDLL:
 class Fused:
     """One network, or `members` that read the same input. With members, weights are [members, inputs, outputs]."""
 
+    adds_gradients = False  # to what is there, where this kernel overwrites it
+
     def __init__(
         self, widths: Sequence[int], parameters: Sequence[Tensor], normalised: bool, members: int | None = None
     ) -> None:
         self.widths, self.parameters, self.members, layers = widths, parameters, members, len(widths) - 1
         self._shape = [normalised, len(parameters) > 2 * layers, members is not None, layers, *widths]
 
+    def library(self) -> ctypes.CDLL:
+        return kernel()
+
+    def fits(self, x: Tensor) -> bool:
+        return x.shape[1:] == (self.widths[0],)
+
+    def described(self, x: Tensor) -> tuple[list[int], list[Tensor]]:
+        """The network as its kernel reads it for this input, and any memory that the kernel works in."""
+        return self._shape, []
+
     def takes(self, x: Tensor) -> bool:
         """A policy acts in inference mode, and so by torch: a saved one then gives the very same actions."""
-        fits = x.is_cpu and x.dtype is self.parameters[0].dtype is torch.float32 and x.shape[1:] == (self.widths[0],)
+        fits = x.is_cpu and x.dtype is self.parameters[0].dtype is torch.float32 and self.fits(x)
         return fits and not (torch.is_inference_mode_enabled() or torch._C._are_functorch_transforms_active())
 
     def __call__(
         self, x: Tensor, by_torch: Callable[[Tensor], Tensor], frozen: bool, count: int | None = None
     ) -> Tensor:
         """`by_torch` computes the same, for a gradient that is itself differentiated."""
-        run = _Run(self, len(x), self.members and min(count or self.members, self.members), by_torch)
+        run = _Run(self, x, self.members and min(count or self.members, self.members), by_torch)
         learns = not frozen and any(parameter.requires_grad for parameter in self.parameters)
         if torch.is_grad_enabled() and (learns or x.requires_grad):
             result: Tensor = _Differentiable.apply(run, x, *(self.parameters if learns else ()))
@@ -86,23 +98,28 @@ def _addresses(tensors: Sequence[Tensor]) -> bytes:
 class _Run:
     """One pass forward, and any backward through it."""
 
-    def __init__(self, network: Fused, rows: int, members: int | None, by_torch: Callable[[Tensor], Tensor]) -> None:
-        self.network, self.rows, self.members, self.by_torch = network, rows, members, by_torch
-        self._arguments = array("i", [members or 1, *network._shape]).tobytes(), _addresses(network.parameters), rows
+    def __init__(self, network: Fused, x: Tensor, members: int | None, by_torch: Callable[[Tensor], Tensor]) -> None:
+        self.network, (self.rows, self.inputs), self.members, self.by_torch = network, x.shape, members, by_torch
+        self._kernel, (shape, self._scratch) = network.library(), network.described(x)
+        self._arguments = array("i", [members or 1, *shape]).tobytes(), _addresses(network.parameters), self.rows
 
     def forward(self, x: Tensor, keep: bool) -> Tensor:
         x, size = x.contiguous(), (self.rows, self.network.widths[-1])
         y = x.new_empty((self.members, *size) if self.members else size)
-        self._memory = x.new_empty(kernel().memory_needed(self._arguments[0], self.rows)) if keep else None
-        self._call(kernel().forward, x, y, self._memory)
+        self._memory = x.new_empty(self._kernel.memory_needed(self._arguments[0], self.rows)) if keep else None
+        self._call(self._kernel.forward, *self._scratch, x, y, self._memory)
         return y
 
     def backward(self, grad: Tensor, for_input: bool, for_parameters: bool) -> list[Tensor | None]:
         grad, network = grad.contiguous(), self.network
-        x_grad = grad.new_empty(self.rows, network.widths[0]) if for_input else None
-        blank = torch.empty_like if self.members == network.members else torch.zeros_like
-        gradients = [blank(parameter) for parameter in network.parameters] if for_parameters else []
-        self._call(kernel().backward, grad, self._memory, x_grad, gradients=gradients)
+        x_grad = grad.new_empty(self.rows, self.inputs) if for_input else None
+        gradients = []
+        if for_parameters:
+            is_overwritten = self.members == network.members and not network.adds_gradients
+            sizes = [parameter.numel() for parameter in network.parameters]
+            parts = (grad.new_empty if is_overwritten else grad.new_zeros)(sum(sizes)).split(sizes)
+            gradients = [part.view_as(parameter) for part, parameter in zip(parts, network.parameters, strict=True)]
+        self._call(self._kernel.backward, *self._scratch, grad, self._memory, x_grad, gradients=gradients)
         return [x_grad, *gradients]
 
     def _call(self, function: Any, *tensors: Tensor | None, gradients: Sequence[Tensor] | None = None) -> None:

@@ -23,7 +23,7 @@ from mpi_utils.limits import memory_limit
 from mpi_utils.normalizer import Normalizer
 from mpi_utils.pause import Pause
 from mpi_utils.streams import stream
-from rl_modules.accel import fused
+from rl_modules.accel import fused, tokens
 from rl_modules.accel.compiler import NotBuilt
 from rl_modules.acting import behaviours
 from rl_modules.acting.policy import Policy
@@ -39,6 +39,7 @@ from rl_modules.envs import catalog
 from rl_modules.envs.task import Task
 from rl_modules.learners.base import Learner, target_of
 from rl_modules.networks import precision
+from rl_modules.networks.entity_network import EntitySettings
 from rl_modules.networks.mlp import NetworkSettings
 from rl_modules.networks.preprocessor import Preprocessor
 from rl_modules.perception.encoder import load_encoder
@@ -184,8 +185,12 @@ class RunContext:
         return True
 
     def _has_kernel(self) -> bool:
+        if not (self.learners and self.device.type == "cpu" and self.settings[Layout].kernel):
+            return False
         try:
-            return bool(self.learners and self.device.type == "cpu" and self.settings[Layout].kernel and fused.kernel())
+            return bool(
+                fused.kernel() and (self.settings.or_default(EntitySettings).network != "eit" or tokens.kernel())
+            )
         except NotBuilt as reason:
             self.notes.append(f"{reason}, so updates of small networks take about twice as long")
             return False

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from rl_modules.accel.fused import Fusable, Fused
 from rl_modules.envs.entities import Entities, present
 from rl_modules.networks import stacked
 from rl_modules.networks.mlp import NetworkSettings
@@ -59,7 +60,7 @@ class Set(NamedTuple):
     present: Tensor  # [views, entities, samples]
 
 
-class EntityNetwork(nn.Module):
+class EntityNetwork(Fusable):
     """Stands in for an MLP on the state and any action. A subclass gives `read`."""
 
     def __init__(self, shape: Shape) -> None:
@@ -74,8 +75,20 @@ class EntityNetwork(nn.Module):
         return self.members(rows[:, :width], rows[:, width:], frozen).view(*x.shape[:-1], self.shape.outputs)
 
     def members(self, state: Tensor, action: Tensor, frozen: bool = False, count: int | None = None) -> Tensor:
+        if self.fused and self.fused.takes(state):
+            at, both = state.shape[1], torch.cat([state, action], 1) if action.shape[1] else state
+            return self.fused(both, lambda x: self._by_torch(x[:, :at], x[:, at:], frozen, count), frozen, count)
+        return self._by_torch(state, action, frozen, count)
+
+    def as_fused(self) -> Fused | None:
+        return None
+
+    def observation_width(self, state_width: int) -> int:
         entities = self.shape.entities
-        obs_width = (state.shape[1] + entities.views * entities.agents * entities.features) // 2
+        return (state_width + entities.views * entities.agents * entities.features) // 2
+
+    def _by_torch(self, state: Tensor, action: Tensor, frozen: bool, count: int | None) -> Tensor:
+        entities, obs_width = self.shape.entities, self.observation_width(state.shape[1])
         parts = (entities.rows(part).permute(1, 2, 0, 3) for part in (state[:, :obs_width], state[:, obs_width:]))
         seen, wanted = (Set(rows[..., :-1], present(rows)) for rows in parts)
         return self.read(seen, wanted, action, stacked.use(frozen, count))

@@ -1,4 +1,7 @@
-"""Layers for several independent networks of one shape. Values are [members, rows, width]."""
+"""Layers for several independent networks of one shape. Values are [members, rows, width].
+
+A layer's `write` adds to a kernel's program what its `forward` computes.
+"""
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -6,6 +9,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from rl_modules.accel.tokens import NOTHING, Program, Span
 
 # Takes a parameter [members, ...] to what a pass should use of it: all, the first members, or a detached copy.
 Use = Callable[[Tensor], Tensor]
@@ -64,6 +69,13 @@ class Perceptron(nn.ModuleList):
             x = layer.forward(x, use)
         return x
 
+    def write(self, program: Program, x: Span, added: Span = NOTHING, to: Span | None = None) -> Span:
+        *hidden, last = ((layer.get_parameter("weight"), layer.get_parameter("bias")) for layer in self)
+        for weight, bias in hidden:
+            x = program.linear(x, weight, bias, rectified=not self._layer_norm)
+            x = program.relu(program.norm(x)) if self._layer_norm else x
+        return program.linear(x, *last, added, to=to)
+
 
 class Norm(nn.Module):
     def __init__(self, members: int, width: int, gains: bool) -> None:
@@ -94,6 +106,11 @@ class Attention(nn.Module):
         by_hand = x.is_cpu and query.shape[1] * key.shape[1] <= _MOST_PAIRS_BY_HAND
         mixed = (attend_by_hand if by_hand else attend)(query, key, value, mask, self.in_head)
         return torch.bmm(mixed.reshape(x.shape), use(self.out))
+
+    def write(self, program: Program, x: Span, context: Span, mask: Span, added: Span) -> Span:
+        keys, values = program.linear(context, self.key), program.linear(context, self.value)
+        mixed = program.attend(program.linear(x, self.query), keys, values, mask, self.in_head.shape[1])
+        return program.linear(mixed, self.out, added=added)
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, in_head: Tensor) -> Tensor:

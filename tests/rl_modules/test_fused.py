@@ -6,17 +6,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rl_modules.accel import compiler, fused
+from rl_modules.envs.entities import Entities
+from rl_modules.networks.eit import EIT
 from rl_modules.networks.ensemble import Critics
+from rl_modules.networks.entity_network import EntitySettings, Shape
 from rl_modules.networks.mlp import MLP, NetworkSettings
 
 pytestmark = pytest.mark.usefixtures("compiler")
 sizes = st.integers(1, 70)
 
 
-def with_twin(network):
+def with_twin(network, spread=0.1):
     """The network on the kernel, and a copy of it in double precision, which torch computes."""
     for parameter in network.parameters():
-        parameter.data.add_(0.1 * torch.randn_like(parameter))
+        parameter.data.add_(spread * torch.randn_like(parameter))
     twin = copy.deepcopy(network).double()
     fused.fuse(network)
     assert network.fused
@@ -53,6 +56,32 @@ def test_critics_compute_what_torch_does(width, outputs, rows, layer_norm, froze
     torch.manual_seed(0)
     networks = with_twin(Critics(NetworkSettings(width, 2, layer_norm), 9, outputs, count=3))
     assert_same(networks, lambda network, x: network(x[:, :6], x[:, 6:], frozen, count), torch.randn(rows, 9), frozen)
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(
+    st.builds(Entities, st.integers(2, 7), st.integers(1, 2), st.integers(0, 1)),
+    st.integers(1, 4),
+    st.builds(
+        EntitySettings, st.just("eit"), st.sampled_from([8, 12, 36]), st.sampled_from([1, 2, 4]), st.integers(1, 3)
+    ),
+    st.sampled_from([(0, 1, None), (2, 2, None), (3, 3, 1)]),
+    sizes,
+    st.booleans(),
+    st.booleans(),
+)
+def test_a_transformer_computes_what_torch_does(entities, objects, shape, role, rows, layer_norm, frozen):
+    torch.manual_seed(0)
+    actions, members, count = role
+    networks = with_twin(EIT(Shape(entities, shape, NetworkSettings(10, 2), 3, actions, members, layer_norm)), 0.02)
+    for more in (0, 1):  # one network serves any number of objects
+        state = torch.randn(rows, entities.views, 2 * (objects + more) + entities.agents, entities.features)
+        state[..., -1] = torch.rand(state.shape[:-1]) < 0.8
+        # The first row of each set counts: where none does, the precision decides what the scores are.
+        state = state.flatten(1, 2)
+        state[:, [0, entities.views * (objects + more + entities.agents)], -1] = 1
+        at, x = state[0].numel(), torch.cat([state.flatten(1), torch.randn(rows, actions)], 1)
+        assert_same(networks, lambda net, x, at=at: net.members(x[:, :at], x[:, at:], frozen, count), x, frozen)
 
 
 def test_a_row_does_not_depend_on_its_batch_and_nan_is_passed_on():
