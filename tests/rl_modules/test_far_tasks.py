@@ -54,12 +54,29 @@ def test_the_ant_is_stopped_by_walls():
     assert 0.5 < max(env.step(np.zeros(8))[0]["achieved_goal"][1] for _ in range(20)) < 2
 
 
-@pytest.mark.parametrize("name", ["AntMazeSmall-v0", "FarPush-v0", "FarPickAndPlace-v0"])
+@pytest.mark.parametrize("name", ["AntMazeSmall-v0", "FarPush-v0", "FarPickAndPlace-v0", "SawyerPush-v0"])
 def test_an_episode_does_not_depend_on_the_one_before(name):
     task = Task(name, {"max_episode_steps": 10})
     first, _, again = (play(task, uniform(task.contract), 0, "test", range(n, n + 1)).episodes for n in (0, 1, 0))
     np.testing.assert_array_equal(first.obs, again.obs)
     assert np.linalg.norm(first.achieved[0] - first.goal[0]) > 0.3
+
+
+@pytest.mark.parametrize(("name", "height"), [("SawyerPush-v0", 0.02), ("SawyerPickAndPlace-v0", 0.2)])
+def test_the_sawyer_starts_above_its_bar_and_can_carry_it_to_the_published_goal_in_time(name, height):
+    (env,) = Task(name).envs(1)
+    for seed in range(6):
+        seen = env.reset(seed=seed)[0]
+        np.testing.assert_allclose(seen["desired_goal"], [-0.3, 0.4, height])
+        np.testing.assert_allclose(seen["observation"], [0.4, 0.8, 0.2, 1, 0.3, 0.8, 0.02], atol=0.051)
+        grip = seen["achieved_goal"] + [-0.01, 0, 0.02]  # the rest of the bar may lie beyond the arm's reach
+        for step in range(200):
+            to_grip = grip + [0, 0, 0.08 * (step < 15)] - env.unwrapped.data.mocap_pos[0]
+            way = to_grip if step < 55 else seen["desired_goal"] - seen["achieved_goal"]
+            seen, _, reached, *_ = env.step(np.append(60 * way, 1 if step > 35 else -1))
+            if reached:
+                break
+        assert reached
 
 
 def test_final_goals_must_be_feasible():

@@ -15,6 +15,8 @@ _TASKS: dict[str, tuple[str, int, dict[str, Any]]] = {
     "AntMazeSmall-v0": ("ant_maze:AntMaze", 300, {}),
     "FarPush-v0": ("far_fetch:FarFetch", 100, {"lifts": False}),
     "FarPickAndPlace-v0": ("far_fetch:FarFetch", 100, {"lifts": True}),
+    "SawyerPush-v0": ("sawyer:Sawyer", 200, {"lifts": False}),
+    "SawyerPickAndPlace-v0": ("sawyer:Sawyer", 200, {"lifts": True}),
     "GatedPoint-v0": ("gated_point:GatedPoint", 25, {}),
     "AntBlocks-v0": ("changing_ants:AntBlocks", 100, {}),
     "AntBrokenLeg-v0": ("changing_ants:AntBrokenLeg", 100, {}),

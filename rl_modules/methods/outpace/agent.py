@@ -30,6 +30,7 @@ from rl_modules.methods.outpace.matching import PathPool
 from rl_modules.methods.outpace.meta_nml import MetaNML, MetaNMLSettings
 from rl_modules.methods.outpace.reach_rate import reach_rate
 from rl_modules.methods.outpace.segments import Segments
+from rl_modules.methods.outpace.tables import write_tables
 from rl_modules.methods.sac import SAC, SACSettings
 from rl_modules.networks.mlp import NetworkSettings
 from rl_modules.rewards.base import Reward
@@ -136,7 +137,8 @@ class CurriculumAgent(Hooks):
             "potential": walk.by_potential(curriculum.potential_of),
             "off": None,
         }
-        walker = walk.Walker(self.arena, curriculum.goals, scorers.get(self.config.walk, walk.unscored))
+        scorer = scorers.get(self.config.walk, walk.unscored) if self.config.curriculum else None
+        walker = walk.Walker(self.arena, curriculum.goals, scorer)
         behaviour = context.exploration(self.policy)
         if self.config.walk == "actions":
             behaviour = walker.acting_at_random(behaviour, behaviours.uniform(context.task.contract))
@@ -210,3 +212,4 @@ class CurriculumAgent(Hooks):
         from rl_modules.methods.outpace.pictures import draw_all  # matplotlib is slow to import
 
         draw_all(self.curriculum, self.context.task, self.policy, folder)
+        write_tables(self.curriculum, folder)

@@ -59,10 +59,13 @@ class CurriculumSettings:
     done_on_success: bool = setting(True, "targets do not bootstrap past a success, relabelled ones included")
     adam_eps: float = setting(1e-8, "Adam's epsilon for the agent and the potential", 1e-12)
     uniform_test_rollouts: int = setting(20, "evaluation episodes towards uniform feasible goals", 0, 1_000_000)
+    curriculum: bool = setting(
+        True, "choose the goals of training episodes; false aims them all at the final goals, with the same reward"
+    )
 
     @property
     def reads_uncertainty(self) -> bool:
-        return self.uncertainty_weight > 0 or self.walk == "uncertainty"
+        return self.curriculum and (self.uncertainty_weight > 0 or self.walk == "uncertainty")
 
 
 @dataclass
@@ -88,6 +91,8 @@ class Curriculum:
         self.goals = np.tile(self.arena.start.astype(np.float32), (slots, 1))
         self.timeline = Timeline(self.goals.shape)
         self._slots_final_goals = self.final_goals[np.arange(slots) * len(self.final_goals) // slots]
+        if not self.settings.curriculum:
+            self.goals[:] = self._slots_final_goals
         main, recent, _ = self.segments.stores
         self._visited = Sampler([ReplaySource(lambda: main.episodes)], self.relabeller)
         self._recent = Sampler([ReplaySource(lambda: recent.episodes, keeps_goals=True)], self.relabeller)
@@ -116,7 +121,7 @@ class Curriculum:
         self.evidence.renew(rows(self._visited, PER_CLASS).next_achieved, rng.choice(self.examples, PER_CLASS))
         if self.world.is_root:
             self.potential.calibrate(rows(self._recent, _CALIBRATION_ROWS))
-            if matches:
+            if matches and self.settings.curriculum:
                 self.goals[:] = self._matched(rng)
         scale = (self.potential.ceiling, self.potential.spread)
         shared = np.append(self.goals, [value.item() for value in scale])

@@ -41,8 +41,8 @@ REFERENCE_BY_TASK: dict[str, Preset] = {
     "PointSpiralMaze-v0": {"temporal_weight": 0.0023, "recent_size": 20_000, "potential_penalty": 50.0}
     | {"adam_eps": 1e-8, "warmup_episodes": 10, "n_cycles": 25},
     "AntMazeSmall-v0": {"recent_size": 50_000, "adam_eps": 1e-8, "warmup_episodes": 14, "n_cycles": 17},
-    "FarPush-v0": _ARM | {"temporal_weight": 0.016},
-    "FarPickAndPlace-v0": _ARM | {"temporal_weight": 0.00016},
+    **dict.fromkeys(("FarPush-v0", "SawyerPush-v0"), _ARM | {"temporal_weight": 0.016}),
+    **dict.fromkeys(("FarPickAndPlace-v0", "SawyerPickAndPlace-v0"), _ARM | {"temporal_weight": 0.00016}),
 }
 FAST: Preset = {
     "hidden_size": 128,
@@ -96,6 +96,9 @@ _FAST_ARM: Preset = _SLOW_TO_STEP | {
     "moved_weight": 21.0,
     "symmetry": True,
 }
+_GRASPING: Preset = {"imitation": 1.0, "random_eps": 0.2, "near_goal": 0.12, "noise_correlation": 0.8}
+# Its hand moves by 1 cm in a step, so random actions would seldom reach the bar.
+_FAST_SAWYER = _FAST_ARM | _GRASPING | {"action_repeat": 4, "update_per_step": 0.125, "moved_balanced": True}
 FAST_BY_TASK: dict[str, Preset] = {
     "PointUMaze-v0": {"n_cycles": 5, "n_epochs": 14},
     "PointSpiralMaze-v0": {"gamma": 0.98, "recent_size": 20_000, "n_epochs": 49}
@@ -104,9 +107,10 @@ FAST_BY_TASK: dict[str, Preset] = {
     | {"gamma": 0.98, "polyak": 0.97, "update_per_step": 0.35, "noise_correlation": 0.5, "warmup_episodes": 14}
     | {"recent_size": 50_000, "potential_every": 2400, "classifier_every": 2400, "n_test_rollouts": 10},
     "FarPush-v0": _FAST_ARM | {"imitation": 3.0, "random_eps": 0.3, "near_goal": 0.09},
-    "FarPickAndPlace-v0": _FAST_ARM
-    | {"imitation": 1.0, "random_eps": 0.2, "near_goal": 0.12, "noise_correlation": 0.8, "moved_balanced": True},
+    "FarPickAndPlace-v0": _FAST_ARM | _GRASPING | {"moved_balanced": True},
+    **dict.fromkeys(("SawyerPush-v0", "SawyerPickAndPlace-v0"), _FAST_SAWYER),
 }
+_OF_THE_CURRICULUM = ("curriculum_every", "uncertainty_weight", "temporal_weight", "walk", "classifier")
 
 
 def preset(name: str, task: str, has_data: bool) -> Preset:
@@ -116,6 +120,8 @@ def preset(name: str, task: str, has_data: bool) -> Preset:
 def check(settings: Settings, given: dict[str, Any]) -> None:
     sac.check(settings, given)
     config, classifier_flags = settings[CurriculumSettings], [field.name for field in fields(MetaNMLSettings)]
+    if not config.curriculum:
+        refuse_any(given, _OF_THE_CURRICULUM, "with --curriculum false")
     if not config.reads_uncertainty:
         refuse_any(given, ["classifier", *classifier_flags], "when neither the matching nor the walk reads uncertainty")
     if config.classifier != "meta-nml":
