@@ -35,6 +35,7 @@ STOCK = {
     "Ant-v5": TORSO,
     "HalfCheetah-v5": Projection(TORSO.read, (3.0, 10.0), 1.0, axes=1),  # its first joints slide in x and z
     "Hopper-v5": Projection(TORSO.read, (0.5, 1.5), 0.5, axes=1),
+    "Humanoid-v5": TORSO,
     "Swimmer-v5": Projection(_centre_of_mass, (0.5, 1.5), 0.3),
 }
 

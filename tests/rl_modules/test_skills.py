@@ -5,11 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mpi_utils.errors import BadInput
 from rl_modules.acting import skill_scores as scores
 from rl_modules.acting.behaviours import idle, uniform
 from rl_modules.acting.rollout import play
 from rl_modules.envs.task import Task
 from rl_modules.methods.disk.neighbours import NeighbourReward, NeighbourSettings, kth_nearest, ramp
+from rl_modules.settings.resolve import resolve
 
 PROJECTED = {"projected": True, "max_episode_steps": 5}
 
@@ -60,6 +62,20 @@ def test_at_equal_diversity_the_less_consistent_step_earns_less(progress):
     assert steady > sideways > reversed_
 
 
+@given(st.integers(0, 2**32), st.floats(0, 1), st.floats(0.01, 100))
+def test_when_inconsistency_divides_no_step_earns_less_than_standing_still(seed, progress, speed):
+    rng, reward = np.random.default_rng(seed), NeighbourReward(NeighbourSettings(consistency="dividing"), 2, 10)
+    reward.begin_skill(np.vstack([np.zeros((10, 2)), rng.normal(size=(300, 2))]), rng)
+    steps = speed * rng.normal(size=(50, 2))
+    reward.begin_cycle(0, rng)
+    reward.remember(np.zeros((10, 2)))  # the trap: its last episode stood still
+    reward.measure(steps)
+    reward.begin_cycle(progress, rng)
+    assert reward.of(np.zeros((1, 2))) == 0
+    assert (reward.of(steps) > 0).all()
+    assert reward.scales[0] * reward.raw(steps)[0].mean() == pytest.approx(1)
+
+
 def test_the_unit_of_length_does_not_change_the_rewards_of_later_skills():
     metres, centimetres = ([reward.of(batch) for reward, batch in skills_in_turn(scale)] for scale in (1, 100))
     np.testing.assert_allclose(metres[1:], centimetres[1:], atol=1e-4)
@@ -95,6 +111,19 @@ def test_blocks_stop_the_ant_until_their_quarter_sinks_and_it_cannot_see_them():
     assert task.contract.sizes.obs == 27
 
 
+def test_the_number_of_blocks_and_how_many_vanish_at_once_can_be_chosen():
+    settings = resolve({"method": "disk", "env": "AntBlocks-v0", "blocks": 7, "blocks_at_once": 3}).values()
+    task, standing = Task(settings["env"], settings["env_kwargs"]), []
+    for world in range(task.worlds):
+        task.enter(world)
+        (env,) = task.envs(1)
+        env.reset(seed=0)
+        standing.append((env.unwrapped.data.mocap_pos[:, 2] == 0).sum())
+    assert standing == [7, 4, 1, 0]
+    with pytest.raises(BadInput, match="from 1 to the 40 blocks"):
+        Task("AntBlocks-v0", {"blocks_at_once": 41})
+
+
 @pytest.mark.parametrize("world", range(4))
 def test_each_world_breaks_one_leg(world):
     ant = Task("AntBrokenLeg-v0", {"world": world}).envs(1)[0].unwrapped
@@ -103,7 +132,9 @@ def test_each_world_breaks_one_leg(world):
     assert idle_joints == [f"hip_{world + 1}", f"ankle_{world + 1}"]
 
 
-@pytest.mark.parametrize(("name", "axes"), [("Ant-v5", [0, 1]), ("Hopper-v5", [0, 2]), ("HalfCheetah-v5", [0, 2])])
+@pytest.mark.parametrize(
+    ("name", "axes"), [("Ant-v5", [0, 1]), ("Humanoid-v5", [0, 1]), ("Hopper-v5", [0, 2]), ("HalfCheetah-v5", [0, 2])]
+)
 def test_a_runners_feature_is_how_its_torso_moved(name, axes):
     env = Task(name, PROJECTED).envs(1)[0]
     ends = []

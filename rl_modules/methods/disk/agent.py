@@ -47,6 +47,10 @@ class SkillSettings:
     )
     kept_replay: float = setting(0.5, "share of replay's episodes that a new skill keeps", 0, 1)
     test_steps: int = setting(500, "steps in an evaluation episode", 1, 100_000)
+    blocks: int | None = setting(None, "on AntBlocks-v0, the blocks in the ring; if unset, 40", 1)
+    blocks_at_once: int | None = setting(
+        None, "on AntBlocks-v0, the blocks that vanish with each new world; if unset, a quarter of them", 1
+    )
 
     @property
     def budgets(self) -> list[int]:
@@ -149,7 +153,9 @@ class SkillAgent(Hooks):
         context.task.enter(int(self.library.world))  # a resumed run starts here
         self.reward.begin_cycle(cycle / cycles, stream(context.seed, f"reference {skill}", cycle))
         if cycle == 1:
-            if skill == 1 and context.learners:
+            # The first skill had nothing to differ from.
+            is_own_scale = skill == 1 or (skill and self.reward.settings.consistency == "dividing")
+            if is_own_scale and context.learners:
                 warm_up = features_of(self.store.episodes)[-int(self._steps) // context.task.repeat :]
                 self.reward.scale_diversity_to(warm_up)
             self._steps.zero_()

@@ -75,6 +75,7 @@ _BY_TASK: dict[str, Preset] = {
     "AntBlocks-v0": _ANT | {"n_epochs": 10},
     "AntBrokenLeg-v0": _ANT | {"n_epochs": 8},
     "Hopper-v5": {"first_bonus": 10.0},
+    "Humanoid-v5": _ANT | {"n_epochs": 6, "warmup_episodes": 10, "test_steps": 1500},
     "Swimmer-v5": {"first_penalty": 1000.0},
 }
 # The first skill is soon done: standing still is as steady as any motion.
@@ -89,6 +90,7 @@ _FAST_ANT: Preset = {
 }
 _FAST_BY_TASK: dict[str, Preset] = {
     **dict.fromkeys(("Ant-v5", "AntBlocks-v0", "AntBrokenLeg-v0"), _FAST_ANT),
+    "Humanoid-v5": _FAST_ANT | {"episodes_per_cycle": 2, "warmup_episodes": 4, "buffer_size": 400_000},
     # Pushing at the shut gate costs nothing, so old skills would pass through it by chance when it opens.
     "GatedPoint-v0": {"action_l2": 0.05},
     "Swimmer-v5": {
@@ -107,14 +109,17 @@ _PUBLISHED: dict[str, Preset] = {
     },
     "HalfCheetah-v5": {"n_epochs": 20, "steps_per_skill": ("125000",)},
     "Hopper-v5": {"n_epochs": 50, "steps_per_skill": ("50000",)},
+    "Humanoid-v5": {"steps_per_skill": ("5000000",), "buffer_size": 10_000_000},
     "Swimmer-v5": {"buffer_size": 500_000, "warmup_episodes": 25},
 }
 _TASK_ARGUMENTS: dict[str, dict[str, Any]] = {
     "Ant-v5": {"max_episode_steps": 100, "include_cfrc_ext_in_observation": False},
     "HalfCheetah-v5": {"max_episode_steps": 100},
     "Hopper-v5": {"max_episode_steps": 100, "terminate_when_unhealthy": False},
+    "Humanoid-v5": {"terminate_when_unhealthy": False},
     "Swimmer-v5": {"max_episode_steps": 200},
 }
+_OF_BLOCKS = ("blocks", "blocks_at_once")
 _OF_GOALS = (
     *("stop_at_success", "replay_strategy", "relabel_percent", "other_goal_percent", "symmetry", "relative_goal"),
     *("achieved_input", "near_goal", "imitation", "bound_values"),
@@ -128,7 +133,10 @@ def _preset(name: str, task: str, has_data: bool) -> Preset:
 
 def _implied(values: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
     implied: dict[str, Any] = {
-        "env_kwargs": {PROJECTED: True} | _TASK_ARGUMENTS.get(values["env"], {}) | (values.get("env_kwargs") or {}),
+        "env_kwargs": {PROJECTED: True}
+        | _TASK_ARGUMENTS.get(values["env"], {})
+        | (values.get("env_kwargs") or {})
+        | {name: values[name] for name in _OF_BLOCKS if values.get(name)},
         "steps_per_skill": () if "n_cycles" in given else tuple(values.get("steps_per_skill", ())),
     }
     if (
@@ -153,6 +161,8 @@ def _check(settings: Settings, given: dict[str, Any]) -> None:
     sac.check(settings, given)
     if not settings[Budget].eval:
         raise BadInput("--eval false cannot be honoured: DISk evaluates once for each skill.")
+    if given["env"] != "AntBlocks-v0":
+        refuse_any(given, _OF_BLOCKS, "except on AntBlocks-v0")
     skills = settings[Budget].n_epochs
     if skills > _MOST_SKILLS:
         raise BadInput(f"a run holds at most {_MOST_SKILLS} skills.")

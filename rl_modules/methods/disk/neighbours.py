@@ -30,6 +30,12 @@ class NeighbourSettings:
     )
     first_penalty: float = setting(1.0, "the first skill's weight of inconsistency, the paper's alpha", 0)
     first_bonus: float = setting(1.0, "the first skill's reward for each step, the paper's beta", 0)
+    consistency: str = setting(
+        "subtracted",
+        "after the first skill, whether inconsistency is subtracted from the diversity reward, as in the paper, or "
+        "divides it, so that no motion earns less than standing still",
+        choices=("subtracted", "dividing"),
+    )
 
 
 def kth_nearest(points: np.ndarray, members: np.ndarray, k: int) -> np.ndarray:
@@ -78,6 +84,8 @@ class NeighbourReward:
         count = self._filled[0]
         self._compared = self._earlier[rng.choice(count, min(count, self.settings.reference_sample), replace=False)]
         self._ramp = ramp(progress) if count else 1.0
+        if self._divides and self._sums[2]:
+            self.scales[:] = 1 / self.means[0]
 
     def remember(self, features: np.ndarray) -> None:
         latest = np.concatenate([self._recent[: self._filled[1]], features])[-len(self._recent) :]
@@ -88,8 +96,12 @@ class NeighbourReward:
         self._sums += (*(term.mean() for term in self.raw(features)), 1)
 
     def scale_diversity_to(self, features: np.ndarray) -> None:
-        """For the second skill, whose predecessor had nothing to differ from."""
-        self.scales[0] = 1 / max(self.raw(features)[0].mean(), _SMALLEST_MEAN)
+        """For a skill that cannot take its scale from its predecessor."""
+        self.scales[: 1 + self._divides] = 1 / max(self.raw(features)[0].mean(), _SMALLEST_MEAN)
+
+    @property
+    def _divides(self) -> bool:
+        return self.settings.consistency == "dividing" and bool(self._filled[0])
 
     @property
     def means(self) -> np.ndarray:
@@ -108,7 +120,9 @@ class NeighbourReward:
 
     def of(self, features: np.ndarray) -> np.ndarray:
         (diversity, inconsistency), (bonus, penalty) = self.raw(features), self.weights
-        reward: np.ndarray = bonus * diversity - penalty * inconsistency
+        gain, cost = bonus * diversity, penalty * inconsistency
+        # The quotient is gain - cost while the cost is small, and never falls below the 0 of a step that is not new.
+        reward: np.ndarray = gain * gain / (gain + cost + _SMALLEST_MEAN) if self._divides else gain - cost
         return reward
 
     def __call__(self, rows: Transitions) -> Tensor:
