@@ -4,9 +4,12 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
+import torch
 
+from her_modules.episodes import Episodes
 from rl_modules.acting.rollout import Behaviour, OnSteps, Rollouts, play
 from rl_modules.envs.task import Task
+from rl_modules.rewards.chamfer import ChamferReward
 
 if TYPE_CHECKING:
     from mpi_utils.group import Group
@@ -76,7 +79,23 @@ def episode_scores(played: Rollouts, task: Task | None = None) -> dict[str, np.n
         "undiscounted_return": success.sum(1),
         "env_return": played.env_return,
         "final_distance": np.linalg.norm(achieved - goal, axis=1).astype(np.float64),
-    } | (task.goal_scores(achieved, goal) if task else {})
+    } | (task.goal_scores(achieved, goal) | _chamfer_scores(episodes, task) if task else {})
+
+
+def _chamfer_scores(episodes: Episodes, task: Task) -> dict[str, np.ndarray]:
+    """From particles, the sum of each episode's density-aware Chamfer rewards, whatever reward it was trained on."""
+    if not (task.encoder and task.encoder.matcher):
+        return {}
+    reward, width = ChamferReward(task.encoder.layout, task.encoder.matcher), episodes.obs.shape[1]
+    returns = np.zeros(len(episodes))
+    for index in range(len(episodes)):
+        rows = episodes.span(index)
+        parts = (episodes.achieved[rows][1:], episodes.goal[rows][:-1])
+        with torch.no_grad():
+            returns[index] = reward.between(
+                *(reward.entities.goal_rows(torch.tensor(part), width) for part in parts)
+            ).sum()
+    return {"chamfer_return": returns}
 
 
 def beside_doing_nothing(scores: dict[str, float], do_nothing: dict[str, float]) -> dict[str, float]:

@@ -50,6 +50,8 @@ def test_a_run_from_pixels_needs_its_encoder_to_resume_but_not_to_act(tmp_path, 
     run, encoder = tmp_path / "run", shutil.copy(ENCODER, tmp_path / "encoder.pt")
     turning = ["--env", "PushT-v0", "--env-kwargs", '{"max_episode_steps": 4}', "--pictures", "true"]
     train_here(alone, run, *ECRL, *turning, "--encoder", encoder)
+    last = metrics(run)[-1]
+    assert -2 * last["Test/episode_length"] <= last["Test/chamfer_return"] < 0
     pictures = {path.stem: Image.open(path) for path in (run / "pictures").iterdir()}
     assert set(pictures) == {"goal", "episodes", "orientations"}
     assert pictures["episodes"].n_frames == 4
