@@ -72,7 +72,8 @@ def starting_preset(settings: Settings) -> dict[str, Any]:
     shape: dict[str, Any] = {}
     if isinstance(policy.actor, MLP):
         hidden = policy.actor.widths[1:-1]
-        shape = {"network": "mlp", "hidden_size": hidden[0], "hidden_layers": len(hidden)}
+        shape = {"network": "mlp", "hidden_size": max(hidden), "hidden_layers": len(hidden)}
+        shape["hidden_sizes"] = hidden if len(set(hidden)) > 1 else []
     elif isinstance(policy.actor, EntityNetwork):
         shape = asdict(policy.actor.shape.settings) | asdict(policy.actor.shape.layers)
     return asdict(policy.inputs.settings) | shape | {"critic_warmup": _CRITIC_WARMUP}

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
@@ -126,7 +127,7 @@ class RunContext:
             self.task = Task(experiment.env, kwargs | {catalog.ONLY_GOAL_KEYS: True}, encoder, self.task.most_copies)
         self.notes += [f"about the task: {finding}" for finding in self.task.findings]
         layers = settings[NetworkSettings]
-        weights = layers.hidden_size**2 * (layers.hidden_layers - 1)
+        weights = sum(inputs * outputs for inputs, outputs in pairwise(layers.widths(0, 0)))
         # An actor and a critic, in float32, each with a target, a gradient, a copy of that, and Adam's two moments.
         self._require_memory(2 * 4 * 6 * weights, f"--hidden-size {layers.hidden_size}")
         self.inputs, self.networks = inputs_and_networks(settings, self.task)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from her_modules import old_names
 from her_modules.indices import ReplaySource
@@ -10,6 +11,7 @@ from mpi_utils.errors import BadInput
 from rl_modules.acting.policy_file import load_policy
 from rl_modules.acting.warm_start import adopt_policy
 from rl_modules.builders.context import RunContext, scaled
+from rl_modules.builders.earlier_critics import adopt_critics, read_learner
 from rl_modules.engine.hooks import Hooks
 from rl_modules.engine.job import Job
 from rl_modules.engine.optimizer import FlatOptimizer, TargetSettings
@@ -73,6 +75,13 @@ class ReplayAgent(Hooks):
                 f"{path} does not see as this run does. Give the --encoder that it was trained with, or none."
             )
         adopt_policy(saved, path, self.context.inputs, self.context.normalizer, actors)
+        if self.options.init_critics:
+            run, context = Path(path).expanduser(), self.context
+            arrays = context.world.on_root(lambda: read_learner(run, context.settings, context.console.say))
+            # A temperature that is fixed, or that the user gave, stays.
+            is_set = context.settings.given.get("alpha") or not context.settings.values().get("auto_alpha", True)
+            temperature = [module for name, module in agent.named_children() if name == "temperature" and is_set]
+            adopt_critics(arrays, run, agent, [*actors, *temperature])
 
     def _online(self, data: Sequence[ReplaySource], offline_share: float) -> list[Stage]:
         context = self.context

@@ -14,6 +14,8 @@ from rl_modules.accel.fused import Fusable, Fused
 from rl_modules.networks.precision import MixedPrecision
 from rl_modules.settings import setting
 
+MOST_LAYERS = 16
+
 
 class _Tanh(torch.autograd.Function):
     """tanh in place, by way of the sigmoid, which torch computes much faster on AMD processors."""
@@ -43,8 +45,8 @@ class NetworkSettings:
     """The shape of flat networks. A learner builds its own with `actor` and `critic`, or from `widths`."""
 
     heading = "Networks"
-    hidden_size: int = setting(256, "units in each hidden layer", 1, 8192)
-    hidden_layers: int = setting(3, "hidden layers of each network", 1, 16)
+    hidden_size: int = setting(256, "units in each hidden layer", 1, 8192, replaces=("hidden_sizes",))
+    hidden_layers: int = setting(3, "hidden layers of each network", 1, MOST_LAYERS, replaces=("hidden_sizes",))
     layer_norm: bool = setting(False, "LayerNorm in the hidden layers of critics and value networks")
     init: str = setting(
         "default",
@@ -52,9 +54,16 @@ class NetworkSettings:
         choices=("default", "xavier"),
         rare=True,
     )
+    hidden_sizes: tuple[int, ...] = setting(
+        (),
+        "units in each hidden layer in turn, such as 400 300, in place of --hidden-size and --hidden-layers",
+        1,
+        8192,
+        replaces=("hidden_size", "hidden_layers"),
+    )
 
     def widths(self, inputs: int, outputs: int) -> list[int]:
-        return [inputs, *[self.hidden_size] * self.hidden_layers, outputs]
+        return [inputs, *(self.hidden_sizes or [self.hidden_size] * self.hidden_layers), outputs]
 
     def actor(self, inputs: int, actions: int) -> "MLP":
         return MLP(self.widths(inputs, actions), init=self.init)

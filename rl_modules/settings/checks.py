@@ -6,7 +6,7 @@ from typing import Any
 
 from mpi_utils.errors import BadInput
 from rl_modules.networks.entity_network import EntitySettings
-from rl_modules.networks.mlp import NetworkSettings
+from rl_modules.networks.mlp import MOST_LAYERS, NetworkSettings
 from rl_modules.rewards.discriminator import DiscriminatorSettings
 from rl_modules.settings.groups import (
     Budget,
@@ -44,6 +44,10 @@ def refuse_idle_flags(settings: Settings, given: dict[str, Any]) -> None:
             refuse_any(given, ("threshold",), f"with --reward-type {reward_type}")
         if reward_type != "disc":
             refuse_any(given, [field.name for field in fields(DiscriminatorSettings)], "without --reward-type disc")
+    if "hidden_sizes" in given:
+        refuse_any(given, ("hidden_size", "hidden_layers"), "with --hidden-sizes")
+        if len(given["hidden_sizes"]) > MOST_LAYERS:
+            raise BadInput(f"--hidden-sizes takes at most {MOST_LAYERS} layers.")
     if settings[Precision].precision == "bf16":
         _check_bf16(settings)
     if EntitySettings in settings:
@@ -91,6 +95,8 @@ def _check_entities(settings: Settings, given: dict[str, Any]) -> None:
 
 
 def _check_off_policy(settings: Settings, given: dict[str, Any]) -> None:
+    if settings[OffPolicy].init_critics and not settings[OffPolicy].init_policy:
+        raise BadInput("--init-critics needs --init-policy, to name the run directory that holds them.")
     if not settings[OffPolicy].use_per:
         refuse_any(given, ("per_alpha", "per_beta"), "without --use-per")
     if settings[OffPolicy].relabel_at == "sample":

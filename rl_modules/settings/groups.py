@@ -250,6 +250,9 @@ class OffPolicy:
         "and is off with --update-per-step",
         rare=True,
     )
+    init_critics: bool = setting(
+        False, "with --init-policy RUN_DIRECTORY, also start from that run's critics, their targets and any temperature"
+    )
 
 
 @dataclass(frozen=True)

@@ -138,6 +138,12 @@ def _implied(given: dict[str, Any]) -> dict[str, Any]:
     for one, other in (("expert_percent", "random_percent"), ("random_percent", "expert_percent")):
         if one in given:
             implied[other] = round(1 - given[one], 12)
+    if sizes := given.get("hidden_sizes"):  # for a user's own networks, which may read only these two
+        implied |= {"hidden_size": max(sizes), "hidden_layers": len(sizes)}
+    elif given.keys() & {"hidden_size", "hidden_layers"}:
+        implied["hidden_sizes"] = ()
+    if given.get("init_critics"):
+        implied["critic_warmup"] = 0
     if "n_batches" in given:
         implied["update_per_step"] = None
     if given.get("relabel_at") == "store":

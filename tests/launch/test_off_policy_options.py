@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from commands import FIXTURES, TOY, metrics
+from commands import FIXTURES, SHORT, TOY, metrics
+from launch import train
 from launch.cli.train_flags import resolve, resolve_run
 from mpi_utils.errors import BadInput
 from rl_modules import load_policy
 from rl_modules.builders.context import RunContext
+from rl_modules.builders.earlier_critics import read_learner
 from rl_modules.builders.registry import registered_methods
 from rl_modules.engine.loop import Loop
 from runs import train_here
@@ -98,9 +100,35 @@ def test_that_policy_waits_for_its_critic_and_is_not_needed_to_go_on(tmp_path, a
     assert "Loss/actor" in metrics(tmp_path / "second")[-1]
 
 
+def test_a_run_with_unequal_layers_hands_on_its_widths_and_its_critics(tmp_path, alone):
+    def learn(run, *flags):
+        train.main(alone, ["--env", TOY, *SHORT, "--batch-size=32", f"--run-dir={tmp_path / run}", *map(str, flags)])
+
+    def learned(run):
+        arrays = read_learner(tmp_path / run, resolve(["--method", "sac"]), pytest.fail)
+        return {name: array for name, array in arrays.items() if "critics" in name or "temperature" in name}
+
+    learn("first", "--method", "sac", "--hidden-sizes", 24, 8)
+    assert load_policy(tmp_path / "first").actor.widths[1:-1] == [24, 8]
+    assert learned("first")["critics.layers.1.weight"].shape == (2, 24, 8)
+    frozen = ["--init-policy", tmp_path / "first", "--lr-critic", 0, "--polyak", 1, "--seed", 5]
+    learn("warm", *frozen, "--init-critics", "--method", "sac", "--lr-alpha", 0)
+    np.testing.assert_equal(learned("warm"), learned("first"))
+    assert "Loss/actor" in metrics(tmp_path / "warm")[0]  # it need not wait for its critics
+    for flags, message in (
+        (["--method", "ddpg"], "do not fit this run's"),
+        (["--method", "sac", "--layer-norm", "false"], "trained with --layer-norm true"),
+        (["--method", "sac", "--init-policy", tmp_path / "first" / "policy.pt"], "needs a run directory"),
+    ):
+        with pytest.raises(BadInput, match=message):
+            learn("refused", *frozen, "--init-critics", *flags)
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
+        ("--hidden-sizes 8 4 --hidden-layers 3", "with --hidden-sizes"),
+        ("--init-critics", "needs --init-policy"),
         ("--per-alpha 0.5", "without --use-per"),
         ("--update-per-step 1 --n-batches 3", "with --update-per-step"),
         ("--relabel-at store --replay-k 2.5", "a whole --replay-k"),

@@ -23,14 +23,16 @@ class Peer:
         self._steps = settings[Collection].episodes_per_cycle * task.contract.horizon
         values = settings.values()
         delay = {"policy_delay": values["actor_delay"]} if values["method"] == "td3" else {}
-        self._model = getattr(stable_baselines3, values["method"].upper())(
+        self._model = getattr(
+            stable_baselines3, values["method"].upper()
+        )(
             "MultiInputPolicy",
             task.id,
             replay_buffer_class=stable_baselines3.HerReplayBuffer,
             buffer_size=settings[Collection].buffer_size,
             learning_starts=0,
             gradient_steps=0,  # so that `learn` only collects
-            policy_kwargs={"net_arch": [networks.hidden_size] * networks.hidden_layers},
+            policy_kwargs={"net_arch": networks.widths(0, 0)[1:-1]},
             device="cpu",
             seed=0,
             **delay,
