@@ -71,7 +71,7 @@ def test_the_sawyer_starts_above_its_bar_and_can_carry_it_to_the_published_goal_
         np.testing.assert_allclose(seen["observation"], [0.4, 0.8, 0.2, 1, 0.3, 0.8, 0.02], atol=0.051)
         grip = seen["achieved_goal"] + [-0.01, 0, 0.02]  # the rest of the bar may lie beyond the arm's reach
         for step in range(200):
-            to_grip = grip + [0, 0, 0.08 * (step < 15)] - env.unwrapped.data.mocap_pos[0]
+            to_grip = grip + np.array([0, 0, 0.08 * (step < 15)]) - env.unwrapped.data.mocap_pos[0]
             way = to_grip if step < 55 else seen["desired_goal"] - seen["achieved_goal"]
             seen, _, reached, *_ = env.step(np.append(60 * way, 1 if step > 35 else -1))
             if reached:
