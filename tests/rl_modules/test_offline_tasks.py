@@ -3,6 +3,7 @@
 import gymnasium
 import numpy as np
 import pytest
+import torch
 
 from rl_modules.envs.task import Task
 
@@ -44,3 +45,20 @@ def test_the_point_slides_along_walls_and_passes_doors(name, start, action, end)
     point = Task(name).envs(1)[0].unwrapped
     point._at = np.array(start, float)
     np.testing.assert_allclose(point.step(np.array(action))[0]["observation"], end)
+
+
+@pytest.mark.parametrize("number", range(5))
+def test_the_claws_symmetries_map_an_episode_to_one_that_it_would_play(number):
+    def played(start, actions):
+        env.reset(seed=0)
+        env.data.qpos = np.append(start[:9], np.arctan2(start[10], start[9]))
+        return torch.tensor(np.array([env.step(action)[0]["observation"] for action in actions.numpy()]))
+
+    task = Task("DClawTurn")
+    env, image = task.envs(1)[0].unwrapped, task.symmetry.reflections[number]
+    start = torch.tensor(env.reset(seed=0)[0]["observation"])
+    actions = torch.tensor(np.random.default_rng(1).uniform(-0.9, 0.9, (4, 9)).repeat(4, 0))
+    seen = played(start, actions)
+    assert (seen[-1, 9:] - start[9:]).norm() > 0.1  # the valve was turned
+    torch.testing.assert_close(played(image.obs(start), image.action(actions)), image.obs(seen), atol=0.01, rtol=0)
+    torch.testing.assert_close(image.goal(seen[:, 9:]), image.obs(seen)[:, 9:])
