@@ -130,8 +130,8 @@ def kl(residual: Tensor, gamma: float) -> tuple[Tensor, Tensor]:
 _GOFAR = {"reward_type": "disc", "relabel_percent": 0.0}
 _FAST_GOFAR = _GOFAR | FAR_SIGHTED | {"value_baseline": True}
 _GOFAR_BY_TASK: dict[tuple[str, str], Preset] = {
-    # With no expert to copy, the value has to look past the average action.
-    ("fast", "FetchReach"): {"chi_leak": 0.15, "gamma": 0.95, "disc_iter": 10, "n_epochs": 3},
+    # With no expert to copy, the value has to look past the average action, and that average is too small.
+    ("fast", "FetchReach"): {"chi_leak": 0.15, "gamma": 0.95, "disc_iter": 10, "n_epochs": 3, "policy_gain": 5.0},
     # Measured: with the baseline, this task learns more slowly.
     ("fast", "FetchPick"): {"value_baseline": False, "gamma": 0.95, "polyak": 0.98, "n_epochs": 4},
 }
