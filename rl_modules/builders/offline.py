@@ -33,7 +33,7 @@ FAST: Preset = {
     "disc_hidden_size": 64,
     "episodes_per_cycle": 4,
 }
-# Their settings were tuned one by one, so they are not measured.
+# Their online settings were tuned one by one, so those runs do not measure them.
 TUNED_BY_NAME = ("FetchReach", "FetchSlide", "HandReach")
 FAR_SIGHTED: Preset = {"gamma": 0.98, "polyak": 0.95, "n_epochs": 6}
 # For a task whose achieved goal is an object, which most random episodes never touch.
@@ -74,7 +74,7 @@ def for_task(
     preset: str, task: str, has_data: bool, measure: Callable[[], Measurements], for_objects: Preset | None = None
 ) -> Preset:
     """Adapts the `fast` settings to what a few random episodes show."""
-    if preset != "fast" or task in TUNED_BY_NAME:
+    if preset != "fast":
         return {}
     return in_goal_units(measured := measure()) | (FOR_OBJECTS | (for_objects or {}) if measured.rests else {})
 
