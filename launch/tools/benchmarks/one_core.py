@@ -87,12 +87,7 @@ def _measure_preset(alone: "World", arguments: list[str], rounds: int) -> dict[s
         peer = Peer(plan.task, settings)
         works |= {"peer_update": peer.learn, "peer_collect": peer.collect}
     rates = _median_rates(works, rounds)
-
-    # The counter sees only what torch computes.
-    by_torch = _started(alone, resolve([*arguments, "--kernel", "false"])).stages[-1]
-    with _FlopCounter() as counter:
-        updates = _learn(by_torch)
-    flop = counter.total / updates
+    flop = _flop_per_update(alone, arguments)
     figures = {
         "matmul_gflops": rates["matmul"] / 1e9,
         "update_gflop": flop / 1e9,
@@ -107,6 +102,23 @@ def _measure_preset(alone: "World", arguments: list[str], rounds: int) -> dict[s
     if "peer_update" in rates:
         figures |= {"peer_update_ms": 1e3 / rates["peer_update"], "peer_env_steps_per_second": rates["peer_collect"]}
     return figures
+
+
+def compare_updates(alone: "World", variants: dict[str, list[str]], rounds: int) -> dict[str, float]:
+    """The milliseconds of an update under each variant's flags, and the float32 floor of the first one's."""
+    stages = {name: _started(alone, resolve(arguments)).stages[-1] for name, arguments in variants.items()}
+    works: dict[str, Work] = {name: partial(_learn, stage) for name, stage in stages.items()}
+    rates = _median_rates(works | {"floor": _multiply}, rounds)
+    rates["floor"] /= _flop_per_update(alone, next(iter(variants.values())))
+    return {f"{name}_ms": 1e3 / rate for name, rate in rates.items()}
+
+
+def _flop_per_update(alone: "World", arguments: list[str]) -> float:
+    # The counter sees only what torch computes.
+    by_torch = _started(alone, resolve([*arguments, "--kernel", "false"])).stages[-1]
+    with _FlopCounter() as counter:
+        updates = _learn(by_torch)
+    return counter.total / updates
 
 
 def _started(alone: "World", settings: Settings) -> Plan:
