@@ -74,11 +74,8 @@ def fastest(step: UpdateStep, batch: Batch) -> Callable[[Batch], Metrics]:
         return step
     if step.weight.is_cuda:
         return captured_or_eager(step, batch, cuda_graph)
-    # Larger networks gain little from a tape, and it would hold every one of their activations. In bfloat16, though,
-    # allocating for each conversion takes as long as the products.
-    learner = step.update.learner
-    gains = is_fused(learner) or any(getattr(part, "in_bf16", False) for part in learner.modules())
-    return captured_or_eager(step, batch, tape.record) if gains else step
+    # Larger networks gain little from a tape, and it would hold every one of their activations.
+    return captured_or_eager(step, batch, tape.record) if is_fused(step.update.learner) else step
 
 
 def captured_or_eager(step: UpdateStep, batch: Batch, record: Recorder) -> Callable[[Batch], Metrics]:

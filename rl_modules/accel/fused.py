@@ -4,6 +4,7 @@ import ctypes
 from array import array
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from rl_modules.accel import compiler, tape
 
 # Past this, torch's own products are as fast. The kernel also keeps a few layers' worth on the stack.
 WIDEST, _MOST_INPUTS = 256, 2048
+_BF16_WIDTH_STEP = 32
 
 
 @cache
@@ -21,8 +23,8 @@ def kernel() -> ctypes.CDLL:
     """Raises `compiler.NotBuilt` where it cannot be had."""
     library, pointer, count = compiler.library(Path(__file__).with_suffix(".c")), ctypes.c_void_p, ctypes.c_int
     library.memory_needed.argtypes, library.memory_needed.restype = [pointer, count], ctypes.c_size_t
-    library.forward.argtypes = [pointer, pointer, count, *[pointer] * 3]
-    library.backward.argtypes = [pointer, pointer, count, *[pointer] * 4]
+    library.forward.argtypes = [pointer, pointer, count, *[pointer] * 4]
+    library.backward.argtypes = [pointer, pointer, count, *[pointer] * 5]
     return library
 
 
@@ -35,7 +37,17 @@ class Fused:
         self, widths: Sequence[int], parameters: Sequence[Tensor], normalised: bool, members: int | None = None
     ) -> None:
         self.widths, self.parameters, self.members, layers = widths, parameters, members, len(widths) - 1
-        self._shape = [normalised, len(parameters) > 2 * layers, members is not None, layers, *widths]
+        self._shape = [False, normalised, len(parameters) > 2 * layers, members is not None, layers, *widths]
+        self._scratch = torch.empty(0)
+
+    def lower(self) -> bool:
+        """Moves the products between hidden layers to bfloat16, if the kernel can do so here."""
+        hidden = self.widths[1:-1]
+        if not kernel().has_bf16() or any(width % _BF16_WIDTH_STEP for width in hidden):
+            return False
+        self._shape[0] = True
+        self._scratch = torch.empty(sum(inputs * outputs for inputs, outputs in pairwise(hidden)), dtype=torch.bfloat16)
+        return True
 
     def library(self) -> ctypes.CDLL:
         return kernel()
@@ -43,9 +55,9 @@ class Fused:
     def fits(self, x: Tensor) -> bool:
         return x.shape[1:] == (self.widths[0],)
 
-    def described(self, x: Tensor) -> tuple[list[int], list[Tensor]]:
-        """The network as its kernel reads it for this input, and any memory that the kernel works in."""
-        return self._shape, []
+    def described(self, x: Tensor) -> tuple[list[int], Tensor]:
+        """The network as its kernel reads it for this input, and the memory that the kernel works in."""
+        return self._shape, self._scratch
 
     def takes(self, x: Tensor) -> bool:
         """A policy acts in inference mode, and so by torch: a saved one then gives the very same actions."""
@@ -77,7 +89,8 @@ def fuse(module: nn.Module, widest: int = WIDEST) -> None:
     for part in module.modules():
         if isinstance(part, Fusable) and (fused := part.as_fused()):
             inputs, *hidden, outputs = fused.widths
-            if max(hidden, default=0) <= widest and max(inputs, outputs) <= _MOST_INPUTS:
+            is_small = max(hidden, default=0) <= widest and max(inputs, outputs) <= _MOST_INPUTS
+            if is_small and (not getattr(part, "in_bf16", False) or fused.lower()):
                 part.fused = fused
 
 
@@ -107,7 +120,7 @@ class _Run:
         x, size = x.contiguous(), (self.rows, self.network.widths[-1])
         y = x.new_empty((self.members, *size) if self.members else size)
         self._memory = x.new_empty(self._kernel.memory_needed(self._arguments[0], self.rows)) if keep else None
-        self._call(self._kernel.forward, *self._scratch, x, y, self._memory)
+        self._call(self._kernel.forward, self._scratch, x, y, self._memory)
         return y
 
     def backward(self, grad: Tensor, for_input: bool, for_parameters: bool) -> list[Tensor | None]:
@@ -119,7 +132,7 @@ class _Run:
             sizes = [parameter.numel() for parameter in network.parameters]
             parts = (grad.new_empty if is_overwritten else grad.new_zeros)(sum(sizes)).split(sizes)
             gradients = [part.view_as(parameter) for part, parameter in zip(parts, network.parameters, strict=True)]
-        self._call(self._kernel.backward, *self._scratch, grad, self._memory, x_grad, gradients=gradients)
+        self._call(self._kernel.backward, self._scratch, grad, self._memory, x_grad, gradients=gradients)
         return [x_grad, *gradients]
 
     def _call(self, function: Any, *tensors: Tensor | None, gradients: Sequence[Tensor] | None = None) -> None:

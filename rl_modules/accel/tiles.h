@@ -6,6 +6,9 @@
 #include <math.h>
 #include <stddef.h>
 #include <string.h>
+#ifdef __AVX512BF16__
+#include <immintrin.h>
+#endif
 
 #if defined(__AVX512F__)
 enum { LANES = 16, BLOCK = 8 };
@@ -31,15 +34,24 @@ typedef struct {
     ptrdiff_t row_step, runs, run_step, columns, column_step;
 } Scalars;
 
-INLINE void multiply_block(int count, int first, Scalars left, const Line *right, const float *bias, const Line *added,
-                           Line *out) {
+/* With `paired`, each number of the operands is really two of bfloat16, whose products are both added. */
+INLINE Vector multiply_add(int paired, Vector sum, float left, Vector right) {
+#ifdef __AVX512BF16__
+    if (paired) return _mm512_dpbf16_ps(sum, (__m512bh)_mm512_set1_ps(left), (__m512bh)right);
+#endif
+    return sum + left * right;
+}
+
+INLINE void multiply_block(int paired, int count, int first, Scalars left, const Line *right, const float *bias,
+                           const Line *added, Line *out) {
     Line sums[BLOCK];
     for (int row = 0; row < count; row++) BOTH(half) sums[row][half] = (Vector){0} + (bias ? bias[first + row] : 0);
     if (added) for (int row = 0; row < count; row++) BOTH(half) sums[row][half] += added[first + row][half];
     for (ptrdiff_t run = 0; run < left.runs; run++) {
         const float *at = left.at + first * left.row_step + run * left.run_step;
         for (ptrdiff_t column = 0; column < left.columns; column++, right++, at += left.column_step)
-            for (int row = 0; row < count; row++) BOTH(half) sums[row][half] += at[row * left.row_step] * (*right)[half];
+            for (int row = 0; row < count; row++) BOTH(half)
+                sums[row][half] = multiply_add(paired, sums[row][half], at[row * left.row_step], (*right)[half]);
     }
     for (int row = 0; row < count; row++) BOTH(half) out[first + row][half] = sums[row][half];
 }
@@ -49,9 +61,9 @@ static __attribute__((noinline)) void multiply(int rows, Scalars left, const Lin
                                                const Line *added, Line *out) {
     int row = 0;
     for (; rows - row >= BLOCK && rows - row != BLOCK + 2; row += BLOCK)
-        multiply_block(BLOCK, row, left, right, bias, added, out);
-    for (; rows - row >= 4; row += 4) multiply_block(4, row, left, right, bias, added, out);
-    for (; row < rows; row++) multiply_block(1, row, left, right, bias, added, out);
+        multiply_block(0, BLOCK, row, left, right, bias, added, out);
+    for (; rows - row >= 4; row += 4) multiply_block(0, 4, row, left, right, bias, added, out);
+    for (; row < rows; row++) multiply_block(0, 1, row, left, right, bias, added, out);
 }
 
 INLINE int least(int a, int b) { return a < b ? a : b; }

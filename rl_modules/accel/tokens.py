@@ -130,11 +130,10 @@ class FusedTokens(Fused):
     def fits(self, x: Tensor) -> bool:
         return x.dim() == 2
 
-    def described(self, x: Tensor) -> tuple[list[int], list[Tensor]]:
+    def described(self, x: Tensor) -> tuple[list[int], Tensor]:
         if (width := x.shape[1]) not in self._programs:
             program = Program(self.parameters, width)
             numbers = program.numbers(self._write(program, width))
             scratch = torch.empty(kernel().scratch_needed(array("i", [1, *numbers]).tobytes()), dtype=torch.float32)
             self._programs[width] = numbers, scratch
-        numbers, scratch = self._programs[width]
-        return numbers, [scratch]
+        return self._programs[width]

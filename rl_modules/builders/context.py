@@ -117,7 +117,7 @@ class RunContext:
             torch.cuda.set_device(self.device)
         self.notes = list(settings.notes)
         self.uses_bf16 = self._has_bf16()
-        self.uses_kernel = not self.uses_bf16 and self._has_kernel()
+        self.uses_kernel = self._has_kernel()
         kwargs = catalog.with_noise(experiment.env_kwargs, experiment.env_noise)
         pixels = settings.or_default(Pixels)
         encoder = load_encoder(pixels.encoder, pixels.particles) if pixels.encoder else None

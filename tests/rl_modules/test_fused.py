@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from rl_modules.accel import compiler, fused
 from rl_modules.envs.entities import Entities
+from rl_modules.networks import precision
 from rl_modules.networks.eit import EIT
 from rl_modules.networks.ensemble import Critics
 from rl_modules.networks.entity_network import EntitySettings, Shape
@@ -82,6 +83,22 @@ def test_a_transformer_computes_what_torch_does(entities, objects, shape, role, 
         state[:, [0, entities.views * (objects + more + entities.agents)], -1] = 1
         at, x = state[0].numel(), torch.cat([state.flatten(1), torch.randn(rows, actions)], 1)
         assert_same(networks, lambda net, x, at=at: net.members(x[:, :at], x[:, at:], frozen, count), x, frozen)
+
+
+@pytest.mark.parametrize("layer_norm", [False, True])
+@pytest.mark.parametrize("stacked", [False, True])
+def test_in_bfloat16_the_kernel_differs_by_rounding_alone(stacked, layer_norm):
+    torch.manual_seed(0)
+    shape = NetworkSettings(layer_norm=layer_norm, hidden_sizes=(64, 32, 96))
+    network = Critics(shape, 9, 3) if stacked else MLP(shape.widths(9, 3), layer_norm)
+    twin, x = copy.deepcopy(network), torch.randn(200, 9)
+    precision.use_bf16(network)
+    fused.fuse(network)
+    assert bool(network.fused) == bool(fused.kernel().has_bf16())  # otherwise torch computes it
+    found = (outputs_and_slopes(net, lambda net, x: net(*x.chunk(1 + stacked, 1)), x, False) for net in (network, twin))
+    errors = [float((ours - exact).norm().detach() / exact.norm().detach()) for ours, exact in zip(*found, strict=True)]
+    assert 1e-4 < errors[0] < 0.02
+    assert max(errors) < 0.15  # a slope jumps where rounding takes a unit across zero
 
 
 def test_a_row_does_not_depend_on_its_batch_and_nan_is_passed_on():
