@@ -23,7 +23,6 @@ from rl_modules.networks.preprocessor import Preprocessor
 from rl_modules.settings import setting
 
 _LARGEST_KL_WEIGHT = 10.0
-_LARGEST_SHARPENED_WEIGHT = 100.0
 _LINEAR_BEYOND = 5.0
 _CORRECTION_SCALE = 0.1  # of the horizon; keeps the network's outputs near 1
 
@@ -41,13 +40,6 @@ class GoFARSettings(ActorCriticSettings):
     )
     value_baseline: bool = setting(
         False, "learn V as a correction to the value of staying in the same state for ever", search="true,false"
-    )
-    weight_power: float = setting(
-        1.0,
-        "the power to which the weights of the policy's regression are raised; more keeps only the best actions",
-        0.1,
-        16,
-        search="1,2,4",
     )
     policy_gain: float = setting(
         1.0,
@@ -98,8 +90,6 @@ class GoFAR(Learner):
             chi_squared(residual, self.settings.chi_leak) if self.settings.f == "chi" else kl(residual, gamma)
         )
         value_loss = (1 - gamma) * first_value.mean() + conjugate.mean()
-        if self.settings.weight_power != 1:
-            weight = weight.pow(self.settings.weight_power).clamp(max=_LARGEST_SHARPENED_WEIGHT)
         average = (self.actor(batch["state"]) / self.settings.policy_gain).tanh()
         actor_loss = regression_loss(average, batch["action"], weight)
         metrics = {"Loss/value": value_loss, "Loss/actor": actor_loss, "Train/weight": weight.mean()}

@@ -48,6 +48,16 @@ def test_gofar_by_hand():
     assert values(metrics) == pytest.approx(expected)
 
 
+def test_with_a_gain_the_policy_acts_that_many_times_more_strongly_than_the_average_that_it_fits():
+    gofar = GoFAR(small_inputs(), NETWORKS, GoFARSettings(gamma=0.5, policy_gain=4))
+    make_linear(gofar.value, [1.0, 0.0])
+    make_linear(gofar.target_value, [1.0, 0.0])
+    make_linear(gofar.actor, [-4 * math.atanh(0.5), 0.0])  # only the first row has weight, and its action is 0.5
+    assert gofar.loss(batch_of(**TWO_ROWS, first_state=[[0, 0]] * 2))[1]["Loss/actor"].item() == pytest.approx(
+        0, abs=1e-9
+    )
+
+
 def test_the_leak_weakens_only_rows_without_weight():
     conjugate, weight = chi_squared(torch.tensor([1.0, -3]), leak=0.25)
     assert (conjugate.tolist(), weight.tolist()) == ([4, 1], [2, 0])
