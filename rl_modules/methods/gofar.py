@@ -129,7 +129,7 @@ _GOFAR_BY_TASK: dict[tuple[str, str], Preset] = {
     | {"gamma": 0.9, "lr_actor": 2e-3, "n_epochs": 9, "policy_polyak": 0.999},
     # Random data that hardly ever nears a goal: the penalty keeps the reward sloping far from it, and a large batch
     # finds the little that one action adds.
-    ("fast", "DClawTurn"): {"disc_lambda": 1.0, "batch_size": 1024, "n_cycles": 35, "n_epochs": 8}
+    ("fast", "DClawTurn"): {"disc_lambda": 1.0, "batch_size": 1024, "n_cycles": 35, "n_epochs": 11}
     | {"chi_leak": 0.5, "policy_gain": 8.0, "gamma": 0.97, "polyak": 0.8}
     | {"lr_actor": 2e-3, "lr_critic": 2e-3, "policy_polyak": 0.999},
 }
