@@ -128,9 +128,9 @@ _GOFAR_BY_TASK: dict[tuple[str, str], Preset] = {
     ("fast", "HandReach"): {"disc_iter": 10, "disc_lr": 2e-3, "disc_lambda": 1e-3}
     | {"gamma": 0.9, "lr_actor": 2e-3, "n_epochs": 9, "policy_polyak": 0.999},
     # Random data that hardly ever nears a goal: the penalty keeps the reward sloping far from it, and a large batch
-    # finds the little that one action adds.
+    # finds the little that one action adds. Hindsight goals show it the last part of the way.
     ("fast", "DClawTurn"): {"disc_lambda": 1.0, "batch_size": 1024, "n_cycles": 35, "n_epochs": 11}
-    | {"chi_leak": 0.5, "policy_gain": 8.0, "gamma": 0.97, "polyak": 0.8}
+    | {"relabel_percent": 0.4, "chi_leak": 0.5, "policy_gain": 8.0, "gamma": 0.97, "polyak": 0.8}
     | {"lr_actor": 2e-3, "lr_critic": 2e-3, "policy_polyak": 0.999},
 }
 METHODS = {"gofar": offline_method(GoFAR, GoFARSettings, presets(_GOFAR, _FAST_GOFAR, _GOFAR_BY_TASK), title="GoFAR")}
