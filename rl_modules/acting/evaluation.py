@@ -9,7 +9,7 @@ import torch
 from her_modules.episodes import Episodes
 from rl_modules.acting.rollout import Behaviour, OnSteps, Rollouts, play
 from rl_modules.envs.task import Task
-from rl_modules.rewards.chamfer import ChamferReward
+from rl_modules.perception.chamfer import Chamfer
 
 if TYPE_CHECKING:
     from mpi_utils.group import Group
@@ -86,7 +86,7 @@ def _chamfer_scores(episodes: Episodes, task: Task) -> dict[str, np.ndarray]:
     """From particles, the sum of each episode's density-aware Chamfer rewards, whatever reward it was trained on."""
     if not (task.encoder and task.encoder.matcher):
         return {}
-    reward, width = ChamferReward(task.encoder.layout, task.encoder.matcher), episodes.obs.shape[1]
+    reward, width = Chamfer(task.encoder.layout, task.encoder.matcher), episodes.obs.shape[1]
     returns = np.zeros(len(episodes))
     for index in range(len(episodes)):
         rows = episodes.span(index)
