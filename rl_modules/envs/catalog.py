@@ -16,7 +16,7 @@ from rl_modules.envs import MOST_REPEATS, functions
 from rl_modules.envs.adapter import adapted, with_flat_actions
 from rl_modules.envs.noisy import NoisyActions
 from rl_modules.envs.projected import Projected, is_projectable
-from rl_modules.envs.tasks import claw_symmetry, fetch_symmetry
+from rl_modules.envs.tasks import claw_symmetry, fetch_symmetry, sawyer_symmetry
 from rl_modules.envs.tasks.registration import with_time_limit
 from rl_modules.envs.tasks.tabletop.scenes import SCENES
 from rl_modules.envs.time_limit import own_time_limit
@@ -135,7 +135,8 @@ def short_name(env_id: str) -> str:
 
 def symmetry(name: str) -> Symmetry:
     """What the task declares; empty for most."""
-    return (fetch_symmetry.SYMMETRIES | claw_symmetry.SYMMETRIES).get(SHORT_NAMES.get(name, name), Symmetry())
+    declared = fetch_symmetry.SYMMETRIES | claw_symmetry.SYMMETRIES | sawyer_symmetry.SYMMETRIES
+    return declared.get(SHORT_NAMES.get(name, name), Symmetry())
 
 
 def has_symmetry(name: str) -> bool:

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 
 from commands import TOY
 from mpi_utils.errors import BadInput
@@ -77,6 +78,27 @@ def test_the_sawyer_starts_above_its_bar_and_can_carry_it_to_the_published_goal_
             if reached:
                 break
         assert reached
+
+
+@pytest.mark.parametrize("number", range(2))
+def test_the_sawyers_mirrors_map_a_push_to_one_that_it_would_play(number):
+    def played(start, actions):
+        env.reset(seed=0)
+        env.data.mocap_pos, env.data.qpos[-7:-4] = start[:3], start[4:] + np.array([0.1, 0, 0])
+        for _ in range(100):
+            env.step(np.array([0, 0, 0, -1]))
+        return torch.tensor(np.array([env.step(action)[0]["observation"] for action in actions.numpy()]))
+
+    task = Task("SawyerPush-v0")
+    env, image = task.envs(1)[0].unwrapped, task.symmetry.reflections[number]
+    start = torch.tensor([0.1, 0.5, 0.15, 1, 0.05, 0.62, 0.02])
+    actions = torch.tensor([[0, 0, -1, -1]] * 15 + [[0.3, 1, 0, -1]] * 18)
+    seen = played(start.numpy(), actions)
+    assert (seen[-1, 4:] - start[4:]).norm() > 0.05
+    torch.testing.assert_close(
+        played(image.obs(start).numpy(), image.action(actions)), image.obs(seen), atol=0.02, rtol=0
+    )
+    torch.testing.assert_close(image.goal(seen[:, 4:]), image.obs(seen)[:, 4:])
 
 
 def test_final_goals_must_be_feasible():

@@ -8,15 +8,14 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from her_modules.symmetry import Affine, Reflection, Shift, Symmetry
 from mpi_utils.errors import require_extra
 from rl_modules.envs.arena import Arena
 from rl_modules.envs.tasks.far_goal import FarGoalEnv
+from rl_modules.envs.tasks.sawyer_symmetry import MIDDLE_Y, TO_THE_HEAD
 
 _SUBSTEPS, _METRES_PER_STEP, _SETTLING_STEPS, _SIDE = 5, 0.01, 50, 240
 _HAND, _HAND_LOW, _HAND_HIGH = (0.4, 0.8, 0.2), (-0.5, 0.2, 0.05), (0.5, 1.0, 0.5)
-_BAR, _BAR_NOISE, _TO_ITS_HEAD = (0.4, 0.8, 0.02), 0.05, -0.1
-_ON_TABLE, _MIDDLE_Y, _WIDEST_GRIP = 0.0148, 0.6, 0.1
+_BAR, _BAR_NOISE, _ON_TABLE, _WIDEST_GRIP = (0.4, 0.8, 0.02), 0.05, 0.0148, 0.1
 # The weld's anchor, its pose relative to the mocap body, and its weight of torques, as Meta-World sets them.
 _WELD, _POINTING_DOWN = (0, 0, 0, 0, 0, 0, -1, 0, 0, 0, 5), (1, 0, 1, 0)
 
@@ -38,27 +37,14 @@ def _model(is_shown: bool) -> mujoco.MjModel:
     return model
 
 
-def _mirror(axis: int, middle: float, to_its_head: float) -> Reflection:
-    """The bar is mirrored about its centre, and its head stays on the same side of that."""
-    signs, offset = np.ones(7, np.float32), np.zeros(7, np.float32)
-    signs[[axis, 4 + axis]], offset[[axis, 4 + axis]] = -1, (2 * middle, 2 * (middle + to_its_head))
-    action = Affine(np.diag(signs[:4]), np.zeros(4, np.float32))
-    return Reflection(Affine(np.diag(signs), offset), Affine(np.diag(signs[4:]), offset[4:]), action)
-
-
 class Sawyer(FarGoalEnv):
     """The observation is the hand's position, how far it is open, and the position of the bar's head."""
-
-    symmetry = Symmetry(
-        (_mirror(0, 0, _TO_ITS_HEAD), _mirror(1, _MIDDLE_Y, 0)),
-        tuple(Shift(np.r_[way, 0, way].astype(np.float32), way) for way in 0.1 * np.eye(3, dtype=np.float32)[:2]),
-    )
 
     def __init__(self, lifts: bool, final_goals: Any = None, render_mode: str | None = None) -> None:
         arena = Arena(
             low=np.array([-0.6, 0.2, _ON_TABLE], np.float32),
             high=np.array([0.6, 1.0, 0.4 if lifts else 0.02], np.float32),
-            start=np.array([_BAR[0] + _TO_ITS_HEAD, _BAR[1], _ON_TABLE], np.float32),
+            start=np.array([_BAR[0] + TO_THE_HEAD, _BAR[1], _ON_TABLE], np.float32),
             final_goals=np.array([[-0.3, 0.4, 0.2 if lifts else 0.02]], np.float32),
             radius=0.05,
             unit=0.05,
@@ -101,7 +87,7 @@ class Sawyer(FarGoalEnv):
         mujoco.mj_forward(self.model, shown)
         shown.site("goal").xpos = self.goal
         camera = mujoco.MjvCamera()
-        camera.lookat, camera.distance, camera.azimuth, camera.elevation = (0, _MIDDLE_Y, 0.1), 1.7, -90, -40
+        camera.lookat, camera.distance, camera.azimuth, camera.elevation = (0, MIDDLE_Y, 0.1), 1.7, -90, -40
         renderer.update_scene(shown, camera)
         renderer.scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = renderer.scene.flags[
             mujoco.mjtRndFlag.mjRND_REFLECTION
