@@ -1,13 +1,35 @@
 """The replay buffer."""
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 
 from her_modules.episodes import COLUMNS, OUTCOME, Episodes, Sizes
 
 _INDEX = ("starts", "lengths", "terminated", "dropped")
+
+
+class Memory(Protocol):
+    """Where a buffer's rows lie. If several ranks share it, each makes the same calls, and one of them `writes`."""
+
+    writes: bool
+
+    def allocate(self, count: int) -> np.ndarray: ...
+
+    def writing(self) -> AbstractContextManager[None]: ...
+
+
+class _PrivateMemory:
+    writes = True
+
+    def allocate(self, count: int) -> np.ndarray:
+        return np.zeros(count, np.float32)
+
+    def writing(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
 
 class ReplayBuffer:
@@ -17,25 +39,39 @@ class ReplayBuffer:
     straddles the end of the ring and is dropped whole, so a goal taken from an episode's rows can come from no other.
     """
 
-    def __init__(self, sizes: Sizes, capacity: int, horizon: int, info_width: int = 0, outcomes: bool = False) -> None:
-        self._rows = capacity + capacity // horizon
-        self._columns = {name: np.zeros((self._rows, sizes.of(name)), np.float32) for name in COLUMNS}
-        if info_width:
-            self._columns["info"] = np.full((self._rows, info_width), np.nan, np.float32)
-        if outcomes:
-            self._columns["outcome"] = np.zeros((self._rows, len(OUTCOME)), np.float32)
+    def __init__(
+        self,
+        sizes: Sizes,
+        capacity: int,
+        horizon: int,
+        info_width: int = 0,
+        outcomes: bool = False,
+        memory: Memory | None = None,
+    ) -> None:
+        self._rows, self._memory = capacity + capacity // horizon, memory or _PrivateMemory()
+        widths = {name: sizes.of(name) for name in COLUMNS}
+        widths |= ({"info": info_width} if info_width else {}) | ({"outcome": len(OUTCOME)} if outcomes else {})
+        edges = self._rows * np.cumsum(list(widths.values()))
+        parts = np.split(self._memory.allocate(int(edges[-1])), edges[:-1])
+        self._columns = {name: part.reshape(self._rows, widths[name]) for name, part in zip(widths, parts, strict=True)}
         self._next_row = 0
         self.episodes = Episodes.packed(self._columns, np.zeros(0), np.zeros(0))  # oldest first
+
+    @property
+    def writes(self) -> bool:
+        """If false, another rank writes the rows, and this one reads nothing of new episodes but their index."""
+        return self._memory.writes
 
     def add(self, new: Episodes) -> None:
         if new.lengths.max(initial=0) + 1 > self._rows:
             raise ValueError(f"an episode of {new.lengths.max()} steps does not fit a store of {self._rows} rows")
         placed = np.zeros(len(new), np.int64)
-        for episode, length in enumerate(new.lengths.tolist()):
-            start = placed[episode] = self._next_row if self._next_row + length + 1 <= self._rows else 0
-            self._next_row = start + length + 1
-            for name, column in self._columns.items():
-                column[start : self._next_row] = getattr(new, name)[new.span(episode)]
+        with self._memory.writing():
+            for episode, length in enumerate(new.lengths.tolist()):
+                start = placed[episode] = self._next_row if self._next_row + length + 1 <= self._rows else 0
+                self._next_row = start + length + 1
+                for name, column in self._columns.items() if self.writes else ():
+                    column[start : self._next_row] = getattr(new, name)[new.span(episode)]
         held = self.episodes
         starts, first = np.append(held.starts, placed), 0
         # What stays is the present lap of the ring, and the part of the lap before that it has not reached.
@@ -53,7 +89,8 @@ class ReplayBuffer:
 
     def keep_only(self, which: np.ndarray) -> None:
         """Drops all other episodes. The kept ones are added anew, so whatever copies new episodes follows."""
-        kept = Episodes.join([self.episodes.select(np.sort(which))])
+        kept = self.episodes.select(np.sort(which))
+        kept = Episodes.join([kept]) if self.writes else kept
         self.episodes, self._next_row = replace(self.episodes.select(slice(0)), dropped=self.added), 0
         self.add(kept)
 
@@ -72,8 +109,10 @@ class ReplayBuffer:
             **self._columns, starts=starts, lengths=lengths, terminated=terminated, dropped=int(dropped)
         )
         self._next_row = held.span(-1).stop if len(held) else 0
-        for first, part in parts:
-            source = part.select(slice(max(held.dropped - first, 0), None))
-            rows = held.since(first).select(slice(len(source))).rows()
-            for name, column in self._columns.items():  # an earlier release stored no outcomes
-                column[rows] = getattr(source, name)[source.rows()] if name in part.columns else np.nan
+        with self._memory.writing():
+            for first, part in parts:
+                source = part.select(slice(max(held.dropped - first, 0), None))
+                rows = held.since(first).select(slice(len(source))).rows()
+                for name, column in self._columns.items() if self.writes else ():
+                    # An earlier release stored no outcomes.
+                    column[rows] = getattr(source, name)[source.rows()] if name in part.columns else np.nan

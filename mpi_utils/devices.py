@@ -1,10 +1,11 @@
 """Which device each rank computes on."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import torch
 
-from mpi_utils.errors import BadInput, unknown_name
+from mpi_utils.errors import BadInput, one_line, unknown_name
 
 if TYPE_CHECKING:
     from mpi_utils.world import World
@@ -25,7 +26,23 @@ def gpu_index(wanted: str, local_rank: int, visible: int) -> int | None:
     return local_rank % visible if visible else None
 
 
-def choose_device(wanted: str, world: "World") -> tuple[torch.device, list[str | None]]:
+def gpu(index: int) -> torch.device:
+    return torch.device("cuda", index)
+
+
+def fault_of(device: torch.device) -> str | None:
+    """Why a visible card cannot compute, as when it is too old for this torch, full, or kept for another process."""
+    try:
+        halves = torch.full((8, 8), 0.5, device=device)
+        (halves @ torch.special.ndtri(halves)).sum().item()  # ndtri is compiled at run time, which needs NVRTC
+    except RuntimeError as error:
+        return one_line(error)
+    return None
+
+
+def choose_device(
+    wanted: str, world: "World", note: Callable[[str], None] = lambda line: None
+) -> tuple[torch.device, list[str | None]]:
     """The device that this rank would learn on, and every rank's card; no cards if updates run on the CPU."""
     if wanted not in ("auto", "cpu", "cuda") and not wanted.isdecimal():
         raise unknown_name("device", wanted, ("auto", "cpu", "cuda"))
@@ -39,4 +56,23 @@ def choose_device(wanted: str, world: "World") -> tuple[torch.device, list[str |
         )
     if gpus[0] is None:
         return torch.device("cpu"), []
-    return torch.device("cpu") if index is None else torch.device("cuda", index), gpus
+    # One rank tries each card, since every process that does takes some of its memory.
+    device = torch.device("cpu") if index is None else gpu(index)
+    tries = index is not None and gpus.index(gpus[world.rank]) == world.rank
+    faults = world.gather_all(fault_of(device) if tries else None)
+    for rank, fault in enumerate(faults):
+        if fault and wanted != "auto":
+            raise BadInput(f"the GPU of rank {rank} cannot compute ({fault}). Use another, or --device cpu.")
+        if fault:
+            outcome = "it is left out" if rank else "updates run on the CPU"
+            note(f"the GPU of rank {rank} cannot compute ({fault}), so {outcome}")
+    gpus = [None if faults[gpus.index(card)] else card for card in gpus]
+    if gpus[0] is None:
+        return torch.device("cpu"), []
+    return device if gpus[world.rank] else torch.device("cpu"), gpus
+
+
+def make_current(device: torch.device) -> None:
+    """Streams, graphs and pinned memory belong to the current card, which would otherwise be the first."""
+    if device.type == "cuda":
+        torch.cuda.set_device(device)

@@ -73,7 +73,7 @@ class Allreduce:
 
     def __init__(self, group: "Group", vector: Tensor) -> None:
         self._group, self._vector = group, vector
-        self._host = torch.empty_like(vector, device="cpu", pin_memory=True) if vector.is_cuda else vector
+        self._host = vector if vector.is_cpu else torch.empty_like(vector, device="cpu", pin_memory=vector.is_cuda)
 
     def __call__(self) -> None:
         if self._group.size == 1:
@@ -85,8 +85,12 @@ class Allreduce:
 
 def broadcast_module_(group: "Group", module: nn.Module) -> None:
     """Gives every rank the root's parameters."""
-    parameters = [parameter.detach() for parameter in module.parameters()]
-    vector = torch.cat([parameter.flatten() for parameter in parameters]).cpu()
+    broadcast_tensors_(group, [parameter.detach() for parameter in module.parameters()])
+
+
+def broadcast_tensors_(group: "Group", tensors: Sequence[Tensor]) -> None:
+    """Gives every rank the root's values, with one collective. The tensors may be on several devices."""
+    vector = torch.cat([tensor.flatten().cpu() for tensor in tensors])
     group.broadcast_(vector.numpy())
-    for parameter, piece in zip(parameters, vector.split([p.numel() for p in parameters]), strict=True):
-        parameter.copy_(piece.view_as(parameter))
+    for tensor, piece in zip(tensors, vector.split([tensor.numel() for tensor in tensors]), strict=True):
+        tensor.copy_(piece.view_as(tensor))

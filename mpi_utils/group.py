@@ -1,5 +1,6 @@
 """Collectives over a set of ranks, which sleep while they wait if cores are short."""
 
+import math
 import os
 import pickle
 import time
@@ -69,6 +70,30 @@ class Group:
 
             self._collective(self.comm.Allreduce, self.comm.Iallreduce, IN_PLACE, array)
 
+    def sum_each_(self, *arrays: np.ndarray) -> None:
+        """Sums several float64 arrays with one collective."""
+        vector = np.concatenate([array.ravel() for array in arrays])
+        self.sum_(vector)
+        for array, part in zip(arrays, np.split(vector, np.cumsum([array.size for array in arrays])), strict=False):
+            array[...] = part.reshape(array.shape)
+
+    def barrier(self) -> None:
+        if self.size > 1:
+            self._collective(self.comm.Barrier, self.comm.Ibarrier)
+
+    def gather_rows(self, own: np.ndarray, counts: Sequence[int], receivers: Sequence[int]) -> np.ndarray:
+        """All ranks' rows in rank order on the receivers, and no rows elsewhere. Rank i has `counts[i]` rows."""
+        if self.size == 1:
+            return own if receivers else own[:0]
+        sizes = [count * math.prod(own.shape[1:]) * (self.rank in receivers) for count in counts]
+        rows = np.empty((sum(counts) * (self.rank in receivers), *own.shape[1:]), own.dtype)
+        if len(receivers) == self.size:
+            self._collective(self.comm.Allgatherv, self.comm.Iallgatherv, own, (rows, sizes))
+        else:
+            sent = (np.tile(own.ravel(), len(receivers)), [own.size * (rank in receivers) for rank in range(self.size)])
+            self._collective(self.comm.Alltoallv, self.comm.Ialltoallv, sent, (rows, sizes))
+        return rows
+
     def broadcast_(self, array: np.ndarray) -> None:
         if self.size > 1:
             self._collective(self.comm.Bcast, self.comm.Ibcast, array)
@@ -105,7 +130,22 @@ class Group:
 
     def on_root(self, work: Callable[[], T]) -> T:
         """Runs `work` on the root alone. Every rank gets its result, or raises its Ending."""
-        return cast(T, self.together(lambda: work() if self.is_root else None)[0])
+        if self.size == 1:
+            return work()
+        outcome: T | Ending | None
+        try:
+            outcome = work() if self.is_root else None
+        except Ending as error:
+            outcome = error
+        pickled = b"" if outcome is None else pickle.dumps(outcome, pickle.HIGHEST_PROTOCOL)
+        size = np.array([len(pickled)])
+        self.sum_(size)  # unlike a broadcast, it also makes the root wait for the others
+        if size[0]:
+            message = np.frombuffer(bytearray(pickled or int(size[0])), np.uint8)
+            self.broadcast_(message)
+            if isinstance(outcome := pickle.loads(message.data), Ending):
+                raise outcome
+        return cast(T, outcome)
 
     def _collective(
         self, blocking: Callable[..., None], started: Callable[..., "MPI.Request"], *buffers: object

@@ -19,6 +19,11 @@ class Normalizer:
 
     def merge(self, group: "Group", chunks: Iterable[dict[str, np.ndarray]]) -> None:
         """Adds every rank's rows, with one allreduce. A rank may have none."""
+        group.sum_(sums := self.sums_of(chunks))
+        self.add(sums)
+
+    def sums_of(self, chunks: Iterable[dict[str, np.ndarray]]) -> np.ndarray:
+        """What `add` needs of these rows. The sums of several ranks may be added together first."""
         # Sums about the current mean, which all ranks know, lose less to cancellation than raw sums.
         sums = np.zeros((3, len(self.mean)))
         for chunk in chunks:
@@ -28,7 +33,9 @@ class Normalizer:
                 sums[0, span] += len(rows)
                 sums[1, span] += centred.sum(0)
                 sums[2, span] += np.square(centred).sum(0)
-        group.sum_(sums)
+        return sums
+
+    def add(self, sums: np.ndarray) -> None:
         self.count += sums[0]
         shift = sums[1] / np.maximum(self.count, 1)
         self.mean += shift

@@ -119,6 +119,10 @@ class Pause:
 
     def cause(self) -> str | None:
         """Why all ranks should pause now, if any has a reason. A collective."""
+        return self.vote()[0]
+
+    def vote(self, *also: bool) -> tuple[str | None, list[bool]]:
+        """The `cause`, and from the same collective whether any rank holds each of `also` to be true."""
         import numpy as np  # not before the thread caps are set
 
         self.lap()
@@ -127,7 +131,8 @@ class Pause:
         out_of_time = self.is_near() and not has_room
         warned = self._world.is_root and os.path.exists(os.environ.get(FILE_VARIABLE, ""))
         votes = np.array(
-            [*(number.name in _received for number in _SIGNALS), warned, _is_orphaned(), out_of_time], np.int64
+            [*(number.name in _received for number in _SIGNALS), warned, _is_orphaned(), out_of_time, *also], np.int64
         )
         self._world.sum_(votes)
-        return next((cause for cause, vote in zip(_CAUSES, votes, strict=True) if vote), None)
+        cause = next((cause for cause, vote in zip(_CAUSES, votes, strict=False) if vote), None)
+        return cause, (votes[len(_CAUSES) :] > 0).tolist()

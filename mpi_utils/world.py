@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from mpi_utils import node_memory
 from mpi_utils.cores import allowed_cores, thread_budget
 from mpi_utils.errors import BadInput
 from mpi_utils.group import Group
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 
 # Below this, a slice of the batch is all overhead and another learner only adds to the allreduce.
 _FEWEST_ROWS_PER_LEARNER = 64
+# A GPU computes this many rows side by side, and each further card's gradient must pass through the host.
+_FEWEST_ROWS_PER_GPU = 1024
 
 
 class Seat(NamedTuple):
@@ -72,8 +75,8 @@ class World(Group):
             unshared = {rank for rank in ranks if not _crowded([self.seats[rank]])}
         ranks.sort(key=lambda rank: rank not in unshared)
         if wanted == "auto":
-            count = min(len(unshared), batch_size if gpus else max(1, batch_size // _FEWEST_ROWS_PER_LEARNER))
-            count = min(count, max(1, len(unshared) // 2)) if overlap and not gpus else count
+            count = min(len(unshared), batch_size // (_FEWEST_ROWS_PER_GPU if gpus else _FEWEST_ROWS_PER_LEARNER))
+            count = max(1, min(count, (self.size if gpus else len(unshared)) // 2) if overlap else count)
         elif wanted == "all":
             count = self.size
         elif wanted.isdecimal() and 1 <= int(wanted) <= self.size:
@@ -110,6 +113,7 @@ class World(Group):
 
     def free_subgroups(self) -> None:
         """MPI has a limited number of communicators, which a script that trains many runs would use up."""
+        node_memory.free_unused()
         while self._subgroups:
             self._subgroups.pop().comm.Free()
 

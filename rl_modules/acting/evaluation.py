@@ -54,12 +54,14 @@ def scores_by_episode(
         played = evaluation_episodes(task, behaviour, group.share(indices), seed, on_steps)
         return episode_scores(played, task) | {"episode_length": played.env_steps}
 
-    at_once, parts = episodes if aim is None else _BLOCK, []
+    # More ranks play more blocks at once, and those after the one that ends the evaluation are dropped.
+    at_once, parts = episodes if aim is None else _BLOCK * -(-group.size // _BLOCK), []
     for first in range(0, episodes, at_once):
         parts += group.together(partial(own_scores, range(episodes)[first : first + at_once]))
         scores = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        if aim and (episodes - np.sum(~scores["success_rate"])) / episodes < aim:
-            break
+        for count in range(first + _BLOCK, first + at_once + 1, _BLOCK):
+            if (episodes - np.sum(~scores["success_rate"][:count])) / episodes < (aim or 0):
+                return {name: values[:count] for name, values in scores.items()}
     return scores
 
 

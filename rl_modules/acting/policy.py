@@ -2,7 +2,8 @@
 
 import copy
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,8 @@ class Policy(nn.Module):
     action is a numpy array, [action] or [rows, action]. `inputs` standardises the observation for `actor`.
     """
 
+    _on_the_cpu: tuple[Preprocessor, Actor] | None = None
+
     def __init__(
         self,
         inputs: Preprocessor,
@@ -49,7 +52,8 @@ class Policy(nn.Module):
     @torch.inference_mode()
     def forward(self, observation: Mapping[str, ArrayLike] | ArrayLike, noise: np.ndarray | None = None) -> np.ndarray:
         """A stochastic policy given standard normal `noise` [..., action] samples its action."""
-        sizes, device = self.inputs.sizes, self.inputs.action_low.device
+        inputs, actor = self._on_the_cpu or (self.inputs, self.actor)
+        sizes, device = inputs.sizes, inputs.action_low.device
         layout = self.origin.get("flat_layout")
         if layout and isinstance(observation, Mapping) and not self._is_flat(observation):
             observation = flattened(layout, observation)
@@ -67,11 +71,24 @@ class Policy(nn.Module):
             if part.shape[-1:] != (width,) and not self._fits_other_count(observation):
                 raise BadInput(f"'{key}' has shape {part.shape}, but this policy reads {width} values.")
             parts.append(torch.from_numpy(part).to(device))
-        outputs = self.actor(self.inputs(*parts))
+        outputs = actor(inputs(*parts))
         if noise is not None and outputs.shape[-1] > sizes.action:
             mean, log_deviation = mean_and_log_deviation(outputs)
             outputs = mean.addcmul(log_deviation.exp(), mean.new_tensor(noise))
-        return self.inputs.task_action(outputs[..., : sizes.action].tanh()).cpu().numpy()
+        return inputs.task_action(outputs[..., : sizes.action].tanh()).cpu().numpy()
+
+    @contextmanager
+    def acting_on_the_cpu(self) -> Iterator[None]:
+        """Within the block, a policy on a GPU acts through a copy of its present weights, so that no step waits."""
+        if not self.inputs.action_low.is_cpu:
+            self._on_the_cpu = self._copies_on_the_cpu()
+        try:
+            yield
+        finally:
+            self._on_the_cpu = None
+
+    def _copies_on_the_cpu(self) -> tuple[Preprocessor, Actor]:
+        return copy.deepcopy(self.inputs).cpu(), copy.deepcopy(self.actor).cpu()
 
     def reset(self) -> None:
         """Starts an episode. Call it with `env.reset()`, so that a policy with a plan or a memory drops it."""
@@ -109,7 +126,7 @@ class Policy(nn.Module):
             raise BadInput("this policy has no skills: it was trained to reach goals.")
         if not 0 <= number < len(self.skills):
             raise BadInput(f"there is no skill {number}: {len(self.skills)} are finished, and the first is skill 0.")
-        inputs, actor = copy.deepcopy(self.inputs).cpu(), copy.deepcopy(self.actor).cpu()
+        inputs, actor = self._copies_on_the_cpu()
         self.skills.thaw(number, inputs, actor)
         return Policy(inputs, actor, self.origin).requires_grad_(False)
 

@@ -17,7 +17,8 @@ from her_modules.relabel import Relabeller
 from her_modules.replay_buffer import ReplayBuffer
 from her_modules.sampler import Narrow, Sampler
 from her_modules.symmetry import Symmetry
-from mpi_utils.devices import choose_device
+from mpi_utils import node_memory
+from mpi_utils.devices import choose_device, make_current
 from mpi_utils.errors import BadInput
 from mpi_utils.flat import broadcast_module_
 from mpi_utils.limits import memory_limit
@@ -65,6 +66,7 @@ from rl_modules.settings.measurements import measured_or_new_task
 from rl_modules.symmetries.search import MOST_COLUMNS, SymmetrySearch
 
 if TYPE_CHECKING:
+    from mpi_utils.group import Group
     from mpi_utils.world import World
 
 AGENT = "agent"  # the name of the job that trains the policy
@@ -104,7 +106,8 @@ class RunContext:
         self.pause, self._train_expert = pause or Pause(world), train_expert
         experiment = settings[Experiment]
         self.seed = experiment.seed
-        self.device, gpus = choose_device(settings[Layout].device, world)
+        self.notes = list(settings.notes)
+        self.device, gpus = choose_device(settings[Layout].device, world, self.notes.append)
         collection = settings.or_default(Collection)
         # The first updates need episodes from before, and a count that does not wait for this cycle's.
         can_lag = collection.warmup_episodes > 0 and collection.update_per_step is None
@@ -113,9 +116,8 @@ class RunContext:
             settings[Layout].learners, settings[Budget].batch_size, gpus, self.overlaps
         )
         self.learners = world.subgroup(self.learner_ranks)
-        if self.learners and self.device.type == "cuda":
-            torch.cuda.set_device(self.device)
-        self.notes = list(settings.notes)
+        if self.learners:
+            make_current(self.device)
         self.uses_bf16 = self._has_bf16()
         self.uses_kernel = self._has_kernel()
         kwargs = catalog.with_noise(experiment.env_kwargs, experiment.env_noise)
@@ -165,10 +167,11 @@ class RunContext:
             return declared, False
         return declared, searches
 
-    def _require_memory(self, needed: float, cause: str) -> None:
+    def _require_memory(self, needed: float, cause: str, is_shared: bool = False) -> None:
         """For what each learner holds. It is refused on every rank, before the job could be killed for it."""
         nodes = [self.world.seats[rank].node for rank in self.learner_ranks]
-        memory = min(self.world.gather_all(memory_limit(max(1, nodes.count(self.world.seat.node)))))
+        copies = 1 if is_shared else max(1, nodes.count(self.world.seat.node))
+        memory = min(self.world.gather_all(memory_limit(copies)))
         if needed > memory:
             raise BadInput(
                 f"{cause} needs {needed / 1e9:.3g} GB on each learner, and this machine, or this job's memory limit, "
@@ -252,14 +255,27 @@ class RunContext:
         self.data_checksum = zlib.crc32(repr((terms.tolist(), [round(part.share, 9) for part in parts])).encode())
         return [self.prioritised(ReplaySource(part.get_episodes, part.share, part.priority)) for part in parts]
 
-    def replay(self, size: int | None = None) -> tuple[ReplayBuffer, ReplaySource]:
-        """A replay buffer of `size` steps, by default --buffer-size, and the source that samples from it."""
+    def replay(self, size: int | None = None, shared_by: "Group | None" = None) -> tuple[ReplayBuffer, ReplaySource]:
+        """A replay buffer of `size` steps, by default --buffer-size, and the source that samples from it.
+
+        With `shared_by=context.learners`, the learners of a node hold one copy of its rows. Nothing but the buffer's
+        own methods may then change them, and all the learners must call those together.
+        """
         collection, contract = self.settings[Collection], self.task.contract
         size = size or collection.buffer_size
         if size < contract.horizon:
             raise BadInput(f"--buffer-size {size} cannot hold one episode of {contract.horizon} steps.")
-        self._require_memory(4 * size * sum(map(contract.sizes.of, COLUMNS)), f"--buffer-size {size}")
-        store = ReplayBuffer(contract.sizes, size, contract.horizon, contract.info.width, self.task.is_foreign)
+        needed = 4 * size * sum(map(contract.sizes.of, COLUMNS))
+        rooms = self.world.gather_all(node_memory.has_room(needed) if shared_by and shared_by.size > 1 else None)
+        is_shared = any(rooms) and False not in rooms
+        self._require_memory(needed, f"--buffer-size {size}", is_shared)
+        if False in rooms:
+            self.notes.append(
+                f"each learner holds its own copy of replay, since {node_memory.FOLDER} lacks room for twice its "
+                f"{needed / 1e9:.3g} GB"
+            )
+        memory = node_memory.NodeMemory(shared_by) if is_shared and shared_by else None
+        store = ReplayBuffer(contract.sizes, size, contract.horizon, contract.info.width, self.task.is_foreign, memory)
         priority = MovementPriority(collection.moved_weight, collection.moved_distance, collection.moved_balanced)
         return store, ReplaySource(lambda: store.episodes, priority=priority)
 

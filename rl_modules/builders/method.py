@@ -43,6 +43,7 @@ class Method:
             the task's Measurements. Its values rank as those of `for_horizon` do, and just above them.
         name: What runs record as their method, if it is passed to `train` as an object.
         title: What the figures of `launch.report` call it, if not by its name.
+        large: What an online run with `--preset large` changes of the `fast` preset. Without it, that is refused.
     """
 
     groups: Sequence[type]
@@ -61,3 +62,4 @@ class Method:
     name: str = ""
     title: str = ""
     for_task: Callable[[str, str, bool, Callable[[], Measurements]], Preset] | None = None
+    large: Preset | None = field(default=None, hash=False)

@@ -57,6 +57,21 @@ FAST_BY_TASK: dict[str, Preset] = {
         "moved_weight": 1.0,
     },
 }
+# Each of 64 ranks plays one episode and learns from 64 rows. They take turns at the two, so that none is idle
+# whatever a step of the task costs.
+LARGE: Preset = {
+    "hidden_size": 256,
+    "batch_size": 4096,
+    "episodes_per_cycle": 64,
+    "n_batches": 40,
+    "update_per_step": None,
+    "overlap": False,
+    "warmup_episodes": 256,
+    "n_cycles": 50,
+    "n_epochs": 100,
+    "n_test_rollouts": 128,
+    "short_tests": False,
+}
 # For a task whose achieved goal is an object, which mostly rests.
 FOR_OBJECTS: Preset = {
     "episodes_per_cycle": 12,
@@ -202,4 +217,5 @@ def off_policy_method(
         name=reference_to(learner),
         title=title,
         for_task=for_task,
+        large=LARGE,
     )

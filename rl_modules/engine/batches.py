@@ -11,7 +11,7 @@ from her_modules.episodes import OUTCOME
 from her_modules.goals import DRAWS_PER_GOAL
 from her_modules.sampler import Located, Sampler
 from her_modules.transitions import fields_read_by
-from mpi_utils.streams import stream
+from mpi_utils.streams import uniform_rows
 from rl_modules.engine.outcomes import Endings, NStep, over_window
 from rl_modules.learners.base import Batch, Sample, Trainable
 from rl_modules.rewards.base import Reward
@@ -50,8 +50,7 @@ class BatchSource:
         """The rows of these updates, one batch after the other."""
         learner, sampler, device = self.learner, self.sampler.gathering(self._fields()), self.device
         edges = np.cumsum([sampler.draws_per_row, learner.noise_width, DRAWS_PER_GOAL * len(learner.extra_goals)])
-        own, shape = slice(self.rows.start, self.rows.stop), (self.batch_size, edges[-1])
-        draws = np.concatenate([stream(self.seed, self.name, update).random(shape)[own] for update in updates])
+        draws = np.concatenate([uniform_rows(self.seed, self.name, each, self.rows, edges[-1]) for each in updates])
         for_sampler, for_noise, for_goals = np.split(draws, edges[:-1], 1)
         located = sampler.locate(for_sampler)
         note(located)

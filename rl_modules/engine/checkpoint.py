@@ -10,13 +10,13 @@ import torch
 
 from mpi_utils.atomic import writing
 from mpi_utils.errors import BadInput
-from rl_modules.engine import python_state
+from rl_modules.engine import python_state, transport
 from rl_modules.engine.checkpoint_files import Saved, Slot, newest_whole
 from rl_modules.engine.cycles import Cycles, Progress
 
 
 class Checkpoints:
-    """Saves alternate between two slots. Every rank calls every method; only rank 0 needs the folder."""
+    """Saves alternate between two slots. Every rank calls `save` and `restore`; only rank 0 needs the folder."""
 
     def __init__(self, folder: Path, loop: Cycles) -> None:
         self._folder, self._loop, self._world = folder, loop, loop.world
@@ -28,7 +28,7 @@ class Checkpoints:
     def save(self, extra: dict[str, Any]) -> None:
         """`extra` is any JSON that the caller wants back from `restore`."""
         with self._loop.phase("save"):
-            self._world.on_root(partial(self._write, extra))
+            self._world.on_root(partial(self.write, extra))
 
     def restore(self, warn: Callable[[str], None]) -> dict[str, Any] | None:
         """Puts the loop where the newest whole checkpoint was, and returns its `extra`. None if there is none."""
@@ -53,8 +53,9 @@ class Checkpoints:
         self._loop.publish()
         stores = plan.stores()  # none on ranks that only collect
         for number in range(saved.record["stores"]):
+            writers = transport.ranks_where(self._world, bool(stores) and stores[number].writes)
             parts = (
-                (segment.first, self._world.on_root(partial(self._slots[-1].episodes, segment)))
+                (segment.first, transport.from_root(self._world, partial(self._slots[-1].episodes, segment), writers))
                 for segment in saved.segments
                 if segment.store == number
             )
@@ -70,7 +71,8 @@ class Checkpoints:
     def _tensors(self) -> dict[str, torch.Tensor]:
         return self._loop.plan.acting_tensors() | self._loop.plan.learning_tensors()
 
-    def _write(self, extra: dict[str, Any]) -> None:
+    def write(self, extra: dict[str, Any]) -> None:
+        """Rank 0's part of `save`. The others need not wait for it, since it alone changes what this reads."""
         plan, stores = self._loop.plan, self._loop.plan.stores()
         arrays = {name: tensor.cpu().numpy() for name, tensor in self._tensors().items()}
         for number, store in enumerate(stores):

@@ -20,13 +20,19 @@ def count_unconfirmed(sums: dict[str, float], episodes: Episodes, best_reward: f
 
 
 def account(sums: dict[str, float], episodes: Episodes) -> None:
-    """Adds the episodes to the sums. Refuses an extra reward that does depend on the goal. Every rank has the same."""
+    """Adds the episodes to the sums."""
     if episodes.outcome is None:
         return
     extra, goal = episodes.outcome[episodes.step_rows()][:, [EXTRA_REWARD, GOAL_REWARD]].astype(np.float64).T
     terms = {"steps": np.ones_like(goal), "penalties": extra < 0, "bonuses": extra > 0, "extra": extra, "goal": goal}
     for name, values in (terms | {"extra2": extra * extra, "goal2": goal * goal, "both": extra * goal}).items():
         sums[name] = sums.get(name, 0.0) + float(values.sum())
+
+
+def require_goal_free(sums: dict[str, float]) -> None:
+    """Refuses an extra reward that does depend on the goal."""
+    if not sums.get("steps"):
+        return
     if not math.isfinite(sums["both"]):
         raise Failure(
             "a training episode has NaN or infinity in a reward. Nothing from after the last checkpoint was saved."

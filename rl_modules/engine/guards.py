@@ -20,24 +20,32 @@ _KEPT = "Nothing from after the last checkpoint was saved."
 
 
 def require_finite_episodes(episodes: Episodes, first_number: int) -> None:
-    """Every rank holds the same episodes, so this needs no collective."""
+    """`episodes` fill their rows without gaps."""
     for name in COLUMNS:
         if (rows := np.flatnonzero(~np.isfinite(getattr(episodes, name)).all(1))).size:
             episode = first_number + np.searchsorted(episodes.starts, rows[0], side="right") - 1
             raise Failure(f"training episode {episode} has NaN or infinity in its '{name}'. {_KEPT}")
 
 
-def require_finite_weights(jobs: Sequence[Job], world: "Group", updates: int) -> None:
+def jobs_with_nan(jobs: Sequence[Job]) -> list[str]:
     """An overflowing gradient shows in Adam's second moment, even where the weights survive it."""
-    own = [
+    return [
         job.name
         for job in jobs
         if not (job.update.flat.values.isfinite().all() and job.update.second_moment.isfinite().all())
     ]
-    if broken := [name for names in world.gather_all(own) for name in names]:
-        raise Failure(
-            f"the {broken[0]} met NaN or infinity by update {updates:,}; check the rewards and learning rates. {_KEPT}"
-        )
+
+
+def met_nan(job: str, updates: int) -> Failure:
+    return Failure(
+        f"the {job} met NaN or infinity by update {updates:,}; check the rewards and learning rates. {_KEPT}"
+    )
+
+
+def require_finite_weights(jobs: Sequence[Job], world: "Group", updates: int) -> None:
+    """For a loop of your own. It costs two collectives, which `Loop` spares itself."""
+    if broken := [name for names in world.gather_all(jobs_with_nan(jobs)) for name in names]:
+        raise met_nan(broken[0], updates)
 
 
 def require_equal_replicas(plan: Plan, world: "Group") -> None:

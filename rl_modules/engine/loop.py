@@ -4,17 +4,18 @@ from collections.abc import Iterator
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-import numpy as np
+import torch
 
-from mpi_utils.errors import Paused
-from mpi_utils.flat import broadcast_module_
+from mpi_utils.errors import Ending, Failure, Paused
+from mpi_utils.flat import broadcast_tensors_
 from rl_modules.acting.behaviours import greedy
 from rl_modules.acting.evaluation import evaluate
 from rl_modules.acting.rollout import OnSteps, Rollouts, play
-from rl_modules.engine import guards
+from rl_modules.engine import guards, transport
 from rl_modules.engine.cycles import Cycles
-from rl_modules.engine.extra_rewards import account, count_unconfirmed
+from rl_modules.engine.extra_rewards import require_goal_free
 from rl_modules.engine.plan import Collector, Plan, Stage
+from rl_modules.engine.tally import Tally
 
 if TYPE_CHECKING:
     from mpi_utils.group import Group
@@ -33,6 +34,7 @@ class Loop(Cycles):
         super().__init__(world)
         self.plan, self.test_episodes = plan, test_episodes
         self.test_every_epoch, self.aim = test_every_epoch, aim
+        self._receivers: dict[int, list[int]] = {}  # of each collector's rows
 
     def run(self) -> Iterator[dict[str, float] | None]:
         """Goes on from `progress`, and yields after every cycle: None, or at an epoch's end the losses and scores."""
@@ -66,27 +68,36 @@ class Loop(Cycles):
             with self.phase("collect"):
                 self._keep(stage, source, held_back)
 
-    def _play(self, source: Collector) -> Rollouts | Paused:
-        """This rank's share of the next episodes. It calls no collective, so `_keep` tells the others of a pause."""
+    def _play(self, source: Collector) -> Rollouts | Ending:
+        """This rank's share of the next episodes. It calls no collective, so `_keep` tells the others of an ending."""
         plan, first = self.plan, self.progress.episodes
         own = self.world.share(range(first, first + source.episodes_per_cycle), source.collectors)
         arguments = (plan.task, source.behaviour, plan.seed, "training", own, source.proposer)
         try:
-            return play(*arguments, most_steps=source.most_steps, on_steps=self.on_steps)
+            with plan.policy.acting_on_the_cpu():
+                played = play(*arguments, most_steps=source.most_steps, on_steps=self.on_steps)
         except Paused as paused:
             return paused
+        try:
+            guards.require_finite_episodes(played.episodes, own.start)
+        except Failure as failure:
+            return failure
+        return played
 
-    def _keep(self, stage: Stage, source: Collector, own: Rollouts | Paused) -> None:
-        plan, progress = self.plan, self.progress
-        played = Rollouts.join(self.world.unless_ended(own))
-        assert isinstance(own, Rollouts)
-        episodes = played.episodes
-        guards.require_finite_episodes(episodes, progress.episodes)
-        account(progress.extra_rewards, episodes)
-        if plan.task.contract.two_valued and not source.proposer:
-            count_unconfirmed(progress.extra_rewards, episodes, plan.task.contract.reward_bounds[1])
-        plan.normalizer.merge(self.world, plan.policy.inputs.samples(own.episodes))
+    def _keep(self, stage: Stage, source: Collector, own: Rollouts | Ending) -> None:
+        """Two collectives: one sums what every rank must know of the episodes, and one moves their rows."""
+        plan, progress, world = self.plan, self.progress, self.world
+        tally = Tally(world, plan, source, own)
+        for name, total in tally.extra_rewards.items():
+            progress.extra_rewards[name] = progress.extra_rewards.get(name, 0.0) + total
+        require_goal_free(progress.extra_rewards)
+        plan.normalizer.add(tally.moments)
         plan.policy.inputs.adopt(plan.normalizer)
+        if id(source) not in self._receivers:
+            reads_rows = source.keeper or source.watcher or (source.store and source.store.writes)
+            self._receivers[id(source)] = transport.ranks_where(world, bool(reads_rows))
+        players, receivers = source.collectors or range(world.size), self._receivers[id(source)]
+        episodes = transport.gathered(world, tally.own, players, tally.lengths, tally.terminated, receivers)
         if source.store:
             source.store.add(episodes)
         if source.keeper:
@@ -94,20 +105,10 @@ class Loop(Cycles):
         if source.watcher:
             source.watcher(episodes)
         if stage.updates_per_cycle:  # a warm-up says nothing of the policy
-            self._count(played)
+            for name, total in tally.scores.items():
+                progress.played[name] = progress.played.get(name, 0.0) + total
         progress.episodes += len(episodes)
-        progress.env_steps += int(played.env_steps.sum())
-
-    def _count(self, played: Rollouts) -> None:
-        each = {
-            "episodes": np.ones(len(played.episodes)),
-            "env_return": played.env_return,
-            "episode_length": played.env_steps,
-        }
-        if not self.plan.score:  # a method that scores itself has no use for the task's goals
-            each["success_rate"] = played.final_success
-        for name, values in each.items():
-            self.progress.played[name] = self.progress.played.get(name, 0.0) + float(values.sum())
+        progress.env_steps += int(tally.scores["episode_length"])
 
     def _learn(self, stage: Stage, cycle: int, updates: int) -> None:
         progress = self.progress
@@ -125,14 +126,20 @@ class Loop(Cycles):
         if stage.after_updates:
             stage.after_updates(cycle)
         progress.updates += updates
-        guards.require_finite_weights(stage.jobs, self.world, progress.updates)
-        self.publish()
+        # The learners' gradients are one sum, so they meet a NaN together. The others hear of it with the weights.
+        broken = guards.jobs_with_nan(stage.jobs)
+        self._publish(root_is_broken := torch.tensor(float(bool(broken))))
+        if broken or root_is_broken:
+            raise guards.met_nan(broken[0] if broken else "learner", progress.updates)
 
     def publish(self) -> None:
         """Sends the weights that acting reads from the learners to the ranks that only collect."""
+        self._publish()
+
+    def _publish(self, *more: torch.Tensor) -> None:
         if not self.plan.all_ranks_learn:
-            for network in (self.plan.policy, *self.plan.published):
-                broadcast_module_(self.world, network)
+            networks = torch.nn.ModuleList([self.plan.policy, *self.plan.published])
+            broadcast_tensors_(self.world, [*(parameter.detach() for parameter in networks.parameters()), *more])
 
     def _end_epoch(self, last: bool) -> dict[str, float]:
         self.progress.epoch += 1
@@ -149,5 +156,7 @@ class Loop(Cycles):
             if plan.score:
                 scores = plan.score()
             else:
-                scores = evaluate(plan.task, greedy(plan.policy), self.world, self.test_episodes, 0, aim, self.on_steps)
+                with plan.policy.acting_on_the_cpu():
+                    behaviour = greedy(plan.policy)
+                    scores = evaluate(plan.task, behaviour, self.world, self.test_episodes, 0, aim, self.on_steps)
             return scores | losses | (self.plan.report() if self.plan.report else {})

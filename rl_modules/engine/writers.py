@@ -22,6 +22,8 @@ class WithCopies:
         return [self.store]
 
     def keep(self, episodes: Episodes, first_number: int) -> None:
+        copied = []
         for index in range(len(episodes)):
             draws = stream(self.seed, "copies", first_number + index).random(self.copies)
-            self.store.add(with_hindsight_copies(episodes.select(slice(index, index + 1)), self.strategy, draws))
+            copied.append(with_hindsight_copies(episodes.select(slice(index, index + 1)), self.strategy, draws))
+        self.store.add(Episodes.join(copied))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from mpi_utils.devices import choose_device
+from mpi_utils.devices import choose_device, make_current
 from mpi_utils.errors import BadInput, Paused
 from mpi_utils.flat import broadcast_module_
 from mpi_utils.pause import Pause
@@ -63,16 +63,19 @@ class Pretraining(Resumable):
         self.encoder = Encoder.untrained(flags.kind, self.size, VIEWS[: flags.views])
         broadcast_module_(world, self.encoder.model)
         self.viewer = Viewer(self.table, self.encoder)
-        self.device, gpus = choose_device(flags.device, world)
+        console = Console(world.is_root)
+        self.device, gpus = choose_device(flags.device, world, lambda line: console.say(f"note: {line}"))
         # Rendering the batch is a good part of an update, so on the CPU every rank that can have a row takes one.
         ranks = world.learner_ranks("auto" if gpus else str(min(world.size, self.size.batch_size)), 1_000_000, gpus)
         self.learners = world.subgroup(ranks[: self.size.batch_size])
+        if self.learners:
+            make_current(self.device)
         settings = {"env": task.id, "env_kwargs": task.kwargs, "kind": flags.kind, "views": flags.views}
         settings |= {"seed": self.seed} | asdict(self.size)
         self.folder = Folder(flags.out or Folder.default(task.id, flags.kind, flags.size), settings)
         layout = Layout(str(self.folder.path), save_minutes=getattr(flags, "save_minutes", Layout.save_minutes))
         self._updates = EncoderUpdates(self.viewer, world, self.learners, self.device, self.seed)
-        parts = (self._updates, Console(world.is_root), Pause(world, flags.max_minutes))
+        parts = (self._updates, console, Pause(world, flags.max_minutes))
         super().__init__(_EncoderSettings(settings, layout), world, *parts)
 
     def _was_finished(self) -> bool:

@@ -10,9 +10,10 @@ from torch import Tensor
 
 from her_modules.replay_buffer import ReplayBuffer
 from mpi_utils.errors import Failure
-from mpi_utils.streams import stream
+from mpi_utils.streams import share, stream
 from rl_modules.engine.cycles import Cycles
 from rl_modules.engine.optimizer import FlatOptimizer, TargetSettings, UpdateStep, flushing_denormals
+from rl_modules.engine.transport import ranks_where
 from rl_modules.envs.tasks.tabletop.frames import Frames
 from rl_modules.perception.encoder import as_tensor
 from rl_modules.pretraining.labels import Viewer
@@ -40,7 +41,7 @@ class EncoderUpdates(Cycles):
         self.cycles = math.ceil(self.size.updates / UPDATES_PER_CYCLE)
 
     def begin(self, frames: Frames) -> None:
-        self.frames = frames
+        self.frames, self._learner_ranks = frames, ranks_where(self.world, bool(self.learners))
         if self.learners:
             self.optimiser = FlatOptimizer(self.viewer.encoder.model.to(self.device), self.learners)
 
@@ -49,7 +50,9 @@ class EncoderUpdates(Cycles):
         while progress.updates < total:
             numbers = range(progress.updates, min(progress.updates + UPDATES_PER_CYCLE, total))
             with self.phase("learn"):
-                metrics = self.world.gather_all(self._learn(self.optimiser, numbers) if self.optimiser else {})[0]
+                batches = [self._batch(number) for number in numbers]
+                own = self._learn(self.optimiser, numbers, batches) if self.optimiser else {}
+                metrics = self.world.gather_all(own)[0]
             if not all(map(math.isfinite, metrics.values())):
                 raise Failure(f"the encoder met NaN or infinity by update {numbers.stop:,}. Try another --seed.")
             progress.updates, progress.cycles = numbers.stop, progress.cycles + 1
@@ -57,18 +60,24 @@ class EncoderUpdates(Cycles):
             progress.epoch += ends_epoch
             yield metrics if ends_epoch else None
 
-    def _learn(self, update: FlatOptimizer, numbers: range) -> dict[str, float]:
-        size, model, own = self.size, self.viewer.encoder.model, update.learners.share(range(self.size.batch_size))
+    def _batch(self, number: int) -> dict[str, np.ndarray]:
+        """This rank's slice of the update's batch, if it learns. Every rank renders a share of the images."""
+        size, encoder, world, rows = self.size, self.viewer.encoder, self.world, range(self.size.batch_size)
+        rng, own = stream(self.seed, "encoder", number), self.learners.share(rows) if self.learners else range(0)
+        chosen = rng.integers(size.frames, size=size.batch_size)
+        noise = rng.random((size.batch_size, len(encoder.views), encoder.model.noise_width), np.float32)
+        images = self.viewer.images(self.frames.select(chosen[world.share(rows)]))
+        if len(self._learner_ranks) < world.size:
+            counts = [len(share(size.batch_size, rank, world.size)) for rank in range(world.size)]
+            images = world.gather_rows(np.ascontiguousarray(images), counts, self._learner_ranks)[own]
+        return {"images": images, "noise": noise[own]}
+
+    def _learn(self, update: FlatOptimizer, numbers: range, batches: list[dict[str, np.ndarray]]) -> dict[str, float]:
+        size, own = self.size, update.learners.share(range(self.size.batch_size))
         step = UpdateStep(update, update.gradient.new_tensor(len(own) / size.batch_size), TargetSettings())
-        for number in numbers:
-            rng, progress = stream(self.seed, "encoder", number), number / size.updates
-            chosen = rng.integers(size.frames, size=size.batch_size)[own]
-            noise = rng.random((size.batch_size, len(self.viewer.encoder.views), model.noise_width), np.float32)[own]
-            batch = {
-                "images": as_tensor(self.viewer.images(self.frames.select(chosen))),
-                "noise": torch.from_numpy(noise),
-            }
-            batch["progress"] = torch.tensor(progress)
+        for number, arrays in zip(numbers, batches, strict=True):
+            batch = {"images": as_tensor(arrays["images"]), "noise": torch.from_numpy(arrays["noise"])}
+            batch["progress"] = torch.tensor(progress := number / size.updates)
             with flushing_denormals():
                 metrics = step.first_half({name: tensor.to(self.device) for name, tensor in batch.items()})
                 step.allreduce()

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from mpi_utils.atomic import writing
-from mpi_utils.errors import BadInput, Paused
+from mpi_utils.errors import BadInput, Ending, Paused
 from mpi_utils.pause import Pause
 from rl_modules.engine.checkpoint import Checkpoints
 from rl_modules.engine.cycles import Cycles
@@ -33,6 +33,7 @@ class Resumable:
         self.checkpoints = Checkpoints(self.directory.path / CHECKPOINT, loop)
         self.history: list[Row] = []
         self._earlier_seconds, self._last_save = 0.0, time.perf_counter()
+        self._unwritten: Ending | None = None  # why a write of rank 0 failed
 
     def run(self) -> None:
         """Works until the run is finished, or raises Paused."""
@@ -78,32 +79,45 @@ class Resumable:
             self.console.advance()
             if row := self._row(metrics) if metrics else None:
                 self.history.append(row)
-            cause = None if self._is_done() else self.pause.cause()
-            overdue = self.world.on_root(
-                lambda: time.perf_counter() - self._last_save >= save_seconds or self.pause.is_near()
-            )
+            self.pause.lap()
+            is_overdue = time.perf_counter() - self._last_save >= save_seconds or self.pause.is_near()
+            cause, (overdue, failed) = self.pause.vote(self.world.is_root and is_overdue, self._unwritten is not None)
+            cause = None if self._is_done() else cause
             # The checkpoint comes first, so the other files never show what a resume would take back.
             if metrics is not None or cause or overdue:
                 self._save()
             if metrics is not None or cause:
                 self._publish(row)
+            if failed or cause or self._is_done():
+                self._write(lambda: None)  # waits for rank 0, and raises what it has met
             if self._is_done():
                 return
             if cause:
                 raise Paused(f"by {cause} at {self._where()}. The same command continues.")
 
     def _save(self) -> None:
-        self.checkpoints.save(
-            {"run_id": self._run_id, "history": self.history, "wall_seconds": self._wall_seconds()} | self._to_save()
-        )
+        extra = {"run_id": self._run_id, "history": self.history, "wall_seconds": self._wall_seconds()}
+        self._write_meanwhile(partial(self.checkpoints.write, extra | self._to_save()))
         self._last_save = time.perf_counter()
 
     def _wall_seconds(self) -> float:
         return round(self._earlier_seconds + time.perf_counter() - self.pause.started, 2)
 
     def _write(self, work: Callable[[], None]) -> None:
+        """Runs `work` on rank 0. All ranks wait for it, and raise the Ending of any write that has failed."""
+        self._write_meanwhile(work)
         with self._cycles.phase("save"):
-            self.world.on_root(writing(self.directory.path)(work))
+            if ending := self.world.on_root(lambda: self._unwritten):
+                raise ending
+
+    def _write_meanwhile(self, work: Callable[[], None]) -> None:
+        """The same, but the other ranks go on. After a failure nothing is written, and the next cycle is the last."""
+        if self.world.is_root and not self._unwritten:
+            try:
+                with self._cycles.phase("save"), writing(self.directory.path):
+                    work()
+            except Ending as ending:
+                self._unwritten = ending
 
     def _is_done(self) -> bool:
         return self._cycles.progress.cycles >= self._cycles.plan.cycles

@@ -72,6 +72,7 @@ class Trainer(Resumable):
         self._do_nothing: dict[str, float] = {}
         self._evaluation_seconds = 0.0  # so that a resumed launch leaves room for its first one
         self._is_stopped = False
+        self._has_callback = world.on_root(lambda: on_evaluation is not None)  # a script may give it to rank 0 alone
         self._remarked: set[str] = set()
 
     def _on_steps(self, steps: int) -> None:
@@ -87,7 +88,7 @@ class Trainer(Resumable):
         return guards.require_sound_plan(self.plan) + [
             f"{name} would update faster if it declared `recordable = True`: see docs/adding-a-method.md"
             for name in slower
-            if self.context.uses_kernel or self.context.device.type == "cuda"
+            if self.context.uses_kernel or self.context.device.type != "cpu"
         ]
 
     def _was_finished(self) -> bool:
@@ -186,15 +187,16 @@ class Trainer(Resumable):
 
     def _publish(self, row: Row | None) -> None:
         ends_epoch, self.plan.policy.origin["epoch"] = self._ends_epoch(), self.loop.progress.epoch
-        self._write(partial(self.outputs.publish, self.history if row else None))
-        self._write(self._record_symmetries)
+        self._write_meanwhile(partial(self.outputs.publish, self.history if row else None))
+        self._write_meanwhile(self._record_symmetries)
         for kind, remark in remarks(self.loop.progress.extra_rewards).items():
             if kind not in self._remarked:
                 self._remarked.add(kind)
                 self.console.say(remark)
         if ends_epoch:
-            self._write(self._keep_epoch)
-        if row:  # a collective on every rank, since a script may give its callback to rank 0 alone
+            self._write_meanwhile(self._keep_epoch)
+        if row and self._has_callback:
+            self._write(lambda: None)  # a row that could not be written is not passed on
             self._is_stopped = self.world.on_root(partial(self._asks_to_stop, dict(row)))
 
     def _record_symmetries(self) -> None:

@@ -48,8 +48,9 @@ class Experiment:
     )
     preset: str = setting(
         "fast",
-        "the set of defaults: fast is tuned by us, reference is the published one",
-        choices=("fast", "reference"),
+        "the set of defaults: fast is tuned by us, reference is the published one, and large is fast with enough "
+        "work in a cycle for 32 to 64 ranks",
+        choices=("fast", "reference", "large"),
     )
     seed: int = setting(0, "the seed of all the run's randomness", 0, 2**32 - 1)
 

@@ -23,7 +23,13 @@ _SINCE_THE_FIRST_RUNS: Preset = {
 
 def preset_values(name: str, method: Method, given: dict[str, Any], offline: bool) -> tuple[Preset, list[str]]:
     """The preset that the `given` settings choose for the method called `name`, and notes for the user."""
-    arguments = (given.get("preset", Experiment.preset), given["env"], offline)
+    asked = given.get("preset", Experiment.preset)
+    if asked == "large" and (offline or method.large is None):
+        raise BadInput(
+            "--preset large is for online runs of DDPG, TD3, SAC and TQC, "
+            f"not for {'offline ' * offline}--method {name}."
+        )
+    arguments = ("fast" if asked == "large" else asked, given["env"], offline)
     values = method.preset(*arguments)
     inherited = method.inherited(*arguments) if method.inherited else {}
     own = {key: value for key, value in values.items() if key not in inherited or inherited[key] != value}
@@ -39,12 +45,12 @@ def preset_values(name: str, method: Method, given: dict[str, Any], offline: boo
     if method.for_horizon and not offline:
         horizon = measured[0].horizon if measured else catalog.horizon(given["env"], kwargs)
         values = values | (method.for_horizon(arguments[0], horizon) if horizon else {})
-    values = values | for_task | own
+    values = values | for_task | own | (method.large if asked == "large" and method.large else {})
     declared = settings_of(method)
     try:
         checked = _checked(_SINCE_THE_FIRST_RUNS | values, method)
     except BadInput as error:
-        raise BadInput(f"the {arguments[0]} preset of the method '{name}' is wrong: {error}") from error
+        raise BadInput(f"the {asked} preset of the method '{name}' is wrong: {error}") from error
     idle = [key for key in own if key not in declared]
     return checked, [f"the preset's '{key}' has no effect, since {name} has no such setting" for key in idle]
 

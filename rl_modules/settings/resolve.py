@@ -80,11 +80,16 @@ def resolve(values: Mapping[str, Any], preset: Preset | None = None) -> Settings
 def resolve_run(values: Mapping[str, Any], once: Callable[[Callable[[], Any]], Any] = lambda work: work()) -> Settings:
     """The same, with the preset that the run began with, or one that fits the policy that it starts from.
 
-    `once` runs the work that reads those files, and gives its result to every rank.
+    `once` runs the work that measures the task and reads those files, and gives its result to every rank.
     """
-    first = resolve(values)
-    settings = resolve(values, once(lambda: pinned_preset(first) or first.preset | starting_preset(first)))
-    settings.notes = first.notes
+
+    def preset_and_notes() -> tuple[Preset, list[str]]:
+        first = resolve(values)
+        return pinned_preset(first) or first.preset | starting_preset(first), first.notes
+
+    preset, notes = once(preset_and_notes)
+    settings = resolve(values, preset)
+    settings.notes = notes
     return settings
 
 

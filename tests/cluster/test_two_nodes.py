@@ -1,22 +1,30 @@
+import json
 import subprocess
 import sys
 
+import pytest
+
 from commands import ENVIRONMENT, ROOT, lacking, need_programs
+from mpi_utils.errors import Paused
 from runs import TINY, assert_same_experiment, train_here
 
 
-def test_two_nodes_with_a_learner_each_agree_with_one_rank(tmp_path, alone, mpi):
+def test_two_nodes_of_two_ranks_agree_with_one_rank_and_resume_from_and_to_it(tmp_path, alone, mpi):
     need_programs("unshare", "ip", "mount", "hostname", "awk")
     if subprocess.run(["unshare", "--net", "--uts", "--mount", "true"]).returncode:
         lacking("network namespaces need root")
     # Wide, so that gradients outweigh other traffic. The rates are low because rounding flips some of so many ReLUs.
-    flags = ["--hidden-size", "128", "--lr-actor", "2e-4", "--lr-critic", "2e-4"]
-    train = [sys.executable, "-m", "launch.train", *TINY, *flags, "--learners", "all", "--run-dir", tmp_path / "two"]
+    flags = ["--hidden-size", "128", "--lr-actor", "2e-4", "--lr-critic", "2e-4", "--n-epochs", "3"]
+    with pytest.raises(Paused):
+        train_here(alone, tmp_path / "two", *flags, "--max-minutes", "0.001")
+    # Node a has two learners, and node b a learner and a collector, and then two learners.
+    runs = [("two", [*TINY, *flags, "--learners", learners, "--n-epochs", epochs]) for learners, epochs in ("31", "42")]
+    train = [sys.executable, "-m", "train_each", tmp_path, json.dumps(runs)]
     command = [ROOT / "tests" / "support" / "two_nodes.sh", mpi.mpirun, *train]
-    shown = subprocess.run(command, env=ENVIRONMENT | mpi.variables, capture_output=True, text=True, timeout=120)
+    shown = subprocess.run(command, env=ENVIRONMENT | mpi.variables, capture_output=True, text=True, timeout=180)
     assert shown.returncode == 0, shown.stdout + shown.stderr
-    assert "of 2 node(s)" in shown.stdout
-    assert "learners  2" in shown.stdout
+    assert shown.stdout.count("of 2 node(s)") == shown.stdout.count("resuming") == 2
     assert int(shown.stdout.split()[-1]) > 20 * 4 * 60_000  # twenty gradients of at least that many floats
-    train_here(alone, tmp_path / "one", *flags)
+    for run in ("one", "two"):
+        train_here(alone, tmp_path / run, *flags)
     assert_same_experiment(tmp_path / "two", tmp_path / "one")

@@ -27,7 +27,7 @@ def final(tmp_path_factory):
     launch("generate", "--env", TOY, "--policy", "random", "--episodes", 1000, "--out", folder / "data")
     shared, data = ["--env", TOY, "--video", "false", *BUDGET.split()], ["--dataset", str(folder / "data")]
     cases = {name: [*line.split(), *shared, *([] if "warmup" in line else data)] for name, line in CASES.items()}
-    python("-m", "train_each", folder, json.dumps(cases), timeout=280)
+    python("-m", "train_each", folder, json.dumps(list(cases.items())), timeout=280)
     return {name: metrics(folder / name)[-1] for name in CASES}
 
 

@@ -19,7 +19,7 @@ def on_one_rank(tmp_path_factory, alone):
 
 def test_two_ranks_agree_with_one_and_repeat_exactly(tmp_path, on_one_rank, mpi):
     flags = [*FLAGS, "--learners", "all"]
-    python("-m", "train_each", tmp_path, json.dumps({"a": flags, "b": flags}), ranks=2, mpi=mpi)
+    python("-m", "train_each", tmp_path, json.dumps([("a", flags), ("b", flags)]), ranks=2, mpi=mpi)
     assert_same_experiment(tmp_path / "a", on_one_rank)
     assert_identical(tmp_path / "a", tmp_path / "b")
 

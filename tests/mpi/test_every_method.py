@@ -94,7 +94,7 @@ def asked_of(request):
 
 def on_ranks(request, ranks, folder, flags, *more):
     flags = {name: flags[name] for name in asked_of(request)}
-    python("-m", "train_each", folder, json.dumps({name: [*own, *more] for name, own in flags.items()}), ranks=ranks)
+    python("-m", "train_each", folder, json.dumps([(name, [*own, *more]) for name, own in flags.items()]), ranks=ranks)
 
 
 @pytest.fixture(scope="module")

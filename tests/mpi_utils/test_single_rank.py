@@ -79,7 +79,9 @@ def test_each_gpu_gets_one_learner_first(alone, wanted, learners):
     world.seats, world.size = [Seat(node, rank, 8) for node in "ab" for rank in range(3)], 6
     cards = {"a": ["GPU-1", "GPU-2"], "b": ["GPU-3"]}
     gpus = [cards[node][gpu_index("cuda", rank, len(cards[node]))] for node, rank, _ in world.seats]
-    assert world.learner_ranks(wanted, 128, gpus) == learners
+    assert world.learner_ranks(wanted, 4096, gpus) == learners
+    assert world.learner_ranks("auto", 256, gpus) == [0]
+    assert world.learner_ranks("auto", 8192, list("abcdef"), overlap=True) == [0, 1, 2]
     with pytest.raises(BadInput, match="need a GPU each"):
         world.learner_ranks("all", 128, [*gpus[:3], None, None, None])
 

@@ -1,4 +1,7 @@
-"""Trains several short runs in one MPI job, to pay for start-up once: train_each.py FOLDER JSON."""
+"""Trains several short runs in one MPI job, to pay for start-up once: train_each.py FOLDER JSON [stand-in]
+
+The JSON lists pairs of a run's name and its flags.
+"""
 
 import json
 from contextlib import suppress
@@ -9,8 +12,12 @@ from mpi_utils.errors import Paused
 
 
 def main(world, arguments):
-    folder, runs = arguments
-    for name, flags in json.loads(runs).items():
+    folder, runs, *card = arguments
+    if card == ["stand-in"]:
+        import stand_in
+
+        stand_in.plug_in()
+    for name, flags in json.loads(runs):
         with suppress(Paused):
             train.main(world, [*flags, "--run-dir", f"{folder}/{name}"])
 

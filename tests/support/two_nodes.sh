@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs a command on two nodes, one rank each: two_nodes.sh MPIRUN COMMAND...
+# Runs a command on two nodes, two ranks on each: two_nodes.sh MPIRUN COMMAND...
 # The nodes are network namespaces with their own host names, joined by veth and cut off from everything else.
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
@@ -28,7 +28,7 @@ case $1 in
     # Each MPI starts its helper on the other node by the program that it takes for ssh: Open MPI 4 and 5, and MPICH.
     export TWO_NODES_AS_SSH=1 OMPI_MCA_plm_rsh_agent=$0 PRTE_MCA_plm_ssh_agent=$0 HYDRA_LAUNCHER=rsh HYDRA_LAUNCHER_EXEC=$0
     export UCX_TLS=tcp,self UCX_NET_DEVICES=wire # MPICH would otherwise find that the nodes share their memory
-    "$mpirun" -np 2 --host node-a,node-b "$@"
+    "$mpirun" -np 4 --host node-a:2,node-b:2 "$@"
     awk '/wire/ { print "bytes over the wire:", $2 }' /proc/net/dev
     ;;
   *) exec unshare --net --uts --mount "$0" --inside "$@" ;;

@@ -17,16 +17,18 @@ class Evidence(nn.Module):
     points: Tensor
     labels: Tensor
     start: Tensor
+    unit: Tensor
 
     def __init__(self, arena: Arena) -> None:
         super().__init__()
-        self._unit = arena.unit
+        # CUDA divides by a Python number as a product with its reciprocal, so it would differ from the CPU ranks.
+        self.register_buffer("unit", torch.tensor(arena.unit, dtype=torch.float32), persistent=False)
         self.register_buffer("start", torch.tensor(arena.start, dtype=torch.float32), persistent=False)
         self.register_buffer("labels", torch.arange(2 * PER_CLASS) % 2, persistent=False)
         self.register_buffer("points", torch.zeros(2 * PER_CLASS, len(arena.start)))
 
     def scaled(self, raw: np.ndarray | Tensor) -> Tensor:
-        return (torch.as_tensor(raw).to(self.start) - self.start) / self._unit
+        return (torch.as_tensor(raw).to(self.start) - self.start) / self.unit
 
     def renew(self, visited: np.ndarray | Tensor, examples: np.ndarray) -> None:
         """Each is [PER_CLASS, goal], in random order."""

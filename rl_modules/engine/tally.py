@@ -1,0 +1,50 @@
+"""What every rank must know of a cycle's episodes, which is far less than their rows."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mpi_utils.errors import Ending
+from rl_modules.acting.rollout import Rollouts, play
+from rl_modules.engine.extra_rewards import account, count_unconfirmed
+from rl_modules.engine.plan import Collector, Plan
+
+if TYPE_CHECKING:
+    from mpi_utils.group import Group
+
+
+class Tally:
+    """Making one is a single collective. If any rank met an Ending in place of its episodes, all raise it.
+
+    Attributes:
+        own: This rank's episodes.
+        lengths, terminated: Of all the cycle's episodes.
+        scores: Sums over them, by the names that they are logged under.
+        moments: For the normalizer to add.
+        extra_rewards: Sums for `Progress.extra_rewards`.
+    """
+
+    def __init__(self, world: "Group", plan: Plan, source: Collector, played: Rollouts | Ending) -> None:
+        ending = played if isinstance(played, Ending) else None
+        own = play(plan.task, source.behaviour, 0, "training", range(0)) if isinstance(played, Ending) else played
+        self.own, contract = own.episodes, plan.task.contract
+        # Each episode has a place of its own, so the totals do not depend on the ranks even in their rounding.
+        each = np.zeros((5, source.episodes_per_cycle))
+        if not ending:
+            places = world.share(range(source.episodes_per_cycle), source.collectors)
+            each[:, places] = self.own.lengths, self.own.terminated, own.env_return, own.env_steps, own.final_success
+        extra: dict[str, float] = {}
+        account(extra, self.own)
+        if contract.two_valued and not source.proposer:
+            count_unconfirmed(extra, self.own, contract.reward_bounds[1])
+        self.moments = plan.normalizer.sums_of(plan.policy.inputs.samples(self.own))
+        extra_sums, endings = np.array(list(extra.values())), np.array(float(ending is not None))
+        world.sum_each_(each, self.moments, extra_sums, endings)
+        if endings:
+            world.unless_ended(ending)
+        self.lengths, self.terminated = each[0].astype(np.int64), each[1].astype(bool)
+        self.extra_rewards = dict(zip(extra, extra_sums.tolist(), strict=True))
+        # A method that scores itself has no use for the task's goals.
+        names = ["env_return", "episode_length", *([] if plan.score else ["success_rate"])]
+        self.scores = {"episodes": float(len(self.lengths))}
+        self.scores |= {name: float(values.sum()) for name, values in zip(names, each[2:], strict=False)}
