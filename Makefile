@@ -15,7 +15,7 @@ install_with = "$(BIN)/pip" install -c constraints.txt --config-settings editabl
 OVERSUBSCRIBE := OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
 RUN := PATH="$(BIN):$$PATH" $(OVERSUBSCRIBE) OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 
-.PHONY: train install test test-all pytest lint results tables
+.PHONY: train install test test-all pytest lint results tables gpu-check
 train: $(VENV)/.installed
 	$(RUN) mpirun -np $(NP) python -m launch.train $(ARGS)
 
@@ -41,6 +41,12 @@ results: $(VENV)/.installed-dev
 
 tables: $(VENV)/.installed
 	$(RUN) python docs/results/tables.py
+
+# In the active environment, whose torch fits the card. It installs nothing, since a GPU node is often offline.
+gpu-check:
+	$(PYTHON) -c 'import torch; torch.cuda.init()'
+	$(OVERSUBSCRIBE) $(PYTHON) -m pytest tests/gpu -m "" -k "not stand-in"
+	$(OVERSUBSCRIBE) PYTHONPATH="$(CURDIR):$$PYTHONPATH" $(PYTHON) docs/results/gpu.py
 
 $(VENV)/.installed: setup.py constraints.txt
 	$(PYTHON) -m venv "$(VENV)"

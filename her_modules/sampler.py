@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from her_modules import old_names
-from her_modules.device_cache import DeviceCache
+from her_modules.device_cache import DeviceCache, cache_of
 from her_modules.episodes import OUTCOME
 from her_modules.goals import GoalRows, Goals, locate_goals
 from her_modules.indices import DRAWS, IndexSampler, ReplaySource, SampleIndices, pick, source_edges
@@ -188,7 +188,7 @@ class Sampler:
     def _resident(self, pool: ReplaySource) -> DeviceCache:
         episodes = pool.episodes()
         if pool not in self._residents:
-            self._residents[pool] = DeviceCache(episodes, self._device)
+            self._residents[pool] = cache_of(pool.episodes, self._device)
         self._residents[pool].catch_up(episodes)
         return self._residents[pool]
 

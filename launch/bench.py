@@ -33,8 +33,9 @@ def main(world: "World", arguments: list[str]) -> None:
 
     console = Console(world.is_root and not flags.json)
     experiment = ["--env", flags.env, "--method", flags.method, "--seed", str(flags.seed)]
+    on_the_cpu = [*experiment, "--device", "cpu"]
     figures: dict[str, Any] = {"env": flags.env, "method": flags.method, "ranks": world.size, "mpi": world.library}
-    figures["one_core"] = world.on_root(lambda: one_core.measure(world.alone(), experiment, flags.rounds))
+    figures["one_core"] = world.on_root(lambda: one_core.measure(world.alone(), on_the_cpu, flags.rounds))
     console.say(one_core.describe(figures["one_core"]))
     if flags.solve:
         figures["whole_run"] = whole_run.measure(world, experiment, flags.stop_at_success)

@@ -1,76 +1,78 @@
-"""The costs in the scaling model, and its projection. Run it under `mpirun -np 2` on an idle machine."""
+"""One cycle of `--preset large` on the ranks that mpirun gives it, as JSON. Run it on an idle machine.
+
+On HandReach it counts each rank's work and traffic. On a task whose step sleeps it takes the time, which more ranks
+shorten even where they share their cores.
+"""
 
 import json
 import math
-import statistics
+import tempfile
 import time
-from collections.abc import Callable
-from functools import partial
-from typing import TYPE_CHECKING
+from collections import Counter
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+from unittest.mock import patch
 
 from launch.cli import entry
 
 if TYPE_CHECKING:
     from mpi_utils.world import World
 
-RANKS = (1, 2, 4, 8, 16, 32, 64)
-CASES = {
-    "fast": "--env FetchPush",
-    "reference": "--env FetchPush --preset reference",
-    "large": "--env FetchPush --preset reference --episodes-per-cycle 64 --batch-size 4096",
-}
+_STEP_SECONDS = 0.02
+# The second cycle is measured. A third follows, so that no evaluation or checkpoint falls in it.
+_SHORT = {"preset": "large", "n_cycles": 3, "warmup_episodes": 64, "symmetry": False, "do_nothing": False}
+_SHORT |= {"device": "cpu", "quiet": True, "save_minutes": 1000}
 
 
-def milliseconds(work: Callable[[], object], repeats: int) -> float:
-    def once() -> float:
-        began = time.perf_counter()
-        work()
-        return 1e3 * (time.perf_counter() - began)
+class _MeasuredError(Exception):
+    """Ends a run whose second cycle is over."""
 
-    return statistics.median([once() for _ in range(repeats)])
+
+def second_cycle(world: "World", values: dict[str, Any], step_seconds: float = 0) -> Counter[str]:
+    """This rank's totals. Its processor time leaves out collectives, in which a rank without a core of its own polls."""
+    from mpi_utils.group import Group
+    from rl_modules.run.trainer import Trainer
+    from rl_modules.settings.resolve import resolve_run
+
+    totals: Counter[str] = Counter()
+    collective = Group._collective
+
+    def counted(group: Group, blocking: Any, started: Any, *buffers: Any) -> None:
+        began = time.process_time()
+        collective(group, blocking, started, *buffers)
+        arrays = (buffer[0] if isinstance(buffer, tuple) else buffer for buffer in buffers)
+        totals["bytes"] += sum(getattr(array, "nbytes", 0) for array in arrays)
+        totals["collectives"] += 1
+        totals["cpu_seconds"] -= time.process_time() - began
+
+    def after_cycle() -> None:
+        cycles, clocks = trainer.loop.progress.cycles, {"cpu_seconds": time.process_time(), "seconds": time.time()}
+        if cycles == 2:  # the warm-up was the first
+            totals.clear()
+            totals.subtract(clocks | {"learning_seconds": trainer.loop.seconds["learn"]})
+            trainer.loop.on_steps = lambda steps: time.sleep(steps * step_seconds)
+        elif cycles == 3:
+            totals.update(clocks | {"learning_seconds": trainer.loop.seconds["learn"]})
+            raise _MeasuredError
+
+    with tempfile.TemporaryDirectory() as folder, patch.object(Group, "_collective", counted):
+        trainer = Trainer(resolve_run(_SHORT | values | {"run_dir": folder}, world.on_root), world)
+        trainer.console.advance = after_cycle
+        with suppress(_MeasuredError):
+            trainer.run()
+    return totals
 
 
 def main(world: "World", arguments: list[str]) -> None:
-    import numpy as np
-    import torch
+    from rl_modules.builders.off_policy import LARGE
 
-    from launch.cli.train_flags import resolve
-    from rl_modules.acting.rollout import play
-    from rl_modules.builders.context import RunContext
-    from rl_modules.builders.registry import registered_methods
-    from rl_modules.engine.loop import Loop
-    from rl_modules.settings.groups import Budget, Collection, OffPolicy
-
-    def costs(flags: str, rows: int) -> tuple[float, float, float]:
-        """Milliseconds of an update on this many rows, of an episode and of an allreduce, with both cores busy."""
-        shorter = f"--batch-size {rows} --warmup-episodes 4 --episodes-per-cycle 2 --device cpu"
-        plan = registered_methods()["ddpg"].build(RunContext(resolve(f"{flags} {shorter}".split()), alone))
-        torch.set_num_threads(1)
-        next(Loop(plan, alone, 1).run())
-        (job,), source = plan.stages[-1].jobs, plan.stages[-1].source
-        update = milliseconds(partial(job.run, 0), 5) / job.updates_per_cycle
-        episode = milliseconds(partial(play, plan.task, source.behaviour, 0, "bench", range(2)), 5) / 2
-        return update, episode, milliseconds(partial(world.sum_, np.zeros(len(job.update.gradient), np.float32)), 200)
-
-    alone = world.alone()
-    figures = {}
-    for name, flags in CASES.items():
-        if name != "large":  # which has the networks of the one before
-            (small, episode, allreduce), (big, _, _) = costs(flags, 64), costs(flags, 256)
-            row = (big - small) / 192
-            fixed = small - 64 * row
-        settings = resolve(flags.split())
-        budget, episodes = settings[Budget], settings[Collection].episodes_per_cycle
-        epochs, played = [], (settings[OffPolicy].episode_steps or 50) / 50
-        for ranks in RANKS:
-            overlaps = settings[OffPolicy].overlap and ranks > 1
-            learners = min(ranks // 2 if overlaps else ranks, budget.batch_size // 64)
-            update = fixed + row * budget.batch_size / learners + allreduce * math.ceil(math.log2(learners))
-            collect = episode * played * math.ceil(episodes / (ranks - learners if overlaps else ranks))
-            cycle = (max if overlaps else sum)([collect, budget.n_batches * update])
-            epochs.append((budget.n_cycles * cycle + episode * math.ceil(budget.n_test_rollouts / ranks)) / 1e3)
-        measured = {"fixed": fixed, "row": row, "episode": episode, "allreduce": allreduce}
-        figures[name] = measured | dict(zip(map(str, RANKS), epochs, strict=True))
+    hand = world.gather_all(second_cycle(world, {"env": "HandReach", "learners": "all"}))
+    figures = {name: max(own[name] for own in hand) for name in ("cpu_seconds", "bytes", "collectives")}
+    figures["megabytes"] = figures.pop("bytes") / 1e6
+    # Small networks, since the ranks' arithmetic does not speed up on shared cores.
+    sleeping = second_cycle(world, {"env": "PointReach", "hidden_size": 32, "episode_steps": 50}, _STEP_SECONDS)
+    collecting = 50 * _STEP_SECONDS * math.ceil(LARGE["episodes_per_cycle"] / world.size)
+    figures |= {"sleeping_seconds": sleeping["seconds"], "model_seconds": collecting + sleeping["learning_seconds"]}
     if world.is_root:
         print(json.dumps(figures))
 

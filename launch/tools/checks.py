@@ -26,7 +26,9 @@ import torch
 if not torch.cuda.is_available():
     print("is a CPU build" if torch.version.cuda is None else "sees no GPU")
 else:
-    torch.ones(8, 8, device="cuda").square().sum().item()
+    from mpi_utils.devices import fault_of, gpu
+    if fault := fault_of(gpu(0)):
+        raise SystemExit(fault)
     print("computes on", ", ".join(torch.cuda.get_device_name(i) for i in range(torch.cuda.device_count())))
 """
 _RENDER = "from rl_modules.envs.recorder import gl_works; raise SystemExit(not gl_works())"

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from weakref import WeakValueDictionary
 
 import torch
 
@@ -20,18 +21,29 @@ Recorder = Callable[[Work], Work]
 _WARM_UP_RUNS = 3
 
 
+class _GraphsOfAStream(list[torch.cuda.CUDAGraph]):
+    """They die together, since torch frees the stream's cuBLAS workspace with the first (pytorch issue 193402)."""
+
+
+# torch hands out the same 32 streams in turn.
+_by_stream: WeakValueDictionary[int, _GraphsOfAStream] = WeakValueDictionary()
+
+
 def cuda_graph(work: Work) -> Work:
-    # Libraries allocate on first use, which a capture forbids.
-    side = torch.cuda.Stream()
+    side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    graphs = _by_stream.setdefault(side.cuda_stream, _GraphsOfAStream())
+    graphs.append(graph)
+    place = len(graphs) - 1
     side.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(side):
-        for _ in range(_WARM_UP_RUNS):
-            work()
-    torch.cuda.current_stream().wait_stream(side)
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        work()
-    return graph.replay
+    try:
+        with torch.cuda.stream(side):  # a capture that fails does not go back to the earlier stream by itself
+            for _ in range(_WARM_UP_RUNS):  # libraries allocate on first use, which a capture forbids
+                work()
+            with torch.cuda.graph(graph, stream=side):
+                work()
+    finally:
+        torch.cuda.current_stream().wait_stream(side)
+    return lambda: graphs[place].replay()
 
 
 class Captured:
@@ -72,7 +84,7 @@ def fastest(step: UpdateStep, batch: Batch) -> Callable[[Batch], Metrics]:
     """The fastest way to repeat this step that is known to give its result."""
     if not is_recordable(step.update.learner):
         return step
-    if step.weight.is_cuda:
+    if not step.weight.is_cpu:
         return captured_or_eager(step, batch, cuda_graph)
     # Larger networks gain little from a tape, and it would hold every one of their activations.
     return captured_or_eager(step, batch, tape.record) if is_fused(step.update.learner) else step
@@ -90,13 +102,29 @@ def captured_or_eager(step: UpdateStep, batch: Batch, record: Recorder) -> Calla
         with _undone(step) as replayed:
             for _ in range(2):
                 captured(batch, allreduce=False)
-        for name, values in expected.items():  # torch.testing would take over a second to import what it needs
-            if not torch.allclose(replayed[name], values, rtol=1e-4, atol=1e-6):
+        for name, values in expected.items():
+            if not _agree(step, name, replayed[name], values):
                 raise RuntimeError(f"a replay gives another {name}")
+    except torch.OutOfMemoryError:
+        raise
     except (RuntimeError, AssertionError) as error:
         print(f"warning: updates run eagerly, since capturing them failed ({one_line(error)})", file=sys.stderr)
         return step
     return captured
+
+
+def _agree(step: UpdateStep, name: str, replayed: torch.Tensor, expected: torch.Tensor) -> bool:
+    """Whether one of the optimiser's tensors is the same after two updates, as far as the device allows."""
+    learner, tolerance = step.update.learner, 1e-6
+    if not step.weight.is_cpu:
+        # A GPU's sums vary in their last bits, and Adam turns that into a full step wherever a gradient is nearly
+        # zero. So it is the moments that show a wrong gradient.
+        parameters = {f"learner.{each}" for each, _ in learner.named_parameters(remove_duplicate=False)}
+        if name in parameters or name.startswith("average"):
+            tolerance += 4 * max(learner.learning_rates().values())
+        elif name.endswith("_moment"):
+            tolerance = 1e-2 * float(expected.abs().max())
+    return torch.allclose(replayed, expected, rtol=1e-4, atol=tolerance)  # torch.testing is slow to import
 
 
 @contextmanager

@@ -115,7 +115,9 @@ class Attention(nn.Module):
 
 def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, in_head: Tensor) -> Tensor:
     """The three, and the result, are [members, tokens, samples, width]. `in_head` [width, heads] is one-hot."""
-    heads = in_head.shape[1]
+    heads, highest = in_head.shape[1], mask.amax(0)
+    # Where every key is masked they weigh alike. Left to the mask, that would spoil the fused kernel's gradient.
+    query, mask = query * (highest == 0)[:, None], mask - highest
     query, key, value = (x.unflatten(3, (heads, -1)).permute(2, 0, 3, 1, 4).flatten(1, 2) for x in (query, key, value))
     mixed = functional.scaled_dot_product_attention(query, key, value, mask.T[:, None, None].contiguous())
     return mixed.unflatten(1, (-1, heads)).permute(1, 3, 0, 2, 4).flatten(3)

@@ -1,42 +1,80 @@
+"""Every method with its learner on a card and a second rank on the CPU: on a stand-in, and on a GPU if there is one."""
+
+import json
 import os
 
 import pytest
 import torch
 
-from commands import FIXTURES, launch, metrics
+from commands import FIXTURES, has_gl, metrics, python
+from rl_modules import load_policy
+from rl_modules.acting.export import exported
 from rl_modules.builders.registry import registered_methods
-from runs import ENCODER, FLAT_FROM_DATA, TINY, TINY_BY_METHOD, assert_identical, assert_same_experiment, train_here
+from runs import ENCODER, TINY, TINY_BY_METHOD, assert_identical, assert_same_experiment, train_here
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-
-DATA = ["--env", "FetchReach", "--dataset", FIXTURES / "dataset-v1"]
+DATA = ["--env", "FetchReach", "--dataset", str(FIXTURES / "dataset-v1")]
+SHORTEST = ["--n-cycles", "1", "--n-batches", "2", "--n-test-rollouts", "2", "--do-nothing", "false"]
+SHORTEST += ["--hidden-layers", "1"]
 CASES = {
-    method: ["--method", method, *(DATA if method in FLAT_FROM_DATA else []), *TINY_BY_METHOD.get(method, [])]
-    for method in registered_methods()
-} | {"online": ["--buffer-size", "150"], "prioritised": ["--method", "sac", "--use-per", "--n-step", "3"]}
-CASES["pixels"] = [*CASES["ecrl"], "--encoder", ENCODER, "--chamfer", "density-aware"]
-VISIBLE = {"CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES", "0")}
+    name: ["--method", name, *(TINY_BY_METHOD.get(name, []) if method.explores else DATA)]
+    for name, method in registered_methods().items()
+}
+CASES["ddpg"] += ["--buffer-size", "150"]
+CASES["sac"] += ["--use-per", "--n-step", "3", "--learners", "all"]
+for name in ("ddpg", "td3", "sac", "tqc"):
+    CASES[name] += ["--warmup-episodes", "4"]
+CASES["pixels"] = [*CASES["ecrl"], "--encoder", str(ENCODER), "--chamfer", "density-aware"]
+CASES = {name: [*flags, *SHORTEST] for name, flags in CASES.items()}
+REPEATED = ("ddpg", "disk", "gcsl")  # the stand-in is slow, and rounds alike each time, so only these also run unbroken
+NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_captured_updates_match_the_cpu_and_resume_exactly(tmp_path, alone, capsys, case):
-    train_here(alone, tmp_path / "cpu", *CASES[case])
-    train_here(alone, tmp_path / "cuda", *CASES[case], "--device", "cuda")
-    for epochs in (1, 2):
-        train_here(alone, tmp_path / "resumed", *CASES[case], "--device", "cuda", "--n-epochs", epochs)
-    assert "eagerly" not in capsys.readouterr().err
-    assert_same_experiment(tmp_path / "cuda", tmp_path / "cpu")
-    assert_identical(tmp_path / "resumed", tmp_path / "cuda")
+def train_on(card, folder, runs):
+    variables = {"CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES", "0")} if card == "cuda" else {}
+    runs = json.dumps([(name, [*flags, "--device", "cuda"]) for name, flags in runs])
+    shown = python("-m", "train_each", folder, runs, card, ranks=2, variables=variables, timeout=290)
+    assert "device    cpu" not in shown.stdout
+    assert "eagerly" not in shown.stderr
+    return shown.stdout
 
 
-@pytest.mark.parametrize("learners", ["auto", "all"])
-def test_two_ranks_match_one(tmp_path, alone, learners):
-    train_here(alone, tmp_path / "one")
-    flags = [*TINY, "--device", "cuda", "--learners", learners, "--run-dir", tmp_path / "two"]
-    assert "eagerly" not in launch("train", *flags, ranks=2, variables=VISIBLE).stderr
-    assert_same_experiment(tmp_path / "two", tmp_path / "one")
+@pytest.fixture(scope="module", params=["stand-in", pytest.param("cuda", marks=NEEDS_GPU)])
+def card(request):
+    return request.param
 
 
-def test_the_default_command_solves_fetch_reach(tmp_path):
-    assert "cuda" in launch("train", "--video", "false", "--run-dir", tmp_path, variables=VISIBLE).stdout
-    assert metrics(tmp_path)[-1]["Test/success_rate"] >= 0.95
+@pytest.fixture(scope="module")
+def folder(request, tmp_path_factory, card):
+    """Holds the runs of the cases that were asked for."""
+    chosen = [item.callspec.params for item in request.session.items if item.path == request.path]
+    asked = {each.get("case") for each in chosen if each["card"] == card} - (set() if has_gl() else {"pixels"})
+    runs = []
+    for name in (name for name in CASES if name in asked):
+        flags = [*TINY, *CASES[name]]
+        runs += [(name, [*flags, "--n-epochs", "1"]), (name, [*flags, "--pictures", "true"])]
+        runs += [(f"unbroken-{name}", flags)] if card == "cuda" or name in REPEATED else []
+    folder = tmp_path_factory.mktemp(card)
+    assert train_on(card, folder, runs).count("resuming") == len(asked & CASES.keys())
+    return folder
+
+
+@pytest.mark.parametrize("case", [pytest.param(name, marks=[pytest.mark.slow] * (name == "pixels")) for name in CASES])
+def test_a_resumed_run_on_a_card_is_the_cpus_experiment(request, tmp_path, alone, card, folder, case):
+    if case == "pixels":
+        request.getfixturevalue("gl")
+    train_here(alone, tmp_path, *CASES[case])
+    assert_same_experiment(folder / case, tmp_path)
+    if card == "cuda" or case in REPEATED:
+        assert_identical(folder / case, folder / f"unbroken-{case}")
+    if case in ("outpace", "disk"):
+        assert list((folder / case / "pictures").glob("*.png"))
+    policy = load_policy(folder / case, skill=0 if case == "disk" else None)
+    assert all(tensor.is_cpu for tensor in policy.state_dict().values())
+    if case == "ddpg":  # an export reads nothing but this file, and takes seconds
+        assert exported(policy, case, "pt2")[1] < 1e-5
+
+
+@pytest.mark.slow
+def test_the_default_command_solves_fetch_reach(tmp_path, card):
+    train_on(card, tmp_path, [("reach", ["--video", "false"])])
+    assert metrics(tmp_path / "reach")[-1]["Test/success_rate"] >= 0.95

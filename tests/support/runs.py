@@ -29,7 +29,7 @@ TINY_BY_METHOD = {
         *("--classifier-every", "60", "--potential-every", "60", "--potential-updates", "2", "--recent-size", "150"),
     ],
     "ecrl": [*TABLE, "--warmup-episodes", "5", "--noise-decay-start", "0", "--noise-decay-end", "30"],
-    "disk": ["--test-steps", "10", "--recollect-episodes", "2", "--skills", "2", "--pictures", "false"],
+    "disk": ["--test-steps", "10", "--recollect-episodes", "2", "--pictures", "false"],
     "smorl": [*TABLE, "--warmup-episodes", "5", "--sub-goal-steps", "2"],
 }
 FLAT_FROM_DATA = [
