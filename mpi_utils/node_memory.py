@@ -9,6 +9,7 @@ import shutil
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import cast
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class NodeMemory:
 
         self._window = MPI.Win.Allocate_shared(4 * count * self.writes, 4, comm=self._node.comm)
         self._window.Lock_all(MPI.MODE_NOCHECK)  # Sync is allowed only under a lock
-        values = np.frombuffer(self._window.Shared_query(0)[0], np.float32, count)
+        values = np.frombuffer(cast(memoryview, self._window.Shared_query(0)[0]), np.float32, count)
         self._values = weakref.ref(values)
         _windows.append(self)
         return values

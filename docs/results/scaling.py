@@ -29,7 +29,7 @@ class _MeasuredError(Exception):
 
 
 def second_cycle(world: "World", values: dict[str, Any], step_seconds: float = 0) -> Counter[str]:
-    """This rank's totals. Its processor time leaves out collectives, in which a rank without a core of its own polls."""
+    """This rank's totals. Its processor time leaves out collectives, in which a waiting rank polls."""
     from mpi_utils.group import Group
     from rl_modules.run.trainer import Trainer
     from rl_modules.settings.resolve import resolve_run

@@ -1,10 +1,12 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from her_modules.device_cache import DeviceCache
+from her_modules.device_cache import DeviceCache, cache_of
 from her_modules.indices import ReplaySource
 from her_modules.relabel import Relabeller
 from her_modules.replay_buffer import ReplayBuffer
@@ -56,6 +58,18 @@ def test_a_device_copy_follows_the_ring():
         resident.catch_up(store.episodes)
         rows = store.episodes.rows()
         np.testing.assert_array_equal(resident.take("obs", rows), store.episodes.obs[rows])
+
+
+def test_a_device_gets_one_copy_of_only_the_episodes_in_use():
+    whole = labelled([3, 8, 2, 5])
+    whole.obs.flags.writeable = False  # as a mapped file is
+    part = whole.select(np.array([3, 1]))
+    read = partial(part.select, slice(None))
+    cache = cache_of(read, torch.device("meta"))
+    assert cache is cache_of(read, torch.device("meta"))
+    assert len(cache._columns["obs"]) == 6 + 9
+    cache.device, cache._columns["obs"] = torch.device("cpu"), torch.tensor(whole.obs[cache._held])  # with values
+    np.testing.assert_array_equal(cache.take("obs", part.rows()), whole.obs[part.rows()])
 
 
 def test_capacity_counts_steps():

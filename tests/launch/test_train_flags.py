@@ -135,3 +135,11 @@ def test_offline_presets_adapt_to_an_object_and_leave_the_published_ones_alone()
     for line, wanted in expected.items():
         found = values(f"--method actionablemodel {line}")
         assert [found[name] for name in names] == wanted
+
+
+def test_the_large_preset_is_fast_with_work_for_64_ranks():
+    fast, large = (resolve(["--env", "PointReach", "--preset", name]).values() for name in ("fast", "large"))
+    assert (large["episodes_per_cycle"], large["batch_size"] // 64, large["gamma"]) == (64, 64, fast["gamma"])
+    for method in ("gofar", "outpace"):
+        with pytest.raises(BadInput, match="--preset large is for online runs"):
+            resolve(["--method", method, "--preset", "large"])

@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from commands import python
-from mpi_utils import cores
+from mpi_utils import cores, devices
 from mpi_utils.atomic import lock, replacing
 from mpi_utils.devices import gpu_index
 from mpi_utils.errors import BadInput
 from mpi_utils.flat import FlatParameters
 from mpi_utils.launcher import announced
 from mpi_utils.normalizer import Normalizer
-from mpi_utils.streams import share, stream
+from mpi_utils.streams import share, stream, uniform_rows
 from mpi_utils.world import Seat
 
 
@@ -121,3 +121,20 @@ def test_a_file_system_without_flock_is_locked_with_lockf(tmp_path, monkeypatch)
     other = "import fcntl, sys; fcntl.lockf(open(sys.argv[1], 'ab'), fcntl.LOCK_EX | fcntl.LOCK_NB)"
     with lock(tmp_path / "lock", "taken"):
         assert "BlockingIOError" in python("-c", other, tmp_path / "lock", status=1).stderr
+
+
+def test_a_slice_of_draws_is_that_of_the_whole_batch():
+    whole = stream(3, "agent", 7).random((50, 9))
+    for rows in (range(50), range(13, 31), range(49, 50)):
+        np.testing.assert_array_equal(uniform_rows(3, "agent", 7, rows, 9), whole[rows])
+
+
+def test_a_card_that_cannot_compute_gives_way_to_the_cpu_unless_it_was_asked_for(alone, monkeypatch):
+    monkeypatch.setattr(devices, "visible_gpus", lambda: ["GPU-1"])
+    monkeypatch.setattr(devices, "gpu", lambda index: torch.device("meta"))  # which has no values to read
+    notes = []
+    assert devices.choose_device("auto", alone, notes.append) == (torch.device("cpu"), [])
+    assert notes[0].startswith("the GPU of rank 0 cannot compute (")
+    assert notes[0].endswith("so updates run on the CPU")
+    with pytest.raises(BadInput, match="cannot compute"):
+        devices.choose_device("cuda", alone)

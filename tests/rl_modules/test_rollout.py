@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -88,3 +90,13 @@ def test_only_far_goals_are_brought_near():
     seen = {"achieved_goal": np.ones((3, 2)), "desired_goal": np.array([[4.0, 5], [1, 1.5], [1, 1]])}
     shown = aiming_near(lambda observation: observation["desired_goal"], 1.0)(seen)
     np.testing.assert_allclose(shown, [[1.6, 1.8], [1, 1.5], [1, 1]])
+
+
+@pytest.mark.parametrize("aim", [0.5, 0.9])
+def test_a_short_evaluation_occupies_all_ranks_and_ends_where_it_would_on_one(alone, aim):
+    task, asked = Task(TOY), []
+    many = SimpleNamespace(size=64, share=lambda items: asked.append(items) or items, together=lambda work: [work()])
+    scores = evaluate(task, idle(task.contract), many, 100, aim=aim)
+    assert asked == [range(80)]
+    assert scores == evaluate(task, idle(task.contract), alone, 100, aim=aim)
+    assert scores["Test/episodes"] == {0.5: 60, 0.9: 20}[aim]

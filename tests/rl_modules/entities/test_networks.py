@@ -93,6 +93,15 @@ def test_attention_by_hand_is_torchs():
     torch.testing.assert_close(stacked.attend_by_hand(*arguments), stacked.attend(*arguments))
 
 
+def test_fused_attention_to_an_empty_set_has_the_gradient_of_its_mean():
+    query, key, value = (torch.randn(2, 5, 3, 8, requires_grad=True) for _ in range(3))
+    mask = stacked.key_mask(torch.zeros(5, 3, dtype=torch.bool))
+    mixed = stacked.attend(query, key, value, mask, stacked.Attention(2, 8, 4).in_head)
+    torch.testing.assert_close(mixed, value.mean(1, keepdim=True).expand_as(mixed))
+    mixed.sum().backward()
+    torch.testing.assert_close(value.grad, torch.ones_like(value))
+
+
 def test_the_critics_share_nothing_and_a_frozen_one_takes_no_gradient(sets):
     made = small()
     twins, action = critics(made, made.inputs.width + 2), torch.rand(SAMPLES, 2, requires_grad=True)
