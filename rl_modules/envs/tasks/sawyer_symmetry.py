@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from her_modules.symmetry import Affine, Reflection, Symmetry
+from her_modules.symmetry import Affine, Reflection, Shift, Symmetry
 
 TO_THE_HEAD, MIDDLE_Y = -0.1, 0.6  # from the bar's centre along x, and of the table
+_SHIFT_METRES = 0.1
 
 
 def _mirror(axis: int, middle: float, to_its_head: float) -> Reflection:
@@ -15,7 +16,9 @@ def _mirror(axis: int, middle: float, to_its_head: float) -> Reflection:
     return Reflection(Affine(np.diag(signs), offset), Affine(np.diag(signs[4:]), offset[4:]), action)
 
 
-# Shifts would hide where the arm's reach ends, and that is where the bar starts.
+_SHIFTS = tuple(
+    Shift(np.r_[way, 0, way].astype(np.float32), way) for way in _SHIFT_METRES * np.eye(3, dtype=np.float32)[:2]
+)
 SYMMETRIES = dict.fromkeys(
-    ("SawyerPush-v0", "SawyerPickAndPlace-v0"), Symmetry((_mirror(0, 0, TO_THE_HEAD), _mirror(1, MIDDLE_Y, 0)))
+    ("SawyerPush-v0", "SawyerPickAndPlace-v0"), Symmetry((_mirror(0, 0, TO_THE_HEAD), _mirror(1, MIDDLE_Y, 0)), _SHIFTS)
 )
