@@ -77,4 +77,5 @@ def main(world: "World", arguments: list[str]) -> None:
         print(json.dumps(figures))
 
 
-entry.run(main)
+if __name__ == "__main__":
+    entry.run(main)

@@ -42,7 +42,9 @@ FAST: Preset = {
 }
 _UNCORRELATED: Preset = {"noise_correlation": 0.0, "moved_balanced": False, "batch_size": 128}
 FAST_BY_TASK: dict[str, Preset] = {
-    "FetchReach": {"warmup_episodes": 20, "episodes_per_cycle": 4, "n_batches": 50, "n_cycles": 7, "n_epochs": 2},
+    # It is solved before there are enough episodes to tell its symmetries.
+    "FetchReach": {"warmup_episodes": 20, "episodes_per_cycle": 4, "n_batches": 50, "n_cycles": 7, "n_epochs": 2}
+    | {"symmetry": False},
     # These two need only less time than an unknown task is given.
     "FetchPush": {"n_epochs": 16},
     "FetchPick": {"n_epochs": 20},
