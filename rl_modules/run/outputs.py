@@ -1,6 +1,7 @@
 """What rank 0 makes of a run's progress: log lines, the policy file, the curve, the video and trackers' copies."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from mpi_utils.atomic import writing
@@ -63,10 +64,22 @@ class Outputs:
     def finish(self, history: History, seconds_by_rank: list[dict[str, float]], hurried: bool) -> None:
         self._console.end_bar()
         path, best = self._directory.path, best_row(history, self._plan.headline)
-        with writing(path):
+
+        @writing(path)
+        def write_the_rest() -> None:
             self._plot(history)
-            self._draw()
             self._directory.finish({"final": history[-1], "best": best, "seconds_by_rank": seconds_by_rank})
+
+        with writing(path):
+            self._draw()
+        with ThreadPoolExecutor(1) as aside:  # filming only waits for a child process
+            written = aside.submit(write_the_rest)
+            self._film(hurried)
+            written.result()
+        self._console.say(f"finished with {self._words} {history[-1][self._headline]:.2f}: {path / POLICY}")
+
+    def _film(self, hurried: bool) -> None:
+        path = self._directory.path
         suffix = f".{self._layout.video_format}"
         if self._layout.video and hurried:
             self._console.say("no video: time is up; launch.evaluate --video makes one")
@@ -77,7 +90,6 @@ class Outputs:
                 self._console.say(line)
         elif self._layout.video:
             self._console.say(video.record(path / POLICY, self._plan.task, path / "videos" / f"final{suffix}"))
-        self._console.say(f"finished with {self._words} {history[-1][self._headline]:.2f}: {path / POLICY}")
 
     def close(self) -> None:
         self._console.end_bar()
