@@ -77,6 +77,7 @@ def _for_horizon(name: str, horizon: int) -> Preset:
     else:
         cycles = (20, 50, 100)[objects - 1]
         budget = {"n_cycles": cycles, "warmup_episodes": 500 * objects, "buffer_size": 300_000}
+        budget |= {"policy_polyak": 0.99} if objects > 2 else {}
         start, end = (budget["warmup_episodes"] + cycles * part for part in (50, 90))
     return budget | {"noise_decay_start": start, "noise_decay_end": end}
 

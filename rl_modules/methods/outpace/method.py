@@ -99,6 +99,7 @@ _FAST_ARM: Preset = _SLOW_TO_STEP | {
 _GRASPING: Preset = {"imitation": 1.0, "random_eps": 0.2, "near_goal": 0.12, "noise_correlation": 0.8}
 # Its hand moves by 1 cm in a step, so random actions would seldom reach the bar.
 _FAST_SAWYER = _FAST_ARM | _GRASPING | {"action_repeat": 4, "update_per_step": 0.125, "moved_balanced": True}
+_FAST_SAWYER |= {"gamma": 0.97, "action_l2": 0.15, "policy_polyak": 0.99}
 FAST_BY_TASK: dict[str, Preset] = {
     "PointUMaze-v0": {"n_cycles": 5, "n_epochs": 14},
     "PointSpiralMaze-v0": {"gamma": 0.98, "recent_size": 20_000, "n_epochs": 49}
