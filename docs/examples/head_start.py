@@ -57,7 +57,7 @@ def build(context: rl.RunContext) -> rl.Plan:
     settings, bounds = context.settings, context.task.contract.reward_bounds
     agent = context.synchronised(DDPG(context.inputs, context.networks, settings[DDPGSettings], bounds))
     policy, average = context.policy(agent)
-    buffer, replay = context.replay(shared_by=context.learners)
+    buffer, replay = context.replay(shared=True)
     collector = context.collector(context.exploration(policy), buffer)
     learning = context.job("agent", agent, [replay], average=average)
     cloning = context.job("cloning", Cloning(agent), [replay])

@@ -66,7 +66,6 @@ from rl_modules.settings.measurements import measured_or_new_task
 from rl_modules.symmetries.search import MOST_COLUMNS, SymmetrySearch
 
 if TYPE_CHECKING:
-    from mpi_utils.group import Group
     from mpi_utils.world import World
 
 AGENT = "agent"  # the name of the job that trains the policy
@@ -255,16 +254,19 @@ class RunContext:
         self.data_checksum = zlib.crc32(repr((terms.tolist(), [round(part.share, 9) for part in parts])).encode())
         return [self.prioritised(ReplaySource(part.get_episodes, part.share, part.priority)) for part in parts]
 
-    def replay(self, size: int | None = None, shared_by: "Group | None" = None) -> tuple[ReplayBuffer, ReplaySource]:
+    def replay(
+        self, size: int | None = None, shared: bool = False, on_every_rank: bool = False
+    ) -> tuple[ReplayBuffer, ReplaySource]:
         """A replay buffer of `size` steps, by default --buffer-size, and the source that samples from it.
 
-        With `shared_by=context.learners`, the learners of a node hold one copy of its rows. Nothing but the buffer's
-        own methods may then change them, and all the learners must call those together.
+        If it is `shared`, the learners of a node hold one copy of its rows, or with `on_every_rank` all its ranks do.
+        Nothing but the buffer's own methods may then change the rows, and those ranks must call them together.
         """
         collection, contract = self.settings[Collection], self.task.contract
         size = size or collection.buffer_size
         if size < contract.horizon:
             raise BadInput(f"--buffer-size {size} cannot hold one episode of {contract.horizon} steps.")
+        shared_by = (self.world if on_every_rank else self.learners) if shared else None
         needed = 4 * size * sum(map(contract.sizes.of, COLUMNS))
         rooms = self.world.gather_all(node_memory.has_room(needed) if shared_by and shared_by.size > 1 else None)
         is_shared = any(rooms) and False not in rooms

@@ -85,7 +85,7 @@ class ReplayAgent(Hooks):
 
     def _online(self, data: Sequence[ReplaySource], offline_share: float) -> list[Stage]:
         context = self.context
-        store, replay = context.replay(shared_by=context.learners)
+        store, replay = context.replay(shared=True)
         source = context.collector(context.exploration(self.policy), store)
         if context.learners and self.options.relabel_at == "store":
             config = context.settings[Relabelling]

@@ -14,9 +14,9 @@ def test_two_nodes_of_two_ranks_agree_with_one_rank_and_resume_from_and_to_it(tm
     if subprocess.run(["unshare", "--net", "--uts", "--mount", "true"]).returncode:
         lacking("network namespaces need root")
     # Wide, so that gradients outweigh other traffic. The rates are low because rounding flips some of so many ReLUs.
-    flags = ["--hidden-size", "128", "--lr-actor", "2e-4", "--lr-critic", "2e-4", "--n-epochs", "3"]
+    flags = ["--hidden-size", "128", "--lr-actor", "2e-4", "--lr-critic", "2e-4"]
     with pytest.raises(Paused):
-        train_here(alone, tmp_path / "two", *flags, "--max-minutes", "0.001")
+        train_here(alone, tmp_path / "two", *flags, "--n-epochs", "1", "--max-minutes", "0.001")
     # Node a has two learners, and node b a learner and a collector, and then two learners.
     runs = [("two", [*TINY, *flags, "--learners", learners, "--n-epochs", epochs]) for learners, epochs in ("31", "42")]
     train = [sys.executable, "-m", "train_each", tmp_path, json.dumps(runs)]
@@ -26,5 +26,5 @@ def test_two_nodes_of_two_ranks_agree_with_one_rank_and_resume_from_and_to_it(tm
     assert shown.stdout.count("of 2 node(s)") == shown.stdout.count("resuming") == 2
     assert int(shown.stdout.split()[-1]) > 20 * 4 * 60_000  # twenty gradients of at least that many floats
     for run in ("one", "two"):
-        train_here(alone, tmp_path / run, *flags)
+        train_here(alone, tmp_path / run, *flags, "--n-epochs", "3")
     assert_same_experiment(tmp_path / "two", tmp_path / "one")

@@ -25,15 +25,15 @@ for name in ("ddpg", "td3", "sac", "tqc"):
     CASES[name] += ["--warmup-episodes", "4"]
 CASES["pixels"] = [*CASES["ecrl"], "--encoder", str(ENCODER), "--chamfer", "density-aware"]
 CASES = {name: [*flags, *SHORTEST] for name, flags in CASES.items()}
-REPEATED = ("ddpg", "disk", "gcsl")  # the stand-in is slow, and rounds alike each time, so only these also run unbroken
+# The stand-in is slow, so on it only these also run unbroken. The others take their first epoch on the CPU.
+IN_FULL = ("ddpg", "disk", "gcsl")
 NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 def train_on(card, folder, runs):
     variables = {"CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES", "0")} if card == "cuda" else {}
-    runs = json.dumps([(name, [*flags, "--device", "cuda"]) for name, flags in runs])
+    runs = json.dumps(runs)
     shown = python("-m", "train_each", folder, runs, card, ranks=2, variables=variables, timeout=290)
-    assert "device    cpu" not in shown.stdout
     assert "eagerly" not in shown.stderr
     return shown.stdout
 
@@ -50,11 +50,13 @@ def folder(request, tmp_path_factory, card):
     asked = {each.get("case") for each in chosen if each["card"] == card} - (set() if has_gl() else {"pixels"})
     runs = []
     for name in (name for name in CASES if name in asked):
-        flags = [*TINY, *CASES[name]]
-        runs += [(name, [*flags, "--n-epochs", "1"]), (name, [*flags, "--pictures", "true"])]
-        runs += [(f"unbroken-{name}", flags)] if card == "cuda" or name in REPEATED else []
+        flags, in_full = [*TINY, *CASES[name], "--device", "cuda"], card == "cuda" or name in IN_FULL
+        runs += [(name, [*flags, "--n-epochs", "1", "--device", "cuda" if in_full else "cpu"])]
+        runs += [(name, [*flags, "--pictures", "true"]), *[(f"unbroken-{name}", flags)] * in_full]
     folder = tmp_path_factory.mktemp(card)
-    assert train_on(card, folder, runs).count("resuming") == len(asked & CASES.keys())
+    shown = train_on(card, folder, runs)
+    assert shown.count("resuming") == len(asked & CASES.keys())
+    assert shown.count("device    cpu") == sum(flags[-1] == "cpu" for _, flags in runs)
     return folder
 
 
@@ -64,7 +66,7 @@ def test_a_resumed_run_on_a_card_is_the_cpus_experiment(request, tmp_path, alone
         request.getfixturevalue("gl")
     train_here(alone, tmp_path, *CASES[case])
     assert_same_experiment(folder / case, tmp_path)
-    if card == "cuda" or case in REPEATED:
+    if card == "cuda" or case in IN_FULL:
         assert_identical(folder / case, folder / f"unbroken-{case}")
     if case in ("outpace", "disk"):
         assert list((folder / case / "pictures").glob("*.png"))
@@ -76,5 +78,5 @@ def test_a_resumed_run_on_a_card_is_the_cpus_experiment(request, tmp_path, alone
 
 @pytest.mark.slow
 def test_the_default_command_solves_fetch_reach(tmp_path, card):
-    train_on(card, tmp_path, [("reach", ["--video", "false"])])
+    train_on(card, tmp_path, [("reach", ["--video", "false", "--device", "cuda"])])
     assert metrics(tmp_path / "reach")[-1]["Test/success_rate"] >= 0.95

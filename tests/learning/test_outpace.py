@@ -24,7 +24,7 @@ def test_the_curriculum_arrives_at_the_users_goal_and_the_policy_follows(run):
 
 
 def test_its_pictures(run):
-    pictures = {path.stem: Image.open(path) for path in (run / "pictures").iterdir()}
+    pictures = {path.stem: Image.open(path) for path in (run / "pictures").glob("*.png")}
     assert set(pictures) == {"curriculum", "goals", "maps", "episode"}
     assert pictures["curriculum"].n_frames > 18
     assert all(len(picture.convert("RGB").getcolors(10**6)) > 50 for picture in pictures.values())

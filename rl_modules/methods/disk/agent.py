@@ -80,7 +80,7 @@ class SkillAgent(Hooks):
         self.policy, self._average = context.policy(self.agent)
         width = sum(tensor.numel() for tensor in tensors_of(context.inputs, self.agent.actor))
         self.library = self.policy.skills = Library(context.settings[Budget].n_epochs, width, self.config.test_steps)
-        self.store, pool = context.replay(shared_by=context.learners)
+        self.store, pool = context.replay(shared=True)
         self._sampler = Sampler([pool], Relabeller("none", 0), device=context.device)
         self._update = FlatOptimizer(self.agent, context.learners, self._average) if context.learners else None
         self._test_task = Task(task.id, task.kwargs | {"max_episode_steps": self.config.test_steps})

@@ -67,7 +67,7 @@ class CurriculumAgent(Hooks):
         recent_size, contract = settings[PotentialSettings].recent_size, context.task.contract
         if recent_size < contract.horizon:
             raise BadInput(f"--recent-size {recent_size} cannot hold one episode of {contract.horizon} steps.")
-        replays = [context.replay(size, shared_by=context.world) for size in (None, recent_size, recent_size)]
+        replays = [context.replay(size, shared=True, on_every_rank=True) for size in (None, recent_size, recent_size)]
         main, recent, walks = (store for store, _ in replays)
         self._main, self._recent, self._walks = (replace(pool, keeps_goals=True) for _, pool in replays)
         paths = PathPool(
