@@ -44,7 +44,7 @@ tables: $(VENV)/.installed
 
 # In the active environment, whose torch fits the card. It installs nothing, since a GPU node is often offline.
 gpu-check:
-	$(PYTHON) -c 'import torch; torch.cuda.init()'
+	$(PYTHON) -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "error: torch sees no GPU.")'
 	$(OVERSUBSCRIBE) $(PYTHON) -m pytest tests/gpu -m "" -k "not stand-in"
 	$(OVERSUBSCRIBE) PYTHONPATH="$(CURDIR):$$PYTHONPATH" $(PYTHON) docs/results/gpu.py
 
