@@ -22,7 +22,7 @@ from rl_modules.engine.plan import Collector, Plan, Stage
 from rl_modules.envs.inferred_arena import arena_of
 from rl_modules.learners.base import Learner
 from rl_modules.methods.outpace import walk
-from rl_modules.methods.outpace.aim import AIMReward, Potential, PotentialSettings
+from rl_modules.methods.outpace.aim import AIMReward, Potential, PotentialSettings, ShapedAIMReward
 from rl_modules.methods.outpace.curriculum import Curriculum, CurriculumSettings
 from rl_modules.methods.outpace.evidence import Evidence, KernelRatio
 from rl_modules.methods.outpace.goal_examples import read_goal_examples
@@ -57,8 +57,7 @@ class CurriculumAgent(Hooks):
                 MetaNML(context.inputs, self.arena, evidence, settings[MetaNMLSettings])
             )
         self.classifier = self.meta_nml or KernelRatio(evidence)
-        aims = self.config.curriculum_reward == "aim"
-        self.reward: Reward = AIMReward(self.potential) if aims else ThresholdReward(self.arena.radius)
+        self.reward = self._reward()
         agent = SAC(context.inputs, settings[NetworkSettings], settings[SACSettings], self.reward.bounds)
         self.agent = context.synchronised(agent)
         self.agent.adam_eps = self.potential.adam_eps = self.config.adam_eps
@@ -110,6 +109,13 @@ class CurriculumAgent(Hooks):
         )
         every = max(1, round(self.config.curriculum_every / settings[Collection].episodes_per_cycle))
         self.curriculum.advance(number, matches=stage == "first fit" or (stage == "online" and number % every == 0))
+
+    def _reward(self) -> Reward:
+        if self.config.curriculum_reward == "sparse":
+            return ThresholdReward(self.arena.radius)
+        if self.potential.settings.shaped_reward:
+            return ShapedAIMReward(self.potential, self.context.settings[SACSettings].gamma)
+        return AIMReward(self.potential)
 
     def _examples_and_final_goals(self) -> tuple[np.ndarray, np.ndarray]:
         arena, file = self.arena, self.config.goal_examples

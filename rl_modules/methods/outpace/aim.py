@@ -21,6 +21,7 @@ from rl_modules.settings import setting
 
 _CHANGE_PER_STEP, _MARGIN = 0.1, 0.1
 _GOAL_NOISE = 0.2  # of the arena's noise
+_ROWS_AT_ONCE = 512  # so that the hidden layers stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,9 @@ class PotentialSettings:
     step_cost: float = setting(0.0, "subtracted from the potential's reward, so that the last steps to a goal pay", 0)
     recent_size: int = setting(
         10_000, "steps in the buffer of recent episodes, which trains the potential, and in that of walks", 1
+    )
+    shaped_reward: bool = setting(
+        False, "reward each step's rise in the potential and not its level: the same aim, with less for critics to fit"
     )
 
 
@@ -73,15 +77,22 @@ class Potential(Learner):
 
     @torch.no_grad()
     def forward(self, achieved: np.ndarray | Tensor, goal: np.ndarray | Tensor) -> Tensor:
-        points = torch.broadcast_tensors(*(torch.as_tensor(part).to(self.centre) for part in (achieved, goal)))
-        at, aim = (part.flatten(0, -2) for part in points)
-        values = self.each(at, aim).mean(0)
+        at, aim = (torch.as_tensor(part).to(self.centre) for part in (achieved, goal))
+        values = self._mean(at, aim)
         if self.settings.anchored_potential:  # few paths go on past their goal, so f would keep rising there
-            values = (values - self.each(aim, aim).mean(0)).clamp(max=0)
-        return values.view(points[0].shape[:-1])
+            return (values - self._mean(aim, aim)).clamp(max=0)
+        return values
+
+    def _mean(self, achieved: Tensor, goal: Tensor) -> Tensor:
+        points = torch.broadcast_tensors(achieved, goal)
+        pieces = zip(*(part.reshape(-1, part.shape[-1]).split(_ROWS_AT_ONCE) for part in points), strict=True)
+        return torch.cat([self.each(at, aim).mean(0) for at, aim in pieces]).view(points[0].shape[:-1])
 
     def reward(self, achieved: np.ndarray | Tensor, goal: np.ndarray | Tensor) -> Tensor:
         return (self.forward(achieved, goal) - self.ceiling) / (2 * self.spread) - self.settings.step_cost
+
+    def reward_at_goal(self) -> Tensor:
+        return -self.ceiling / (2 * self.spread) - self.settings.step_cost
 
     def prepare(self, sample: Sample) -> Batch:
         rows, near_goal = sample.rows, sample.rows.goal + self._goal_noise * standard_normal(sample.noise)
@@ -112,3 +123,20 @@ class AIMReward:
 
     def __call__(self, rows: Transitions) -> Tensor:
         return self.potential.reward(rows.next_achieved, rows.goal)
+
+
+@dataclass(frozen=True)
+class ShapedAIMReward:
+    """The AIM reward after potential-based shaping (Ng, Harada and Russell 1999), which keeps the best policy.
+
+    A value then lacks the return of standing still, which is most of it and which no action changes.
+    """
+
+    potential: Potential
+    gamma: float
+    reads_fields = ("achieved", "next_achieved", "goal")
+    bounds = (-math.inf, math.inf)
+
+    def __call__(self, rows: Transitions) -> Tensor:
+        before, after = self.potential.reward(torch.stack([rows.achieved, rows.next_achieved]), rows.goal)
+        return (after - before) / (1 - self.gamma) + self.potential.reward_at_goal()
