@@ -109,7 +109,8 @@ FAST_BY_TASK: dict[str, Preset] = {
     | {"recent_size": 50_000, "potential_every": 2400, "classifier_every": 2400, "n_test_rollouts": 10},
     "FarPush-v0": _FAST_ARM | {"imitation": 3.0, "random_eps": 0.3, "near_goal": 0.09},
     "FarPickAndPlace-v0": _FAST_ARM | _GRASPING | {"moved_balanced": True},
-    **dict.fromkeys(("SawyerPush-v0", "SawyerPickAndPlace-v0"), _FAST_SAWYER),
+    "SawyerPush-v0": _FAST_SAWYER,
+    "SawyerPickAndPlace-v0": _FAST_SAWYER | {"shaped_reward": True},
 }
 _OF_THE_CURRICULUM = ("curriculum_every", "uncertainty_weight", "temporal_weight", "walk", "classifier")
 
