@@ -6,7 +6,7 @@ from typing import Any
 from mpi_utils.errors import BadInput
 from rl_modules.builders.method import Method, Preset
 from rl_modules.engine.optimizer import TargetSettings
-from rl_modules.envs.catalog import PROJECTED
+from rl_modules.envs.catalog import ACTION_BOUNDS, PROJECTED
 from rl_modules.methods import sac
 from rl_modules.methods.disk.agent import SkillAgent, SkillSettings
 from rl_modules.methods.disk.neighbours import NeighbourSettings
@@ -55,6 +55,7 @@ FAST: Preset = _BOTH | {
     "n_epochs": 4,
     "steps_per_skill": ("30000",),
     "n_test_rollouts": 5,
+    "consistency": "dividing",
 }
 _POINT: Preset = {
     "n_epochs": 5,
@@ -79,25 +80,29 @@ _BY_TASK: dict[str, Preset] = {
     "Swimmer-v5": {"first_penalty": 1000.0},
 }
 # The first skill is soon done: standing still is as steady as any motion.
-_FAST_ANT: Preset = {
-    "steps_per_skill": ("10000", "200000"),
+_FAST_LEGGED: Preset = {
+    "steps_per_skill": ("4000", "80000"),
     "update_per_step": 0.25,
     "batch_size": 128,
     "gamma": 0.98,
     "alpha": 0.03,
-    "action_l2": 1.0,
-    "consistency_weight": 0.5,  # at 2 the later skills stand still too
+    "action_l2": 0.1,
+    "consistency_weight": 0.5,
 }
 _FAST_BY_TASK: dict[str, Preset] = {
-    **dict.fromkeys(("Ant-v5", "AntBlocks-v0", "AntBrokenLeg-v0"), _FAST_ANT),
-    "Humanoid-v5": _FAST_ANT | {"episodes_per_cycle": 2, "warmup_episodes": 4, "buffer_size": 400_000},
+    # With its full torque the ant jumps for the diversity reward, and is on its back within 60 steps.
+    **dict.fromkeys(("Ant-v5", "AntBlocks-v0", "AntBrokenLeg-v0"), _FAST_LEGGED | {"action_limit": 0.3}),
+    **dict.fromkeys(("HalfCheetah-v5", "Hopper-v5"), _FAST_LEGGED | {"n_epochs": 6}),
+    "Humanoid-v5": _FAST_LEGGED
+    | {"steps_per_skill": ("10000", "200000"), "episodes_per_cycle": 2, "warmup_episodes": 4, "buffer_size": 400_000},
     # Pushing at the shut gate costs nothing, so old skills would pass through it by chance when it opens.
-    "GatedPoint-v0": {"action_l2": 0.05},
+    "GatedPoint-v0": {"action_l2": 0.05, "consistency": "subtracted"},
     "Swimmer-v5": {
         "action_repeat": 4,
         "update_per_step": 0.125,
         "batch_size": 128,
         "first_penalty": 250.0,
+        "consistency": "subtracted",
         "steps_per_skill": ("20000", "150000"),
     },
 }
@@ -132,10 +137,13 @@ def _preset(name: str, task: str, has_data: bool) -> Preset:
 
 
 def _implied(values: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    bounds = {ACTION_BOUNDS: [-limit, limit]} if (limit := values.get("action_limit")) else {}
     implied: dict[str, Any] = {
         "env_kwargs": {PROJECTED: True}
         | _TASK_ARGUMENTS.get(values["env"], {})
+        | bounds
         | (values.get("env_kwargs") or {})
+        | (bounds if "action_limit" in given else {})  # the flag beats the task's arguments, and those the preset
         | {name: values[name] for name in _OF_BLOCKS if values.get(name)},
         "steps_per_skill": () if "n_cycles" in given else tuple(values.get("steps_per_skill", ())),
     }
