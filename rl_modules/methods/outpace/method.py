@@ -105,7 +105,8 @@ FAST_BY_TASK: dict[str, Preset] = {
     "PointSpiralMaze-v0": {"gamma": 0.98, "recent_size": 20_000, "n_epochs": 49}
     | {"potential_every": 800, "classifier_every": 800},
     "AntMazeSmall-v0": _SLOW_TO_STEP
-    | {"gamma": 0.98, "polyak": 0.97, "update_per_step": 0.35, "noise_correlation": 0.5, "warmup_episodes": 14}
+    | {"shaped_reward": True, "action_repeat": 2, "batch_size": 256, "policy_polyak": 0.99, "n_cycles": 30}
+    | {"gamma": 0.98, "polyak": 0.97, "update_per_step": 0.25, "noise_correlation": 0.5, "warmup_episodes": 14}
     | {"recent_size": 50_000, "potential_every": 2400, "classifier_every": 2400, "n_test_rollouts": 10},
     "FarPush-v0": _FAST_ARM | {"imitation": 3.0, "random_eps": 0.3, "near_goal": 0.09},
     "FarPickAndPlace-v0": _FAST_ARM | _GRASPING | {"moved_balanced": True},
