@@ -5,12 +5,13 @@ import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import Field
+from itertools import zip_longest
 from types import NoneType, UnionType
 from typing import Any, NoReturn, Union, get_args, get_origin
 
 from mpi_utils.errors import BadInput, unknown_name
 from rl_modules.settings import description_of
-from rl_modules.settings.parsing import boolean, boolean_or, choice, flag, json_object, number
+from rl_modules.settings.parsing import boolean, boolean_or, choice, flag, is_boolean, json_object, number
 
 SWITCH: dict[str, Any] = {"type": boolean, "nargs": "?", "const": True, "metavar": "BOOL"}
 
@@ -24,6 +25,12 @@ class FlagParser(argparse.ArgumentParser):
     def parse(self, arguments: Sequence[str]) -> argparse.Namespace:
         arguments = [hyphenated(argument) for argument in arguments]
         self.require_known([argument.partition("=")[0] for argument in arguments if argument.startswith("--")])
+        if self._get_positional_actions():  # in `--json runs/push`, the path is no value of the switch
+            switches = {name for name, action in self._option_string_actions.items() if action.type is boolean}
+            arguments = [
+                f"{word}=true" if word in switches and not is_boolean(following) else word
+                for word, following in zip_longest(arguments, arguments[1:], fillvalue="")
+            ]
         return self.parse_args(arguments)
 
     def read(self, values: Mapping[str, Any], kind: str = "setting") -> dict[str, Any]:

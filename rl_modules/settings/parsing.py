@@ -15,8 +15,12 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def is_boolean(text: str) -> bool:
+    return text.lower() in _TRUE + _FALSE
+
+
 def boolean(text: str) -> bool:
-    if text.lower() not in _TRUE + _FALSE:
+    if not is_boolean(text):
         raise argparse.ArgumentTypeError(f"expected true or false, not '{text}'")
     return text.lower() in _TRUE
 

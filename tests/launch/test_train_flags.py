@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from launch import train
+from launch import evaluate, train
 from launch.cli.entry import HelpShown
 from launch.cli.train_flags import resolve
 from mpi_utils.errors import BadInput
@@ -143,3 +143,17 @@ def test_the_large_preset_is_fast_with_work_for_64_ranks():
     for method in ("gofar", "outpace"):
         with pytest.raises(BadInput, match="--preset large is for online runs"):
             resolve(["--method", method, "--preset", "large"])
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("--json runs/a", True),
+        ("runs/a --json", True),
+        ("--json --episodes 3 runs/a", True),
+        ("--json no runs/a", False),
+    ],
+)
+def test_a_switch_may_stand_before_a_path(line, expected):
+    flags = evaluate.parser().parse(line.split())
+    assert (flags.policy, flags.json) == ("runs/a", expected)
