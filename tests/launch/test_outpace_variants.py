@@ -18,6 +18,7 @@ VARIANTS = {
     "no walk": "--walk off",
     "sparse": "--curriculum-reward sparse",
     "bootstraps past success": "--done-on-success false",
+    "shaped": "--shaped-reward true",
     "unanchored": "--anchored-potential false",
 }
 

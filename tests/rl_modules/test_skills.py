@@ -151,3 +151,19 @@ def test_any_box_environment_is_its_own_projection_and_reports_its_own_return():
     assert (played.env_return % 1 != 0).all()
     assert Task("Swimmer-v5", PROJECTED).contract.sizes.goal == 2
     assert not play(task, idle(task.contract), 0, "test", range(2)).episodes.terminated.any()
+
+
+@pytest.mark.parametrize(
+    ("given", "limit"),
+    [
+        ({}, 0.3),
+        ({"env_kwargs": {"action_bounds": [-0.5, 0.5]}}, 0.5),
+        ({"action_limit": 0.6}, 0.6),
+        ({"preset": "reference"}, 1),
+    ],
+)
+def test_the_ants_torque_is_limited_by_the_fast_preset_unless_the_user_says_otherwise(given, limit):
+    contract = Task(
+        "AntBlocks-v0", resolve({"method": "disk", "env": "AntBlocks-v0", **given}).values()["env_kwargs"]
+    ).contract
+    np.testing.assert_allclose([-contract.action_low, contract.action_high], limit)

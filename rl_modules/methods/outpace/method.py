@@ -129,6 +129,14 @@ def check(settings: Settings, given: dict[str, Any]) -> None:
         refuse_any(given, ["classifier", *classifier_flags], "when neither the matching nor the walk reads uncertainty")
     if config.classifier != "meta-nml":
         refuse_any(given, classifier_flags, f"with --classifier {config.classifier}")
+    potential = settings[PotentialSettings]
+    if config.curriculum_reward == "sparse":
+        refuse_any(given, ["shaped_reward"], "with --curriculum-reward sparse")
+    elif potential.shaped_reward and not potential.anchored_potential:
+        raise BadInput(
+            "--shaped-reward needs a potential that is 0 at the goal. Give --anchored-potential true, or "
+            "--shaped-reward false."
+        )
     if not settings[Collection].warmup_episodes:
         raise BadInput("--method outpace needs --warmup-episodes of at least 1, to have visited some states.")
 
