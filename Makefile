@@ -55,5 +55,5 @@ $(VENV)/.installed: setup.py constraints.txt
 	touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed
-	$(call install_with,dev bench metaworld minari mp4 onnx panda tensorboard tune)
+	$(call install_with,dev bench metaworld minari mp4 ogbench onnx panda tensorboard tune)
 	touch $@

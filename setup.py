@@ -38,6 +38,7 @@ setup(
         "metaworld": ["metaworld==3.0.0"],  # later ones pin an older MuJoCo
         "minari": ["minari[hdf5]>=0.5.3,<0.6"],
         "mp4": ["imageio>=2.34", "imageio-ffmpeg>=0.5"],
+        "ogbench": ["ogbench>=1.2.2,<1.3", "dm_control>=1.0.44"],  # each dm_control asks for a MuJoCo of its own
         "onnx": ["onnx>=1.17", "onnxruntime>=1.20", "onnxscript>=0.5"],
         "panda": ["panda-gym>=3.0.7,<4"],
         "tune": ["optuna>=4.2"],

@@ -31,7 +31,7 @@ def parser() -> Parser:
     parser.add_argument(
         "--episodes",
         type=number(int, 1, 1_000_000),
-        help="episodes to play, in total over all ranks (default 100, or 10 of each skill)",
+        help="episodes to play, in total over all ranks (default 100, 10 of each skill, or 50 of each OGBench task)",
     )
     parser.add_argument(
         "--skill", type=number(int, 0), help="for a policy with skills, the one to score, from 0; by default all"
@@ -46,6 +46,7 @@ def parser() -> Parser:
     parser.add_argument("--video-format", choices=VIDEO_FORMATS, help="animated PNG (the default), or MP4")
     parser.add_argument("--video-episodes", type=number(int, 1, 20), help="episodes to record (default 2)")
     parser.add_switch("--cycling", "for a policy that works on one object at a time, false keeps it on the first")
+    parser.add_switch("--graph-search", "for a policy that was trained with it, false aims straight at the goal")
     parser.add_argument("--table", type=Path, metavar="FILE", help="write each episode's scores to this CSV file")
     parser.add_switch("--json", "print one JSON object")
     return parser
@@ -66,7 +67,13 @@ def main(world: "World", arguments: list[str]) -> None:
     films, has_skills = flags.video or flags.video_episodes or flags.video_format, policy.skills is not None
     if films and flags.cycling is False and policy.sub_goals:
         raise BadInput("a video always shows cycling. Leave out --cycling false or --video.")
-    episodes = flags.episodes or (scoring.EPISODES_PER_SKILL if has_skills else scoring.EPISODES)
+    if flags.graph_search and not policy.waypoints:
+        raise BadInput(f"{flags.policy} has no graph search. Train with --graph-search true.")
+    if flags.graph_search is False and policy.waypoints:
+        if films:
+            raise BadInput("a video always shows graph search. Leave out --graph-search false or --video.")
+        policy.waypoints = None
+    episodes = flags.episodes or (scoring.EPISODES_PER_SKILL if has_skills else scoring.usual_episodes(task))
     steps = (flags.env_kwargs or {}).get("max_episode_steps")
     scores = scoring.score(
         policy, flags.policy, task, world, episodes, flags.seed, flags.skill, flags.cycling, steps, flags.table

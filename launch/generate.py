@@ -1,5 +1,6 @@
 """Write a dataset of random, scripted or trained-policy episodes. The same command continues an interrupted job."""
 
+from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -7,7 +8,7 @@ from launch.cli import entry
 from launch.cli.flags import METHOD_HELP, Parser, import_method
 from mpi_utils.errors import BadInput, unknown_name
 from mpi_utils.pause import Pause
-from rl_modules.settings.parsing import json_object, number
+from rl_modules.settings.parsing import flag, json_object, number
 
 if TYPE_CHECKING:
     from mpi_utils.world import World
@@ -20,11 +21,17 @@ def parser() -> Parser:
     parser.add_argument("--env", help="the task; for a trained policy, by default its own")
     parser.add_argument("--method", metavar="MODULE:NAME", help=METHOD_HELP)
     parser.add_argument("--env-kwargs", type=json_object, metavar="JSON", help="arguments of gymnasium.make")
-    parser.add_argument("--policy", required=True, help="random, scripted, or a run directory or policy.pt")
     parser.add_argument(
-        "--episodes", required=True, type=number(int, 1, 1_000_000), help="episodes to write, in total over all ranks"
+        "--policy",
+        help="random, scripted, or a run directory or policy.pt. Required, except that an OGBench dataset is by "
+        "default scripted, by its published procedure",
     )
-    parser.add_argument("--out", type=Path, help="by default offline_data/{random,expert}/<env>")
+    parser.add_argument(
+        "--episodes",
+        type=number(int, 1, 1_000_000),
+        help="episodes to write, in total over all ranks. Required, except that an OGBench dataset has its own size",
+    )
+    parser.add_argument("--out", type=Path, help="by default offline_data/{random,expert,ogbench}/<env>")
     parser.add_argument("--seed", type=number(int, 0, 2**32 - 1), default=0)
     parser.add_argument(
         "--action-noise",
@@ -75,8 +82,14 @@ def main(world: "World", arguments: list[str]) -> None:
     from rl_modules.data.summary import summary_line
     from rl_modules.envs.catalog import with_noise
     from rl_modules.envs.task import Task
+    from rl_modules.envs.tasks.ogbench.datasets import DATASETS
     from rl_modules.run.console import Console
 
+    if flags.env in DATASETS and flags.policy in (None, "scripted"):
+        _regenerate_ogbench(world, flags)
+        return
+    if missing := [flag(name) for name in ("policy", "episodes") if getattr(flags, name) is None]:
+        raise BadInput(f"the following arguments are required: {', '.join(missing)}.")
     origin: dict[str, Any] = {"policy": flags.policy, "seed": flags.seed, "action_noise": flags.action_noise}
     origin |= {"random_eps": flags.random_eps} if flags.random_eps else {}
     skills = {}
@@ -107,6 +120,27 @@ def main(world: "World", arguments: list[str]) -> None:
     console, pause = Console(world.is_root), Pause(world, flags.max_minutes)
     generator = Generator(task, world, console, pause, ends_as_goals=bool(skills), records_executed=executed)
     generator.generate(behaviour, origin, flags.episodes, out)
+    if world.is_root:
+        dataset = formats.read(out)
+        console.say(summary_line(dataset, dataset.episodes, task))
+
+
+def _regenerate_ogbench(world: "World", flags: Namespace) -> None:
+    from offline_data import formats
+    from rl_modules.data import ogbench
+    from rl_modules.data.generation import Generator
+    from rl_modules.data.summary import summary_line
+    from rl_modules.envs.task import Task
+    from rl_modules.run.console import Console
+
+    defaults = vars(parser().parse([]))
+    for name in sorted(defaults.keys() - {"env", "policy", "episodes", "out", "seed", "max_minutes"}):
+        if getattr(flags, name) != defaults[name]:
+            raise BadInput(f"{flag(name)} has no meaning for {flags.env}, which is made by its published procedure.")
+    task, console = Task(flags.env), Console(world.is_root)
+    assert task.ogbench is not None
+    out = (flags.out or ogbench.default_folder(Path("offline_data"), task.ogbench)).expanduser()
+    ogbench.generate(Generator(task, world, console, Pause(world, flags.max_minutes)), out, flags.episodes, flags.seed)
     if world.is_root:
         dataset = formats.read(out)
         console.say(summary_line(dataset, dataset.episodes, task))

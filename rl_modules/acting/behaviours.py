@@ -1,6 +1,7 @@
 """Ways to choose actions during a rollout."""
 
 from collections.abc import Callable, Sequence
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,14 +14,20 @@ Controller = Callable[..., np.ndarray]
 
 
 def greedy(controller: Controller) -> Behaviour:
-    return led_through(controller, lambda observation, rngs: controller(observation))
+    act = _without_search(controller)
+    return led_through(controller, lambda observation, rngs: act(observation))
+
+
+def _without_search(controller: Controller) -> Controller:
+    """A policy's own search tells episodes apart by their rows, and in a rollout those shift as episodes end."""
+    return cast(Any, controller).without_search if getattr(controller, "waypoints", None) else controller
 
 
 def led_through(controller: Controller, behaviour: Behaviour) -> Behaviour:
-    """Where the controller serves one entity at a time, the behaviour is shown each of the goal's in turn."""
-    if not (sub_goals := getattr(controller, "sub_goals", None)):
+    """Where the controller has sub-goals or waypoints, the behaviour is shown each of those in turn."""
+    if not (guide := getattr(controller, "sub_goals", None) or getattr(controller, "waypoints", None)):
         return behaviour
-    cycle = sub_goals.cycling()
+    cycle = guide.cycling()
     return lambda observation, rngs: behaviour(observation | {"desired_goal": cycle(observation, rngs)}, rngs)
 
 
@@ -37,6 +44,7 @@ def uniform(contract: TaskSpec) -> Behaviour:
 
 def aiming_near(controller: Controller, distance: float) -> Controller:
     """Shows the controller a goal on the way to the real one. Hindsight teaches near goals long before far ones."""
+    controller = _without_search(controller)
 
     def act(observation: Observation, *noise: np.ndarray) -> np.ndarray:
         achieved = observation["achieved_goal"]
@@ -63,7 +71,7 @@ def exploring(
     `fade` gives the present factor of both `noise` and `random_share`.
     The noise is raised to `power`, keeping its sign: above 1, most of an action stays precise and a little goes far.
     """
-    low, high = contract.action_low, contract.action_high
+    controller, low, high = _without_search(controller), contract.action_low, contract.action_high
     deviation, at_random = noise * (high - low) / 2, uniform(contract)
     latest: dict[np.random.Generator, np.ndarray] = {}  # each running episode's noise
 

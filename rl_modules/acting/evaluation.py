@@ -51,8 +51,9 @@ def scores_by_episode(
     on_steps: OnSteps | None = None,
 ) -> dict[str, np.ndarray]:
     def own_scores(indices: range) -> dict[str, np.ndarray]:
-        played = evaluation_episodes(task, behaviour, group.share(indices), seed, on_steps)
-        return episode_scores(played, task) | {"episode_length": played.env_steps}
+        played = evaluation_episodes(task, behaviour, own := group.share(indices), seed, on_steps)
+        which = {"task": 1 + np.array(own, int) % task.fixed_tasks} if task.fixed_tasks > 1 else {}
+        return episode_scores(played, task) | {"episode_length": played.env_steps} | which
 
     # More ranks play more blocks at once, and those after the one that ends the evaluation are dropped.
     at_once, parts = episodes if aim is None else _BLOCK * -(-group.size // _BLOCK), []
@@ -66,7 +67,11 @@ def scores_by_episode(
 
 
 def means_of(scores: dict[str, np.ndarray]) -> dict[str, float]:
-    return {f"Test/{name}": float(values.mean()) for name, values in scores.items()}
+    """Where episodes take turns at a benchmark's fixed tasks, also the success rate on each."""
+    means = {f"Test/{name}": float(values.mean()) for name, values in scores.items() if name != "task"}
+    for task in np.unique(scores.get("task", ())):
+        means[f"Test/task{task}_success"] = float(scores["success_rate"][scores["task"] == task].mean())
+    return means
 
 
 def episode_scores(played: Rollouts, task: Task | None = None) -> dict[str, np.ndarray]:

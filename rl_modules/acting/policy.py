@@ -14,6 +14,7 @@ from torch import nn
 
 from her_modules.episodes import OBSERVATION_KEYS, Sizes
 from mpi_utils.errors import BadInput
+from rl_modules.acting.graph_search import Waypoints
 from rl_modules.acting.policy_parts import KINDS, GoalGuide, PolicyPart, SkillSet
 from rl_modules.envs.entities import Entities
 from rl_modules.envs.flat_layout import flattened
@@ -48,13 +49,19 @@ class Policy(nn.Module):
         self.encoder = encoder  # of a policy that was trained from pixels
         self.sub_goals: GoalGuide | None = None  # of one that works on a part of its goal at a time
         self.skills: SkillSet | None = None  # of one without goals; `inputs` and `actor` are then its latest skill's
+        self.waypoints: Waypoints | None = None  # of one that plans its way by graph search
 
-    @torch.inference_mode()
     def forward(self, observation: Mapping[str, ArrayLike] | ArrayLike, noise: np.ndarray | None = None) -> np.ndarray:
         """A stochastic policy given standard normal `noise` [..., action] samples its action."""
-        inputs, actor = self._on_the_cpu or (self.inputs, self.actor)
-        sizes, device = inputs.sizes, inputs.action_low.device
-        layout = self.origin.get("flat_layout")
+        seen = self._checked(observation)
+        return self._act(seen | {"desired_goal": self.waypoints.next_goal(seen)} if self.waypoints else seen, noise)
+
+    def without_search(self, observation: Mapping[str, ArrayLike], noise: np.ndarray | None = None) -> np.ndarray:
+        """The action towards the goal itself, even if the policy has graph search."""
+        return self._act(self._checked(observation), noise)
+
+    def _checked(self, observation: Mapping[str, ArrayLike] | ArrayLike) -> dict[str, np.ndarray]:
+        sizes, layout, columns = self.inputs.sizes, self.origin.get("flat_layout"), self.origin.get("achieved_columns")
         if layout and isinstance(observation, Mapping) and not self._is_flat(observation):
             observation = flattened(layout, observation)
         # A skill reads no goal, so it takes a bare observation too.
@@ -63,15 +70,24 @@ class Policy(nn.Module):
             observation = {"observation": obs} | dict.fromkeys(("achieved_goal", "desired_goal"), np.zeros(sizes.goal))
         if not isinstance(observation, Mapping):
             raise BadInput("this policy reads a dict of 'observation', 'achieved_goal' and 'desired_goal'.")
-        parts = []
+        parts: dict[str, np.ndarray] = {}
         for key, width in (("observation", sizes.obs), ("achieved_goal", sizes.goal), ("desired_goal", sizes.goal)):
+            if key == "achieved_goal" and key not in observation and columns:
+                parts[key] = parts["observation"][..., columns]
+                continue
             if key not in observation:
                 raise BadInput(f"the observation has no '{key}'.")
             part = np.array(observation[key], np.float32)
             if part.shape[-1:] != (width,) and not self._fits_other_count(observation):
                 raise BadInput(f"'{key}' has shape {part.shape}, but this policy reads {width} values.")
-            parts.append(torch.from_numpy(part).to(device))
-        outputs = actor(inputs(*parts))
+            parts[key] = part
+        return parts
+
+    @torch.inference_mode()
+    def _act(self, observation: dict[str, np.ndarray], noise: np.ndarray | None) -> np.ndarray:
+        inputs, actor = self._on_the_cpu or (self.inputs, self.actor)
+        sizes, device = inputs.sizes, inputs.action_low.device
+        outputs = actor(inputs(*(torch.from_numpy(part).to(device) for part in observation.values())))
         if noise is not None and outputs.shape[-1] > sizes.action:
             mean, log_deviation = mean_and_log_deviation(outputs)
             outputs = mean.addcmul(log_deviation.exp(), mean.new_tensor(noise))

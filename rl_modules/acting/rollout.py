@@ -80,7 +80,7 @@ def play(
     """
     most = task.most_copies or (_MOST_IN_A_BATCH if task.steps_in_batches else MAX_ENVS)
     groups = [indices[at : at + most] for at in range(0, len(indices), most)] or [indices]
-    streams = ([stream(seed, purpose, index) for index in group] for group in groups)
+    streams = ({index: stream(seed, purpose, index) for index in group} for group in groups)
     played = Rollouts.join(
         [
             _Together(task, rngs, proposer, stock, records_executed).play(behaviour, most_steps, on_steps)
@@ -100,12 +100,15 @@ class _Together:
     def __init__(
         self,
         task: Task,
-        rngs: list[np.random.Generator],
+        rngs: dict[int, np.random.Generator],  # by the episodes' numbers
         proposer: Proposer | None,
         stock: bool,
         records_executed: bool,
     ) -> None:
-        self.task, self.rngs, self.proposer, self.batch = task, rngs, proposer, task.batch(len(rngs), stock)
+        self.task, self.proposer, self.batch = task, proposer, task.batch(len(rngs), stock)
+        self.rngs, kinds = list(rngs.values()), task.fixed_tasks
+        # The remainder of a seed chooses among a benchmark's fixed tasks.
+        self.seeds = [int(rng.integers(2**63)) // kinds * kinds + number % kinds for number, rng in rngs.items()]
         contract, count, self.records_executed = task.contract, len(rngs), records_executed
         widths = {name: contract.sizes.of(name) for name in COLUMNS} | {"info": contract.info.width}
         widths["outcome"] = len(OUTCOME) if task.is_foreign else 0
@@ -117,7 +120,7 @@ class _Together:
     def play(self, behaviour: Behaviour, most_steps: int | None, on_steps: OnSteps | None) -> Rollouts:
         columns, horizon = self.columns, self.task.contract.horizon
         with TaskClock.running():
-            first = self.batch.reset([int(rng.integers(2**63)) for rng in self.rngs])
+            first = self.batch.reset(self.seeds)
         for episode, observation in enumerate(first):
             self._record(episode, 0, observation)
         running = list(range(len(self.rngs)))

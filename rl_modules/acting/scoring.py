@@ -14,6 +14,7 @@ from rl_modules.acting.policy import Policy
 from rl_modules.acting.saved_policy import chosen_skills
 from rl_modules.acting.skill_scores import scored_episodes, skill_scores
 from rl_modules.envs.task import Task
+from rl_modules.envs.tasks.ogbench.datasets import TEST_EPISODES
 from rl_modules.run.csv_text import as_csv
 
 if TYPE_CHECKING:
@@ -21,6 +22,10 @@ if TYPE_CHECKING:
 
 EPISODES, EPISODES_PER_SKILL = 100, 10
 _MOST_PER_SKILL = 1000
+
+
+def usual_episodes(task: Task) -> int:
+    return TEST_EPISODES if task.ogbench else EPISODES
 
 
 def score(
@@ -57,7 +62,7 @@ def score(
     if cycling is False and policy.sub_goals:
         policy = copy.copy(policy)
         policy.sub_goals = policy.sub_goals and policy.sub_goals.held_for(task.time_limit)
-    scores = scores_by_episode(task, greedy(policy), world, episodes or EPISODES, seed)
+    scores = scores_by_episode(task, greedy(policy), world, episodes or usual_episodes(task), seed)
     _tabulate(world, table, {name.removesuffix("_rate"): values for name, values in scores.items()})
     return means_of(scores)
 

@@ -50,6 +50,7 @@ from rl_modules.rewards.task import TaskReward, WithOutcomes
 from rl_modules.run.console import Console
 from rl_modules.settings.groups import (
     Averaging,
+    Blocks,
     Budget,
     Collection,
     Experiment,
@@ -114,6 +115,7 @@ class RunContext:
         self.learner_ranks = world.learner_ranks(
             settings[Layout].learners, settings[Budget].batch_size, gpus, self.overlaps
         )
+        self.block_rows = self._block_rows()
         self.learners = world.subgroup(self.learner_ranks)
         if self.learners:
             make_current(self.device)
@@ -140,6 +142,7 @@ class RunContext:
             self._search = SymmetrySearch(self.task, self.learners, self.seed, bool(self._symmetry), self.console.say)
         self.data_lines: dict[str, str] = {}  # for the banner
         self.data_checksum = 0
+        self.validation: list[ReplaySource] = []  # the data that is held out, if there is any
         self.learning_state: dict[str, torch.Tensor] = {}
         self._prioritised_pools = 0
         self._optimisers: dict[Learner, FlatOptimizer | None] = {}
@@ -151,6 +154,20 @@ class RunContext:
         """What became of the settings that apply only where the task and the other settings allow it."""
         symmetry = bool(self._symmetry or self._has_search) and self.settings[Relabelling].symmetry
         return {"achieved_input": "achieved" in self.inputs.widths, "overlap": self.overlaps, "symmetry": symmetry}
+
+    def _block_rows(self) -> int:
+        """The rows of a block. It leaves no more learners than there are blocks."""
+        batch = self.settings[Budget].batch_size
+        rows, learners = min(self.settings.or_default(Blocks).block_rows, batch), len(self.learner_ranks)
+        if batch % rows:
+            raise BadInput(f"--batch-size {batch} must be a multiple of --block-rows {rows}.")
+        if learners > batch // rows and self.settings[Layout].learners != "auto":
+            raise BadInput(
+                f"{learners} learners cannot share {batch // rows} block(s) of {rows} rows. Lower --learners or "
+                "--block-rows."
+            )
+        self.learner_ranks = self.learner_ranks[: batch // rows]
+        return rows
 
     def _first_symmetry(self) -> tuple[Symmetry, bool]:
         """The symmetry to start with, and whether the run's own steps will decide on it from then on."""
@@ -252,6 +269,7 @@ class RunContext:
         terms = np.array([part.episodes.checksum(self.world.rank, self.world.size) for part in parts])
         self.world.sum_(terms)
         self.data_checksum = zlib.crc32(repr((terms.tolist(), [round(part.share, 9) for part in parts])).encode())
+        self.validation = [ReplaySource(part.get_episodes, part.share) for each in parts if (part := each.validation)]
         return [self.prioritised(ReplaySource(part.get_episodes, part.share, part.priority)) for part in parts]
 
     def replay(
@@ -357,7 +375,10 @@ class RunContext:
             return PlannedJob(name, self.agent_job(optimiser, sampler, reward))
         sizes = (budget.batch_size, updates_per_cycle or budget.n_batches)
         targets = self.settings.or_default(TargetSettings)
-        return PlannedJob(name, Job(name, optimiser, sampler, reward, self.task, self.seed, *sizes, targets))
+        return PlannedJob(
+            name,
+            Job(name, optimiser, sampler, reward, self.task, self.seed, *sizes, targets, block_rows=self.block_rows),
+        )
 
     def stage(
         self, name: str, jobs: Sequence[PlannedJob], collector: Collector | None = None, cycles: int | None = None
@@ -385,6 +406,7 @@ class RunContext:
             critic_warmup=options.critic_warmup,
             halve_lr_every=options.halve_lr_every,
             paced=True,
+            block_rows=self.block_rows,
         )  # fmt: skip
 
     def plan(self, policy: Policy, stages: Sequence[Stage], hooks: Hooks | None = None) -> Plan:

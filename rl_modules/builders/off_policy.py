@@ -11,7 +11,7 @@ from rl_modules.builders.method import Check, Method, Preset, PresetFunction
 from rl_modules.builders.replay_agent import VALUE_GROUPS, ReplayAgent
 from rl_modules.engine.plan import Plan
 from rl_modules.learners.base import Learner
-from rl_modules.settings.groups import OffPolicy
+from rl_modules.settings.groups import GraphSearch, OffPolicy
 from rl_modules.settings.measurements import Measurements
 from rl_modules.settings.user_modules import reference_to
 
@@ -208,7 +208,7 @@ def off_policy_method(
 
     presets = presets or Presets()
     return Method(
-        (group, OffPolicy, *VALUE_GROUPS),
+        (group, OffPolicy, *VALUE_GROUPS, GraphSearch),
         presets,
         build,
         explores=True,

@@ -10,7 +10,7 @@ from rl_modules.builders.replay_agent import VALUE_GROUPS, ReplayAgent
 from rl_modules.engine.plan import Plan
 from rl_modules.learners.base import Learner
 from rl_modules.rewards.base import Reward
-from rl_modules.settings.groups import MultiStep
+from rl_modules.settings.groups import GraphSearch, MultiStep
 from rl_modules.settings.measurements import Measurements
 from rl_modules.settings.user_modules import reference_to
 
@@ -108,7 +108,7 @@ def offline_method(
         replaceable = {key: value for key, value in presets(*arguments).items() if key in (for_objects or {})}
         return _SHARED(*arguments) | replaceable
 
-    groups = (group, *(VALUE_GROUPS if learns_values else ()), *((MultiStep,) if multi_step else ()))
+    groups = (group, *((*VALUE_GROUPS, GraphSearch) if learns_values else ()), *((MultiStep,) if multi_step else ()))
     return Method(
         groups,
         presets,

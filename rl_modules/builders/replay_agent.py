@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from her_modules import old_names
@@ -12,6 +13,8 @@ from rl_modules.acting.policy_file import load_policy
 from rl_modules.acting.warm_start import adopt_policy
 from rl_modules.builders.context import RunContext, scaled
 from rl_modules.builders.earlier_critics import adopt_critics, read_learner
+from rl_modules.builders.graph_search import distance_of, waypoints
+from rl_modules.builders.validation import with_validation
 from rl_modules.engine.hooks import Hooks
 from rl_modules.engine.job import Job
 from rl_modules.engine.optimizer import FlatOptimizer, TargetSettings
@@ -22,7 +25,17 @@ from rl_modules.rewards.base import Reward
 from rl_modules.rewards.discriminator import Discriminator, DiscriminatorReward, DiscriminatorSettings
 from rl_modules.rewards.distance import SquaredDistanceReward, ThresholdReward
 from rl_modules.rewards.task import Lasting, Scaled, Shifted, TaskReward
-from rl_modules.settings.groups import Budget, Collection, Data, FineTuning, OffPolicy, Relabelling, Rewarding
+from rl_modules.run.maze_pictures import draw_maze
+from rl_modules.settings.groups import (
+    Budget,
+    Collection,
+    Data,
+    FineTuning,
+    GraphSearch,
+    OffPolicy,
+    Relabelling,
+    Rewarding,
+)
 
 # The settings of an agent that reads a reward and keeps targets.
 VALUE_GROUPS = (Rewarding, DiscriminatorSettings, TargetSettings)
@@ -59,7 +72,13 @@ class ReplayAgent(Hooks):
             stages = [self._stage("offline", tuning.pretrain_epochs, data), *self._online(data, tuning.offline_share)]
         else:
             stages = self._online([], 0)
-        return context.plan(self.policy, stages, self)
+        distance = distance_of(context, self.agent, self.reward)
+        if settings.or_default(GraphSearch).graph_search:
+            self.policy.waypoints = waypoints(context, distance, data)
+        plan = context.plan(self.policy, stages, self)
+        if context.task.maze_walls is not None and not plan.draw:
+            plan = replace(plan, draw=partial(draw_maze, context.task, self.policy, distance))
+        return with_validation(plan, context)
 
     def on_start(self) -> None:
         if self.options.init_policy:

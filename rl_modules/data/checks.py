@@ -49,16 +49,16 @@ def check_values(dataset: Dataset, task: Task | None, which: range) -> int:
 def fitted(dataset: Dataset, task: Task) -> Dataset:
     """The dataset with goals of the task's kind, and with notes on how its origin differs."""
     episodes, record, contract = dataset.episodes, dataset.record, task.contract
-    if not dataset.has_goals and contract.goal_columns and episodes.sizes.obs == contract.sizes.obs:
-        achieved = np.ascontiguousarray(episodes.obs[:, contract.goal_columns])
-        episodes = replace(
-            episodes, achieved=achieved, goal=np.ascontiguousarray(episodes.goal[:, contract.goal_columns])
-        )
+    columns = task.achieved_columns or contract.goal_columns
+    has_whole_goals = not dataset.has_goals or (task.achieved_columns and episodes.sizes.goal > contract.sizes.goal)
+    if has_whole_goals and columns and episodes.sizes.obs == episodes.sizes.goal == contract.sizes.obs:
+        achieved, goal = (np.ascontiguousarray(rows[:, columns]) for rows in (episodes.obs, episodes.goal))
+        episodes = replace(episodes, achieved=achieved, goal=goal)
     if episodes.sizes != contract.sizes:
         raise BadInput(f"{dataset.path}, from episode 0 on, has {episodes.sizes}, but {task.id} has {contract.sizes}.")
     notes = list(dataset.notes)
     made_on = (record.get("env", task.id), record.get("env_kwargs", task.kwargs))
-    if made_on != (task.id, task.kwargs):
+    if made_on not in ((task.id, task.kwargs), (task.ogbench and task.ogbench.name, task.kwargs)):
         notes.append(f"{dataset.path} was made on {made_on[0]} {made_on[1]}, not on {task.id} {task.kwargs}")
     spec = task.envs(1)[0].spec
     here = json.loads(json.dumps(spec.kwargs if spec else {}, default=str)) | {"render_mode": None}

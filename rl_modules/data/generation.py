@@ -1,6 +1,7 @@
 """Rolls out a dataset, shared over ranks."""
 
 import hashlib
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,6 +9,8 @@ from functools import partial
 from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from her_modules.episodes import Episodes
 from mpi_utils.atomic import Taken, writing
@@ -17,7 +20,7 @@ from offline_data.parts import Parts
 from rl_modules.acting import behaviours
 from rl_modules.acting.evaluation import episode_scores
 from rl_modules.acting.policy import Policy
-from rl_modules.acting.rollout import Behaviour, Rollouts, play
+from rl_modules.acting.rollout import Behaviour, play
 from rl_modules.envs import catalog
 from rl_modules.envs.task import Task
 from rl_modules.envs.tasks.scripted import EXPERTS
@@ -31,6 +34,8 @@ if TYPE_CHECKING:
 # Ranks take whole blocks, so an episode is batched with the same others, and rounded alike, at any rank count.
 _BLOCK = 50
 _SECONDS_BETWEEN_LINES = 15
+# Some episodes that fill their rows without gaps, and their scores [episodes] by name.
+Block = tuple[Episodes, dict[str, np.ndarray]]
 
 
 def default_folder(data_dir: Path, kind: str, task: Task, records_executed: bool = False) -> Path:
@@ -76,10 +81,27 @@ class Generator:
 
     def generate(self, behaviour: Behaviour, origin: dict[str, Any], episodes: int, out: Path) -> None:
         """`origin` names the policy, its action noise and the seed. Continues where an interrupted call stopped."""
+        # Expert and random data of one seed get different starts and goals.
+        purpose = "dataset" if origin["policy"] == "random" else "expert dataset"
+
+        def play_block(numbers: range) -> Block:
+            played = play(
+                self.task, behaviour, origin["seed"], purpose, numbers, records_executed=self.records_executed
+            )
+            kept = _labelled_by_their_ends(played.episodes) if self.ends_as_goals else played.episodes
+            return kept, episode_scores(played, self.task)
+
+        self.write(
+            play_block, origin | ({"recorded_actions": "executed"} if self.records_executed else {}), episodes, out
+        )
+
+    def write(
+        self, play_block: Callable[[range], Block], origin: dict[str, Any], episodes: int, out: Path, size: int = _BLOCK
+    ) -> None:
+        """The same for episodes from any source. `play_block` makes those of the given numbers, `size` at a time."""
         task, world, console = self.task, self.world, self.console
-        origin = origin | ({"recorded_actions": "executed"} if self.records_executed else {})
         parts = Parts(out, {"env": task.id, "env_kwargs": task.kwargs, **origin, "versions": versions()}, episodes)
-        blocks = [range(first, min(first + _BLOCK, episodes)) for first in range(0, episodes, _BLOCK)]
+        blocks = [range(first, min(first + size, episodes)) for first in range(0, episodes, size)]
         missing = world.on_root(lambda: parts.claim(len(blocks)))
         if missing is None:
             console.say(f"{out} is already complete")
@@ -88,22 +110,21 @@ class Generator:
         resumed = f", continuing from {done:,}" if done else ""
         console.say(f"generating {episodes:,} {task.name} episodes by policy {origin['policy']} in {out}{resumed}")
         console.start_bar(episodes, "episode", done)
-        # Expert and random data of one seed get different starts and goals.
-        purpose, last_line = "dataset" if origin["policy"] == "random" else "expert dataset", time.perf_counter()
+        began = last_line = time.perf_counter()
         world.waiting.phase = "generate"
         self.pause.start_timing()
-        play_block = partial(play, task, behaviour, origin["seed"], purpose, records_executed=self.records_executed)
         for at in range(0, len(missing), world.size):
             turn = missing[at : at + world.size]
             own = [play_block(blocks[block]) for block in turn[world.rank :][:1]]
             played = dict(zip(turn, chain(*world.gather_all(own)), strict=True))
-            world.on_root(partial(self._save, parts, played))
+            world.on_root(partial(_save, parts, played))
             added = sum(len(blocks[block]) for block in turn)
             console.advance(added)
             done += added
             if time.perf_counter() - last_line > _SECONDS_BETWEEN_LINES and not is_terminal():
-                console.say(f"{done:,} of {episodes:,} episodes")
-                last_line = time.perf_counter()
+                last_line, blocks_made = time.perf_counter(), at + len(turn)
+                minutes = (last_line - began) / 60 * (len(missing) - blocks_made) / blocks_made
+                console.say(f"{done:,} of {episodes:,} episodes, about {math.ceil(minutes)} min to go")
             if done < episodes and (cause := self.pause.cause()):
                 console.end_bar()
                 raise Paused(f"by {cause} at {done:,} of {episodes:,} episodes. The same command continues.")
@@ -126,11 +147,11 @@ class Generator:
             if cause := self.pause.cause():
                 raise Paused(f"by {cause} while waiting for {out}. The same command continues.")
 
-    def _save(self, parts: Parts, played: dict[int, Rollouts]) -> None:
-        with writing(parts.folder):
-            for block, outcome in played.items():
-                episodes = _labelled_by_their_ends(outcome.episodes) if self.ends_as_goals else outcome.episodes
-                parts.save(block, episodes, episode_scores(outcome, self.task))
+
+def _save(parts: Parts, played: dict[int, Block]) -> None:
+    with writing(parts.folder):
+        for number, block in played.items():
+            parts.save(number, *block)
 
 
 def _labelled_by_their_ends(episodes: Episodes) -> Episodes:

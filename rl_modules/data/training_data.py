@@ -15,6 +15,7 @@ from offline_data import mixing, native
 from offline_data.dataset import Dataset
 from rl_modules.acting.behaviours import exploring, led_through
 from rl_modules.acting.policy_file import load_policy
+from rl_modules.data import ogbench
 from rl_modules.data.checks import open_for
 from rl_modules.data.generation import Generator, built_in_behaviour, default_folder, name_by_weights
 from rl_modules.data.summary import summary_line
@@ -41,6 +42,7 @@ class Part:
     share: float  # of a batch
     description: str
     priority: MovementPriority = MovementPriority()
+    validation: "Part | None" = None  # held out, to log losses on
 
     def get_episodes(self) -> Episodes:
         return self.episodes
@@ -59,6 +61,10 @@ def load_training_data(
         paths, shares = _paths_and_shares(data.dataset)
         datasets = [open_for(task, path, world) for path in paths]
         used = [dataset.episodes for dataset in datasets]
+    elif task.ogbench:
+        path = ogbench.found_or_made(Path(data.data_dir).expanduser(), Generator(task, world, console, pause))
+        datasets = [open_for(task, path, world)]
+        used = [datasets[0].episodes]
     else:
         generator = Generator(task, world, console, pause, records_executed=data.recorded_actions == "executed")
         datasets, used = _default_mixture(data, settings[Experiment].seed, generator, train_expert)
@@ -76,8 +82,14 @@ def load_training_data(
     for dataset, episodes, weight in zip(datasets, used, weights, strict=True):
         share = weight / sum(weights)
         description = f"{summary_line(dataset, episodes, task)}; {share:.0%} of a batch" if world.is_root else ""
-        parts.append(Part(episodes, share, description, priority))
+        parts.append(Part(episodes, share, description, priority, _validation(dataset, share, task, world)))
     return parts
+
+
+def _validation(dataset: Dataset, share: float, task: Task, world: "World") -> Part | None:
+    path = ogbench.validation_path(dataset.path)
+    is_there = task.ogbench and world.on_root(path.exists)
+    return Part(open_for(task, path, world).episodes, share, "") if is_there else None
 
 
 def _paths_and_shares(items: tuple[str, ...]) -> tuple[list[Path], list[float] | None]:

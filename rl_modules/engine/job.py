@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -47,9 +48,11 @@ class Job:
     halve_lr_every: int = 0  # updates; 0 is never
     paced: bool = False  # runs the updates that its stage finds due, where that follows the steps collected
     every: int = 1  # cycles from one round of updates to the next
+    block_rows: int = 1  # a learner's slice is a whole number of these
 
     def __post_init__(self) -> None:
-        self._rows = self.update.learners.share(range(self.batch_size))
+        blocks = self.update.learners.share(range(self.batch_size // self.block_rows))
+        self._rows = range(blocks.start * self.block_rows, blocks.stop * self.block_rows)
         self._weight = self.update.gradient.new_tensor(len(self._rows) / self.batch_size)
         self._ends = self.endings or Endings.of(self.task)
         self.step = UpdateStep(self.update, self._weight, self.targets)
@@ -99,6 +102,16 @@ class Job:
         """This learner rank's slice of each update's batch."""
         parts = (self.name, self.update.learner, self.sampler, self.reward, self._ends, self.n_step, self.seed)
         return BatchSource(*parts, self.batch_size, self._rows, self._weight.device).batches(updates, note)
+
+    @torch.no_grad()
+    def losses_on(self, sampler: Sampler, batches: int) -> dict[str, float]:
+        """The mean metrics of whole batches from another sampler, the same ones at every call. It trains nothing."""
+        learner, rows = self.update.learner, range(self.batch_size)
+        parts = ("validation", learner, sampler, self.reward, self._ends, self.n_step, self.seed, self.batch_size)
+        each = [
+            learner.loss(batch)[1] for batch in BatchSource(*parts, rows, self._weight.device).batches(range(batches))
+        ]
+        return {name: fmean(float(metrics[name]) for metrics in each) for name in each[0] if name != ERRORS}
 
     def open_bounds(self, below: bool, above: bool) -> None:
         """Stops a learner from clipping its targets on a side where the task has paid more than it computes."""

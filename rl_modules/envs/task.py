@@ -16,6 +16,8 @@ from rl_modules.envs.entities import Entities
 from rl_modules.envs.functions import close_now, function_named
 from rl_modules.envs.manners import Seeding, is_known, repeats, require_gymnasium_api
 from rl_modules.envs.probe import GOAL_KEYS, probe, refusing, sizes_of
+from rl_modules.envs.tasks.ogbench.datasets import DATASETS
+from rl_modules.envs.tasks.ogbench.env import OGBench
 from rl_modules.envs.tasks.tabletop.env import Tabletop
 from rl_modules.envs.tasks.tabletop.mirrors import table_symmetry
 from rl_modules.envs.vector import OneByOne, VectorEnv
@@ -55,6 +57,11 @@ class Task:
             rows = self.table.rows
             self.symmetry = table_symmetry(rows.slots + 1, rows.slots, rows.layout.features)
         self.entities: Entities | None = getattr(self._env.unwrapped, "entities", None)
+        self.ogbench = DATASETS.get(self.id)
+        # Where a goal is a part of the observation, so that neither data nor a policy's user need give one.
+        self.achieved_columns: list[int] | None = inner.achieved_columns if isinstance(inner, OGBench) else None
+        self.fixed_tasks = inner.fixed_tasks if isinstance(inner, OGBench) else 1  # episodes take turns at them
+        self.maze_walls = inner.maze_walls if isinstance(inner, OGBench) else None
         # Noise and video go through a wrapper or an environment of each episode's own.
         is_plain = not {catalog.NOISE, "render_mode"} & self.kwargs.keys()
         self.steps_in_batches = bool(self.table) and is_plain

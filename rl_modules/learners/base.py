@@ -1,7 +1,7 @@
 """What the update step asks of anything that learns, and the pieces that several learners share."""
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import TypeVar
@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from her_modules.goals import GoalRows, Goals
 from her_modules.transitions import ALL_FIELDS, Transitions
 from mpi_utils.errors import BadInput
+from rl_modules.networks.distances import Distance, ValueDistance
 from rl_modules.networks.families import Actor, Networks
 from rl_modules.networks.preprocessor import Preprocessor
 from rl_modules.settings import setting
@@ -44,7 +45,8 @@ class Trainable(nn.Module):
     """Networks and the loss that trains them. A subclass gives `learning_rates`, `prepare` and `loss`.
 
     `prepare` and `loss` touch only tensors and draw no randomness of their own. Each treats rows independently, and the
-    loss is a mean over rows, so that the slices of a batch on different ranks add up to the whole.
+    loss is a mean over rows, so that the slices of a batch on different ranks add up to the whole. A loss whose rows
+    interact lists `Blocks` among its method's settings, and lets only the rows of one block do so.
 
     Attributes:
         noise_width: How many uniform random numbers each row gets in `sample.noise`.
@@ -114,6 +116,13 @@ class Learner(Trainable):
     def delayed(self) -> Sequence[nn.Module]:
         return [self.actor]
 
+    def planning_distance(self, counting: tuple[float, float] | None) -> Distance | None:
+        """What --graph-search plans with, if the learner has anything.
+
+        `counting` holds the least and the greatest reward, if returns of that reward count the steps to a goal.
+        """
+        return None
+
     def prepare(self, sample: Sample) -> Batch:
         rows = sample.rows
         return {
@@ -133,6 +142,17 @@ def target_of(network: Network) -> Network:
 def return_bounds(reward_bounds: tuple[float, float], gamma: float) -> tuple[float, float]:
     """The range of any discounted return. It includes 0, since an episode may end."""
     return min(reward_bounds[0], 0) / (1 - gamma), max(reward_bounds[1], 0) / (1 - gamma)
+
+
+def value_distance(
+    inputs: Preprocessor,
+    gamma: float,
+    counting: tuple[float, float] | None,
+    value: Callable[..., Tensor],
+    *networks: nn.Module,
+) -> Distance | None:
+    """The `planning_distance` of a learner whose `value(state, *networks)` is a return of the run's reward."""
+    return counting and ValueDistance(inputs, gamma, return_bounds(counting, gamma), value, *networks)
 
 
 def q_value(critic: nn.Module, state: Tensor, action: Tensor, frozen: bool = False) -> Tensor:
@@ -181,3 +201,10 @@ class ActorCritic(Learner):
         """The TD target [rows], from the target networks, clipped to the range of possible returns."""
         next_q = q_value(self.target_critic, batch["next_state"], self.target_actor(batch["next_state"]).tanh())
         return torch.addcmul(batch["reward"], batch["continues"], next_q, value=self.settings.gamma).clamp(*self.bounds)
+
+    def planning_distance(self, counting: tuple[float, float] | None) -> Distance | None:
+        return value_distance(self.inputs, self.settings.gamma, counting, _q_of_policy, self.actor, self.critic)
+
+
+def _q_of_policy(state: Tensor, actor: Actor, critic: nn.Module) -> Tensor:
+    return q_value(critic, state, actor(state).tanh())

@@ -2,9 +2,19 @@
 
 from dataclasses import dataclass
 
-from torch import Tensor
+from torch import Tensor, nn
 
-from rl_modules.learners.base import ERRORS, ActorCriticSettings, Batch, Metrics, Sample, regression_loss
+from rl_modules.learners.base import (
+    ERRORS,
+    ActorCriticSettings,
+    Batch,
+    Metrics,
+    Sample,
+    regression_loss,
+    value_distance,
+)
+from rl_modules.networks.distances import Distance
+from rl_modules.networks.preprocessor import Preprocessor
 from rl_modules.settings import setting
 
 
@@ -47,3 +57,16 @@ def regularised(loss: Tensor, action: Tensor, batch: Batch, settings: OffPolicyS
     if settings.imitation:
         loss = loss + settings.imitation * regression_loss(action, batch["action"], batch["imitated"])
     return loss
+
+
+def ensemble_distance(
+    inputs: Preprocessor, gamma: float, counting: tuple[float, float] | None, actor: nn.Module, critics: nn.Module
+) -> Distance | None:
+    """The `planning_distance` by the most doubtful critic's value of the actor's deterministic action."""
+    actions = inputs.sizes.action
+
+    def value(state: Tensor, actor: nn.Module, critics: nn.Module) -> Tensor:
+        outputs: Tensor = critics(state, actor(state)[:, :actions].tanh())
+        return outputs.mean(-1).amin(0)
+
+    return value_distance(inputs, gamma, counting, value, actor, critics)

@@ -1,17 +1,39 @@
-"""Goal-conditioned IQL (Kostrikov et al. 2022, arXiv 2110.06169) with OGBench's DDPG+BC policy (arXiv 2410.20092)."""
+"""Goal-conditioned IQL (Kostrikov et al. 2022, arXiv 2110.06169) with OGBench's DDPG+BC policy (arXiv 2410.20092).
 
-from dataclasses import dataclass
+It learns either from the task's reward under hindsight goals, or in OGBench's own form.
+"""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from rl_modules.builders.context import RunContext
+from rl_modules.builders.method import Preset
 from rl_modules.builders.offline import CLIMBING_FOR_OBJECTS, offline_method, presets
-from rl_modules.learners.base import ActorCriticSettings, Batch, Learner, Metrics, q_value, target_of
+from rl_modules.builders.replay_agent import ReplayAgent
+from rl_modules.builders.sampled_goals import UNUSED, DatasetPresets, check_shares, usual_learner
+from rl_modules.engine.plan import Plan
+from rl_modules.envs.tasks.ogbench.datasets import DATASETS
+from rl_modules.learners.base import ActorCriticSettings, Batch, Learner, Metrics, q_value, target_of, value_distance
+from rl_modules.learners.sampled_goals import (
+    GoalSampling,
+    SampledGoalLearner,
+    cloning_loss,
+    ddpg_bc_losses,
+    expectile_loss,
+)
 from rl_modules.learners.statistic import Statistic
+from rl_modules.networks.clipped import ClippedMean
+from rl_modules.networks.distances import Distance
 from rl_modules.networks.families import Networks
+from rl_modules.networks.mlp import NetworkSettings
 from rl_modules.networks.preprocessor import Preprocessor
 from rl_modules.settings import setting
+from rl_modules.settings.checks import refuse_any
+from rl_modules.settings.groups import Settings
 
 
 @dataclass(frozen=True)
@@ -19,6 +41,12 @@ class GCIQLSettings(ActorCriticSettings):
     expectile: float = setting(0.9, "expectile of Q that the value learns", 0, 1, search="0.7,0.8,0.9,0.95")
     bc_weight: float = setting(
         0.3, "weight of the loss that keeps the policy near the data's actions", 0, search="0.03:3:log"
+    )
+    goal_sampling: str = setting(
+        "hindsight",
+        "hindsight relabels goals and learns from the task's reward. ogbench draws --value-goals and --policy-goals, "
+        "and rewards only reaching the goal's own row of the data",
+        choices=("hindsight", "ogbench"),
     )
 
 
@@ -47,9 +75,12 @@ class GCIQL(Learner):
     def targets(self) -> list[tuple[nn.Module, nn.Module]]:
         return [(self.critics, self.target_critics)]
 
+    def planning_distance(self, counting: tuple[float, float] | None) -> Distance | None:
+        return value_distance(self.inputs, self.settings.gamma, counting, _value_of, self.value)
+
     def value_loss(self, batch: Batch) -> Tensor:
         gap = self.target_critics.least(batch["state"], batch["action"]) - self.value(batch["state"]).squeeze(-1)
-        return ((self.settings.expectile - (gap < 0).float()).abs() * gap.square()).mean()
+        return expectile_loss(gap, gap, self.settings.expectile)
 
     def critic_loss(self, batch: Batch) -> Tensor:
         next_value = self.value(batch["next_state"], frozen=True).squeeze(-1)
@@ -60,15 +91,54 @@ class GCIQL(Learner):
     def loss(self, batch: Batch) -> tuple[Tensor, Metrics]:
         value_loss, critic_loss = self.value_loss(batch), self.critic_loss(batch)
         action = self.actor(batch["state"]).tanh()
-        q, log_size = self.critics.least(batch["state"], action, frozen=True), self.log_q_size.value
-        cloning = (action - batch["action"]).square().sum(-1).mean() / 2
-        actor_loss = -q.mean() * (-log_size.detach()).exp() + self.settings.bc_weight * cloning
-        size_loss = (q.detach().abs().mean() + 1e-6) * (-log_size).exp() + log_size  # least at the log of mean |Q|
+        q = self.critics.least(batch["state"], action, frozen=True)
+        cloning = self.settings.bc_weight * cloning_loss(action, batch["action"])
+        actor_loss, size_loss = ddpg_bc_losses(q, cloning, self.log_q_size)
         metrics = {"Loss/value": value_loss, "Loss/critic": critic_loss, "Loss/actor": actor_loss}
         return value_loss + critic_loss + actor_loss + size_loss, metrics
 
 
-_OGBENCH = {
+class SampledGCIQL(SampledGoalLearner):
+    recordable = True
+    actor: ClippedMean
+
+    def __init__(
+        self, inputs: Preprocessor, layers: NetworkSettings, sampling: GoalSampling, settings: GCIQLSettings
+    ) -> None:
+        super().__init__(inputs, layers, sampling, settings.gamma)
+        self.settings, self.actor, self.value = settings, self.new_actor(), self.new_network(inputs.width)
+        self.critics, self.log_q_size = self.new_twins(inputs.width + inputs.sizes.action), Statistic()
+        self.target_critics = target_of(self.critics)
+
+    def learning_rates(self) -> dict[nn.Module, float]:
+        critics: dict[nn.Module, float] = dict.fromkeys((self.value, self.critics), self.settings.lr_critic)
+        return {self.actor: self.settings.lr_actor, **critics, self.log_q_size: Statistic.RATE}
+
+    def targets(self) -> list[tuple[nn.Module, nn.Module]]:
+        return [(self.critics, self.target_critics)]
+
+    def planning_distance(self, counting: tuple[float, float] | None) -> Distance:
+        return self.distance_by(_value_of, self.value)
+
+    def loss(self, batch: Batch) -> tuple[Tensor, Metrics]:
+        state, action, config = batch["state"], batch["action"], self.settings
+        gap = (self.target_critics(state, action).amin(0) - self.value(state))[:, 0]
+        value_loss = expectile_loss(gap, gap, config.expectile)
+        backup = self.backup(batch, self.value(batch["next_state"], frozen=True)[:, 0])
+        critic_loss = 2 * (self.critics(state, action)[..., 0] - backup).square().mean()
+        mean = self.actor.mean(batch["policy_state"])
+        q = self.critics(batch["policy_state"], mean.clamp(-1, 1), frozen=True).amin(0)
+        actor_loss, size_loss = ddpg_bc_losses(q, config.bc_weight * cloning_loss(mean, action), self.log_q_size)
+        metrics = {"Loss/value": value_loss, "Loss/critic": critic_loss, "Loss/actor": actor_loss}
+        return value_loss + critic_loss + actor_loss + size_loss, metrics
+
+
+def _value_of(state: Tensor, value: nn.Module) -> Tensor:
+    values: Tensor = value(state)
+    return values[:, 0]
+
+
+_PUBLISHED_SIZES = {
     "hidden_size": 512,
     "layer_norm": True,
     "batch_size": 1024,
@@ -84,13 +154,50 @@ _OGBENCH = {
 }
 # Most actions in the data are random, so cloning them mainly shrinks the policy's.
 _FOR_OBJECTS = CLIMBING_FOR_OBJECTS | {"n_step": 4, "bc_weight": 0.03}
+_HINDSIGHT = offline_method(
+    GCIQL,
+    GCIQLSettings,
+    presets(reference=_PUBLISHED_SIZES, fast={"relabel_percent": 0.5}),
+    title="GCIQL",
+    multi_step=True,
+    for_objects=_FOR_OBJECTS,
+)
+_BC_WEIGHTS = {"explore": 0.01, "pointmaze": 0.003, "play": 1.0, "noisy": 0.03}
+_ON_OGBENCH = DatasetPresets(
+    shared={"any": {"goal_sampling": "ogbench"}} | {kind: {"bc_weight": each} for kind, each in _BC_WEIGHTS.items()}
+)
+
+
+def _preset(name: str, task: str, has_data: bool) -> Preset:
+    return (_ON_OGBENCH if task in DATASETS else _HINDSIGHT.preset)(name, task, has_data)
+
+
+def _build(context: RunContext) -> Plan:
+    if context.settings[GCIQLSettings].goal_sampling == "hindsight":
+        return _HINDSIGHT.build(context)
+    return ReplayAgent(context, lambda reward: usual_learner(SampledGCIQL, GCIQLSettings)(context)).plan()
+
+
+def _check(settings: Settings, given: dict[str, Any]) -> None:
+    if (form := settings[GCIQLSettings].goal_sampling) == "hindsight":
+        idle = [each.name for each in fields(GoalSampling)]
+    else:
+        check_shares(settings, given)
+        idle = [*UNUSED, "reward_type", "threshold", "n_step", "network", "encoder"]
+    refuse_any(given, idle, f"with --goal-sampling {form}")
+
+
+def _implied(values: Preset, given: Preset) -> Preset:
+    return {"n_step": 1} if values.get("goal_sampling") == "ogbench" else {}
+
+
 METHODS = {
-    "gciql": offline_method(
-        GCIQL,
-        GCIQLSettings,
-        presets(reference=_OGBENCH, fast={"relabel_percent": 0.5}),
-        title="GCIQL",
-        multi_step=True,
-        for_objects=_FOR_OBJECTS,
+    "gciql": replace(
+        _HINDSIGHT,
+        groups=(*_HINDSIGHT.groups, GoalSampling),
+        preset=_preset,
+        build=_build,
+        check=_check,
+        implied=_implied,
     )
 }

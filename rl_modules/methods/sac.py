@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from rl_modules.builders.method import Preset
 from rl_modules.builders.off_policy import Presets, off_policy_method
 from rl_modules.learners.base import STEP_FIELDS, Batch, Learner, Metrics, Sample, return_bounds, target_of
-from rl_modules.learners.off_policy import DelayedSettings, critic_outcome, regularised, row_weights
+from rl_modules.learners.off_policy import DelayedSettings, critic_outcome, ensemble_distance, regularised, row_weights
+from rl_modules.networks.distances import Distance
 from rl_modules.networks.families import Networks, critics
 from rl_modules.networks.gaussian import mean_and_log_deviation, squashed, standard_normal
 from rl_modules.networks.preprocessor import Preprocessor
@@ -78,6 +79,9 @@ class SAC(Learner):
 
     def targets(self) -> list[tuple[nn.Module, nn.Module]]:
         return [(self.critics, self.target_critics)]
+
+    def planning_distance(self, counting: tuple[float, float] | None) -> Distance | None:
+        return ensemble_distance(self.inputs, self.settings.gamma, counting, self.actor, self.critics)
 
     def prepare(self, sample: Sample) -> Batch:
         noise, next_noise = standard_normal(sample.noise).chunk(2, -1)

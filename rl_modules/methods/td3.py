@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from rl_modules.builders.method import Preset
 from rl_modules.builders.off_policy import Presets, off_policy_method
 from rl_modules.learners.base import STEP_FIELDS, Batch, Learner, Metrics, Sample, return_bounds, target_of
-from rl_modules.learners.off_policy import DelayedSettings, critic_outcome, regularised, row_weights
+from rl_modules.learners.off_policy import DelayedSettings, critic_outcome, ensemble_distance, regularised, row_weights
+from rl_modules.networks.distances import Distance
 from rl_modules.networks.families import Networks, critics
 from rl_modules.networks.gaussian import standard_normal
 from rl_modules.networks.preprocessor import Preprocessor
@@ -42,6 +43,9 @@ class TD3(Learner):
 
     def targets(self) -> list[tuple[nn.Module, nn.Module]]:
         return [(self.actor, self.target_actor), (self.critics, self.target_critics)]
+
+    def planning_distance(self, counting: tuple[float, float] | None) -> Distance | None:
+        return ensemble_distance(self.inputs, self.settings.gamma, counting, self.actor, self.critics)
 
     def prepare(self, sample: Sample) -> Batch:
         limit = self.settings.target_noise_clip

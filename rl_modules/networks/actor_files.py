@@ -7,10 +7,12 @@ from torch import nn
 
 from mpi_utils.errors import BadInput
 from rl_modules.envs.entities import Entities
+from rl_modules.networks.clipped import ClippedMean
 from rl_modules.networks.eit import EIT
 from rl_modules.networks.entity_network import EntityNetwork, EntitySettings, Shape
 from rl_modules.networks.families import entity_network
 from rl_modules.networks.graph_actor import GraphActor, trace
+from rl_modules.networks.hierarchies import CodedHierarchy, FlowHierarchy
 from rl_modules.networks.mlp import MLP, NetworkSettings
 from rl_modules.networks.single_goal import SingleGoal
 from rl_modules.settings.user_modules import reference_to
@@ -33,11 +35,18 @@ def _over_entities(described: Described) -> EntityNetwork:
     return entity_network(Shape(Entities(**described["entities"]), settings, layers, described["outputs"]))
 
 
+def _by_keywords(actor: type[nn.Module]) -> ActorKind:
+    return ActorKind(actor, lambda described: actor(**_without_kind(described)))
+
+
 _OWN_KINDS = {
     "mlp": ActorKind(MLP, _mlp),
     "eit": ActorKind(EIT, _over_entities),
     "smorl": ActorKind(SingleGoal, _over_entities),
     "graph": ActorKind(GraphActor, GraphActor),
+    "clipped mean": _by_keywords(ClippedMean),
+    "coded hierarchy": _by_keywords(CodedHierarchy),
+    "flow hierarchy": _by_keywords(FlowHierarchy),
 }
 USERS_KINDS: dict[str, ActorKind] = {}
 
@@ -53,7 +62,7 @@ def actor_kind(name: str) -> Callable[[ActorClass], ActorClass]:
         taken = (_OWN_KINDS | USERS_KINDS).get(name)
         if taken and reference_to(taken.actor) != reference_to(actor):  # a notebook may run its cell again
             raise BadInput(f"the actor kind '{name}' already stands for {reference_to(taken.actor)}. Rename yours.")
-        USERS_KINDS[name] = ActorKind(actor, lambda described: actor(**_without_kind(described)))
+        USERS_KINDS[name] = _by_keywords(actor)
         return actor
 
     return register

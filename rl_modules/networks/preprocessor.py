@@ -73,6 +73,11 @@ class Preprocessor(nn.Module):
         raw = {"obs": obs, "goal": goal, "gap": self._gap(achieved, goal), "achieved": achieved}
         return torch.cat([standardise(raw[name]) for name, standardise in self.standardise.items()], -1)
 
+    def columns_of(self, *parts: str) -> list[int]:
+        """Where a state holds these of `widths`."""
+        named = [name for name, width in self.widths.items() for _ in range(width)]
+        return [column for column, name in enumerate(named) if name in parts]
+
     def unit_action(self, action: Tensor) -> Tensor:
         """From the task's bounds to [-1, 1]. Clipped as the environment does, since some datasets record it before."""
         return ((2 * action - (self.action_high + self.action_low)) / (self.action_high - self.action_low)).clamp(-1, 1)

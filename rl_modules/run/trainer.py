@@ -83,6 +83,8 @@ class Trainer(Resumable):
         """Before any work is done: a policy that cannot be saved would lose it."""
         if self.context.world.is_root:
             checked_description(self.plan.policy)
+            if self.plan.policy.waypoints:
+                self.plan.policy.waypoints.describe()
         learners = dict.fromkeys(job.update.learner for job in self.plan.jobs())
         slower = [type(learner).__name__ for learner in learners if not is_recordable(learner)]
         return guards.require_sound_plan(self.plan) + [
@@ -130,6 +132,7 @@ class Trainer(Resumable):
         task, method = self.plan.task, self.settings[Experiment].method
         self.plan.policy.origin = {"env": task.id, "env_kwargs": task.kwargs, "method": method, "versions": versions()}
         self.plan.policy.origin |= {"epoch": self.loop.progress.epoch, "flat_layout": task.flat_layout}
+        self.plan.policy.origin |= {"achieved_columns": task.achieved_columns} if task.achieved_columns else {}
         if saved:
             self._do_nothing = saved["do_nothing"]
         elif self.plan.start:

@@ -5,6 +5,7 @@ from dataclasses import fields
 from typing import Any
 
 from mpi_utils.errors import BadInput
+from rl_modules.envs.tasks.ogbench.datasets import DATASETS
 from rl_modules.networks.entity_network import EntitySettings
 from rl_modules.networks.mlp import MOST_LAYERS, NetworkSettings
 from rl_modules.rewards.discriminator import DiscriminatorSettings
@@ -12,6 +13,8 @@ from rl_modules.settings.groups import (
     Budget,
     Collection,
     Data,
+    Experiment,
+    GraphSearch,
     OffPolicy,
     Pixels,
     Precision,
@@ -38,6 +41,13 @@ def refuse_idle_flags(settings: Settings, given: dict[str, Any]) -> None:
         refuse_any(given, [field.name for field in fields(Data) if field.name != "dataset"], "with --dataset")
     elif Data in settings and not 0 < settings[Data].expert_percent + settings[Data].random_percent <= 1 + 1e-9:
         raise BadInput("--expert-percent and --random-percent must add up to more than 0 and at most 1.")
+    if Data in settings and settings[Experiment].env in DATASETS:
+        mixture = [field.name for field in fields(Data) if field.name not in ("dataset", "data_dir")]
+        refuse_any(given, mixture, f"for {settings[Experiment].env}, which names its own data")
+    if not settings.or_default(GraphSearch).graph_search and GraphSearch in settings:
+        refuse_any(given, [field.name for field in fields(GraphSearch)[1:]], "without --graph-search")
+    elif GraphSearch in settings and Data not in settings:
+        raise BadInput("--graph-search plans through the states of a dataset, and this run has none.")
     if Rewarding in settings:
         reward_type = settings[Rewarding].reward_type
         if reward_type not in ("binary", "positive"):

@@ -288,6 +288,30 @@ class Precision:
 
 
 @dataclass(frozen=True)
+class Blocks:
+    """For a method whose loss compares rows. No block is split between learners, so the ranks cannot change it."""
+
+    block_rows: int = setting(
+        1, "rows of a batch that the loss compares with each other. It must divide --batch-size, or exceed it", 1
+    )
+
+
+@dataclass(frozen=True)
+class GraphSearch:
+    heading = "Graph search"
+    graph_search: bool = setting(
+        False, "lead the policy to a far goal through states of the data, on the shortest way by its learned distances"
+    )
+    graph_nodes: int = setting(
+        1000, "for --graph-search, states to draw from the data; all pairs are measured", 2, 8000
+    )
+    graph_edge_steps: float = setting(
+        12.0, "for --graph-search, a distance of more steps than this is trusted only where there is no other way", 1
+    )
+    graph_aim_steps: float = setting(24.0, "for --graph-search, how many steps ahead on its way the policy aims", 1)
+
+
+@dataclass(frozen=True)
 class Averaging:
     policy_polyak: float = setting(
         0.0,

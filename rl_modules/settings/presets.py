@@ -6,6 +6,7 @@ from typing import Any, get_args
 from mpi_utils.errors import BadInput, unknown_name
 from rl_modules.builders.method import Method, Preset
 from rl_modules.envs import catalog
+from rl_modules.envs.tasks.ogbench.datasets import DATASETS, TEST_EPISODES
 from rl_modules.settings.groups import Experiment
 from rl_modules.settings.measurements import Measurements, measure
 from rl_modules.settings.method_settings import add_flags, other_flags, settings_of
@@ -19,6 +20,8 @@ _SINCE_THE_FIRST_RUNS: Preset = {
     "find_symmetry": True,
     "script_random_eps": 0.2,
 }
+# No episode starts solved, and a symmetry would be knowledge that the published methods lack.
+_OGBENCH_PROTOCOL: Preset = {"n_test_rollouts": TEST_EPISODES, "do_nothing": False, "symmetry": False}
 
 
 def preset_values(name: str, method: Method, given: dict[str, Any], offline: bool) -> tuple[Preset, list[str]]:
@@ -41,11 +44,14 @@ def preset_values(name: str, method: Method, given: dict[str, Any], offline: boo
         measured.append(measure(given["env"], kwargs, given.get("envs_per_rank")))
         return measured[0]
 
-    for_task = method.for_task(*arguments, measurements) if method.for_task and not given.get("encoder") else {}
+    is_ogbench = given["env"] in DATASETS
+    adapts = not given.get("encoder") and not (is_ogbench and offline)  # random steps tell nothing of that data
+    for_task = method.for_task(*arguments, measurements) if method.for_task and adapts else {}
     if method.for_horizon and not offline:
         horizon = measured[0].horizon if measured else catalog.horizon(given["env"], kwargs)
         values = values | (method.for_horizon(arguments[0], horizon) if horizon else {})
     values = values | for_task | own | (method.large if asked == "large" and method.large else {})
+    values |= _OGBENCH_PROTOCOL if is_ogbench else {}
     declared = settings_of(method)
     try:
         checked = _checked(_SINCE_THE_FIRST_RUNS | values, method)

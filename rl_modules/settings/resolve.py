@@ -10,6 +10,7 @@ from rl_modules.acting.saved_policy import starting_preset
 from rl_modules.builders.method import Method, Preset
 from rl_modules.builders.registry import find_method, name_of
 from rl_modules.envs import catalog
+from rl_modules.envs.tasks.ogbench.datasets import DATASETS
 from rl_modules.run.directory import pinned_preset
 from rl_modules.settings import description_of
 from rl_modules.settings.aliases import stands_for, translate
@@ -48,6 +49,7 @@ def resolve(values: Mapping[str, Any], preset: Preset | None = None) -> Settings
     name = asked.get("method", Experiment.method)
     given["env"] = catalog.short_name(catalog.resolve(asked.get("env", Experiment.env)))
     reads_data = bool(_DATA_SETTINGS & asked.keys()) or not method.explores
+    reads_data |= given["env"] in DATASETS and method.takes_data
     online = given.setdefault("online", asked.get("online", not reads_data))
     offline = reads_data or not online
     if offline and not method.takes_data:

@@ -5,6 +5,7 @@ from typing import Any
 
 import gymnasium
 
+from rl_modules.envs.tasks.ogbench.datasets import DATASETS
 from rl_modules.envs.tasks.tabletop.scenes import SCENES, STEPS_PER_OBJECT, object_counts
 
 # Id: class, time limit, arguments.
@@ -31,6 +32,7 @@ _TASKS: dict[str, tuple[str, int, dict[str, Any]]] = {
 _TASKS |= {
     name: ("tabletop.env:Tabletop", STEPS_PER_OBJECT * scene.objects, {"scene": name}) for name, scene in SCENES.items()
 }
+_TASKS |= {name: ("ogbench.env:OGBench", each.time_limit, {"dataset": name}) for name, each in DATASETS.items()}
 
 for _id, (_entry, _limit, _kwargs) in _TASKS.items():
     gymnasium.register(_id, f"rl_modules.envs.tasks.{_entry}", max_episode_steps=_limit, kwargs=_kwargs)

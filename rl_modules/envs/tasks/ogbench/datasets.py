@@ -1,0 +1,87 @@
+"""OGBench's state-based datasets by name, and what is known of each without its package."""
+
+from dataclasses import dataclass
+from itertools import product
+
+TASKS = 5  # fixed pairs of a start and a goal, in every environment
+TEST_EPISODES = 50 * TASKS
+_ARM_COLUMNS, _CUBE_COLUMNS, _BUTTON_COLUMNS = 19, 9, 4
+_CUBES = {"single": 1, "double": 2, "triple": 3, "quadruple": 4}
+_MAZES = ("medium", "large", "giant", "teleport")
+# By environment, or else by family.
+_TIME_LIMITS = {"humanoidmaze": 2000, "humanoidmaze-giant": 4000, "scene": 750, "cube-single": 200}
+_TIME_LIMITS |= dict.fromkeys(("cube-double", "puzzle-3x3", "puzzle-4x4"), 500)
+_EPISODES = {"cube-triple": 3000, "puzzle-4x5": 3000, "cube-quadruple": 5000, "puzzle-4x6": 5000}
+
+
+@dataclass(frozen=True)
+class OGBenchDataset:
+    """The parts of a name such as cube-single-play-v0. With `oracle_goals`, a goal holds only what success reads."""
+
+    family: str
+    size: str
+    kind: str
+    oracle_goals: bool = False
+
+    @property
+    def environment(self) -> str:
+        return "-".join(filter(None, (self.family, self.size)))
+
+    @property
+    def name(self) -> str:
+        """That of its data, which does not depend on the form of the goals."""
+        return f"{self.environment}-{self.kind}-v0"
+
+    @property
+    def id(self) -> str:
+        return self.name.replace("-v0", "-oraclerep-v0") if self.oracle_goals else self.name
+
+    @property
+    def is_maze(self) -> bool:
+        return self.kind not in ("play", "noisy")
+
+    @property
+    def can_be_generated(self) -> bool:
+        """The walkers' data was played by trained experts, which the package does not hold."""
+        return self.family == "pointmaze" or not self.is_maze
+
+    @property
+    def time_limit(self) -> int:
+        return _TIME_LIMITS.get(self.environment, _TIME_LIMITS.get(self.family, 1000))
+
+    @property
+    def episodes_and_steps(self) -> tuple[int, int]:
+        """The published size of data that can be generated."""
+        if self.kind == "stitch":
+            return 5000, 200
+        return (500, 2000) if self.size == "giant" else (_EPISODES.get(self.environment, 1000), 1000)
+
+    @property
+    def success_test(self) -> list[tuple[list[int], float]]:
+        """Groups of an observation's columns, each with how near the goal's it must be, in the observation's units."""
+        if self.is_maze:
+            return [([15, 16] if self.family == "antsoccer" else [0, 1], 1.0 if self.family == "pointmaze" else 0.5)]
+        cubes = {"cube": _CUBES.get(self.size, 0), "scene": 1, "puzzle": 0}[self.family]
+        buttons = int(self.size[0]) * int(self.size[2]) if self.family == "puzzle" else 2 * (self.family == "scene")
+        first_button = _ARM_COLUMNS + _CUBE_COLUMNS * cubes
+        drawer = first_button + _BUTTON_COLUMNS * buttons
+        # Each is 4 cm, on a scale of its own. A button's state is one-hot.
+        groups = [([at, at + 1, at + 2], 0.4) for at in range(_ARM_COLUMNS, first_button, _CUBE_COLUMNS)]
+        groups += [([at + 1], 0.5) for at in range(first_button, drawer, _BUTTON_COLUMNS)]
+        return groups + ([([drawer], 0.72), ([drawer + 2], 0.6)] if self.family == "scene" else [])
+
+
+_PUBLISHED = (
+    *product(("pointmaze", "antmaze"), _MAZES, ("navigate", "stitch")),
+    *product(("antmaze",), ("medium", "large", "teleport"), ("explore",)),
+    *product(("humanoidmaze",), _MAZES[:3], ("navigate", "stitch")),
+    *product(("antsoccer",), ("arena", "medium"), ("navigate", "stitch")),
+    *product(("cube",), _CUBES, ("play", "noisy")),
+    *product(("scene",), ("",), ("play", "noisy")),
+    *product(("puzzle",), ("3x3", "4x4", "4x5", "4x6"), ("play", "noisy")),
+)
+DATASETS = {
+    each.id: each
+    for parts in _PUBLISHED
+    for each in (OGBenchDataset(*parts), OGBenchDataset(*parts, oracle_goals=True))
+}
