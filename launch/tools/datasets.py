@@ -16,6 +16,7 @@ from offline_data import formats, native
 from offline_data.dataset import Dataset
 from offline_data.formats import gofar, minari, ogbench
 from rl_modules.data.checks import check_values, fitted, with_note_on_clipping
+from rl_modules.data.ogbench import validation_path
 from rl_modules.data.replay import is_run, read_replay
 from rl_modules.data.summary import moved_share, scores
 from rl_modules.envs import catalog
@@ -23,7 +24,7 @@ from rl_modules.envs.task import Task
 
 
 def info(flags: Namespace) -> None:
-    dataset, task = _open(flags, needs_task=False)
+    dataset, task = _open(flags.source.expanduser(), flags, needs_task=False)
     episodes = dataset.episodes
     facts = dataset.record | {
         "path": str(dataset.path),
@@ -50,10 +51,19 @@ def info(flags: Namespace) -> None:
 
 
 def convert(flags: Namespace) -> None:
-    destination = flags.destination.expanduser()
-    if destination.exists() and not (destination.is_dir() and not any(destination.iterdir())):
-        raise BadInput(f"{destination} already exists. Choose another destination.")
-    dataset, task = _open(flags, needs_task=flags.to == "minari")
+    pairs = [(flags.source.expanduser(), flags.destination.expanduser())]
+    # OGBench's loader opens no dataset without its validation data.
+    if flags.to == "ogbench" and validation_path(pairs[0][0]).exists():
+        pairs.append((validation_path(pairs[0][0]), validation_path(pairs[0][1])))
+    for _, destination in pairs:
+        if destination.exists() and not (destination.is_dir() and not any(destination.iterdir())):
+            raise BadInput(f"{destination} already exists. Choose another destination.")
+    for source, destination in pairs:
+        _convert(source, destination, flags)
+
+
+def _convert(source: Path, destination: Path, flags: Namespace) -> None:
+    dataset, task = _open(source, flags, needs_task=flags.to == "minari")
     if flags.steps:
         dataset = _shortened(dataset, flags.steps)
     if task and flags.env:
@@ -75,8 +85,7 @@ def convert(flags: Namespace) -> None:
     print(f"wrote {len(dataset.episodes):,} episodes, {dataset.episodes.steps:,} steps, to {destination} as {flags.to}")
 
 
-def _open(flags: Namespace, needs_task: bool) -> tuple[Dataset, Task | None]:
-    source = flags.source.expanduser()
+def _open(source: Path, flags: Namespace, needs_task: bool) -> tuple[Dataset, Task | None]:
     dataset, task = read_replay(source) if is_run(source) else formats.read(source), None
     # A recorded task only adds checks and scores here, so one that we cannot build is no reason to refuse.
     with nullcontext() if needs_task or flags.env or flags.env_kwargs else suppress(BadInput):

@@ -353,7 +353,7 @@ class Data:
     random_percent: float = setting(
         0.9, "without --dataset, the share of episodes that come from the random folder", 0, 1
     )
-    data_dir: str = setting("offline_data", "where the expert/ and random/ folders are")
+    data_dir: str = setting("offline_data", "where the expert/, random/ and ogbench/ folders are")
     data_episodes: int = setting(
         10_000, "episodes to generate in all, if the expert or random folder is missing", 1, MOST_EPISODES
     )

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from her_modules.episodes import Episodes
 from her_modules.goals import DRAWS_PER_GOAL, Goals
@@ -11,6 +13,7 @@ from her_modules.relabel import Relabeller
 from her_modules.sampler import Sampler
 from her_modules.symmetry import Affine, Reflection, Shift, Symmetry
 from her_modules.transitions import ALL_FIELDS, fields_read_by
+from rl_modules.learners.sampled_goals import GoalSampling
 from rl_modules.methods.ddpg import DDPG
 
 ROWS = 40_000
@@ -49,6 +52,20 @@ def test_shares_divide_the_rows_and_zero_steps_means_the_very_state():
     steps = goals["value"].steps
     assert shares(1 + steps.sign()) == pytest.approx([0.3, 0.2, 0.5], abs=0.01)
     assert torch.equal(steps == 0, (goals["value"].achieved == rows.achieved).all(1))
+
+
+@settings(max_examples=20)
+@given(st.tuples(*[st.integers(0, 3)] * 3).filter(any), st.floats(0.3, 0.99), st.integers(1, 30))
+def test_ogbenchs_goals_have_their_shares_and_offsets(weights, gamma, length):
+    current, future, any_state = asked = tuple(weight / sum(weights) for weight in weights)
+    rows, goals = drawn([source([length] * 500)], **GoalSampling(asked, asked).goals(gamma))
+    left = length - rows.achieved[:, 1]
+    for name, mean_offset in (("value", (1 - gamma**left) / (1 - gamma)), ("policy", (1 + left) / 2)):
+        steps, (episodes_on, steps_on) = goals[name].steps, (goals[name].achieved - rows.achieved).T
+        found = [kind.float().mean().item() for kind in (steps == 0, steps > 0, steps < 0)]
+        assert found == pytest.approx([current, future, any_state], abs=0.01)
+        assert ((episodes_on == 0) & (steps_on == steps))[steps >= 0].all()
+        assert steps[steps > 0].sum().item() == pytest.approx(mean_offset[steps > 0].sum().item(), rel=0.03)
 
 
 def test_any_state_is_uniform_within_sources_that_keep_their_shares():

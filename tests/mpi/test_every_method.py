@@ -20,7 +20,8 @@ from runs import (
     train_here,
 )
 
-OFFLINE = {method: ["--method", method] for method in FLAT_FROM_DATA} | {
+OFFLINE = {method: ["--method", method, *TINY_BY_METHOD.get(method, [])] for method in FLAT_FROM_DATA} | {
+    "graph-search": ["--method", "gciql", "--goal-sampling", "ogbench", "--graph-search", "--graph-nodes", "10"],
     "gofar-kl": ["--method", "gofar", "--f", "kl", "--reward_type", "square"],
     "wgcsl-best": ["--method", "wgcsl", "--baw-delta", "20"],
     "fine-tuning": ["--method", "ddpg", "--reward_type", "disc", "--online", "true"],
@@ -50,6 +51,7 @@ _EQUIPPED = ("ddpg-online", "pixels")
 # These keep no kind of state that the rest do not, so changing their layout mostly repeats the other tests.
 _ALIKE = ("gcsl", "gcbc", "gciql", "actionablemodel", "wgcsl", "ddpg", "td3", "sac", "tqc", "gofar-kl", "halved")
 _ALIKE += ("td3-online", "tqc-online", "sac-online", "reward-reads-info", "prioritised-data", "blended")
+_ALIKE += ("gcivl", "hiql", "qrl", "sharsa", "crl-online")
 
 
 def cases(slow=()):

@@ -31,9 +31,10 @@ TINY_BY_METHOD = {
     "ecrl": [*TABLE, "--warmup-episodes", "5", "--noise-decay-start", "0", "--noise-decay-end", "30"],
     "disk": ["--test-steps", "10", "--recollect-episodes", "2", "--pictures", "false"],
     "smorl": [*TABLE, "--warmup-episodes", "5", "--sub-goal-steps", "2"],
+    "crl": ["--block-rows", "8", "--latent-size", "8"],
 }
 FLAT_FROM_DATA = [
-    method for method, recipe in registered_methods().items() if recipe.takes_data and method not in TINY_BY_METHOD
+    method for method, recipe in registered_methods().items() if recipe.takes_data and method not in ("ecrl", "smorl")
 ]
 
 

@@ -71,6 +71,7 @@ def _preset(own: dict[str, Any], name: str, task: str, has_data: bool) -> Preset
 def _for_horizon(name: str, horizon: int) -> Preset:
     """On the tables, the horizon tells the number of objects."""
     objects = min(math.ceil(horizon / STEPS_PER_OBJECT), len(_PUBLISHED))
+    budget: Preset
     if name == "reference":
         steps, size, start, end = _PUBLISHED[objects - 1]
         budget = {"n_epochs": math.ceil(steps / (800 * horizon)), "buffer_size": size}

@@ -8,6 +8,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 from mpi_utils.errors import require_extra
 from rl_modules.envs.tasks.ogbench.datasets import OGBenchDataset
@@ -23,7 +24,8 @@ class Simulator:
         with warnings.catch_warnings(action="ignore"):  # of there being no display, and of its spaces' number types
             import ogbench  # noqa: F401
 
-            self.env: Any = gymnasium.make(f"{dataset.environment}-v0", disable_env_checker=True, **arguments).unwrapped
+            wrapped: Any = gymnasium.make(f"{dataset.environment}-v0", disable_env_checker=True, **arguments)
+            self.env = wrapped.unwrapped
             self.actions = self.env.action_space
         self._bits = np.random.PCG64(0)
         if dataset.is_maze:
@@ -42,9 +44,9 @@ class Simulator:
     @contextmanager
     def own_randomness(self) -> Iterator[None]:
         """Lends numpy's global generator this episode's stream, so that copies which run side by side share none."""
-        shared = np.random.get_bit_generator()
-        np.random.set_bit_generator(self._bits)
+        shared = get_bit_generator()
+        set_bit_generator(self._bits)
         try:
             yield
         finally:
-            np.random.set_bit_generator(shared)
+            set_bit_generator(shared)
