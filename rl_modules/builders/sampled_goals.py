@@ -34,9 +34,11 @@ REFERENCE: Preset = {
     "target_step": "update",
     "graph_nodes": 4000,
 }
-_FAST_BY_FAMILY: dict[str, Preset] = {
-    "maze": {"gamma": 0.99, "n_epochs": 2, "n_cycles": 150, "n_batches": 100},
-    "arm": {"gamma": 0.98, "hidden_size": 256, "n_epochs": 2, "n_cycles": 400, "n_batches": 100},
+# Few epochs, since an evaluation by the protocol takes as long as thousands of updates.
+_FAST_ON_OGBENCH: dict[str, Preset] = {
+    "any": {"gamma": 0.99, "hidden_size": 256, "n_epochs": 2, "n_cycles": 400, "n_batches": 100},
+    "arm": {"gamma": 0.98},
+    "pointmaze": {"hidden_size": 64, "lr_critic": 2e-3, "polyak": 0.95, "n_epochs": 1, "n_cycles": 120},
 }
 _POLICY_GOALS = {"stitch": (0.0, 0.5, 0.5), "explore": (0.0, 0.0, 1.0)}
 UNUSED = dict.fromkeys(
@@ -62,7 +64,8 @@ class DatasetPresets:
         values |= REFERENCE if name == "reference" else {}
         if dataset := DATASETS.get(task):
             kinds += ["maze" if dataset.is_maze else "arm", dataset.kind, dataset.family, dataset.size]
-            values |= _FAST_BY_FAMILY[kinds[1]] if name == "fast" else {}
+            for kind in kinds if name == "fast" else ():
+                values |= _FAST_ON_OGBENCH.get(kind, {})
             values |= {"gamma": 0.995} if name == "reference" and dataset.size == "giant" else {}
             values |= {"policy_goals": _POLICY_GOALS[dataset.kind]} if dataset.kind in _POLICY_GOALS else {}
         for by_kind in (self.shared, self.fast if name == "fast" else self.reference):

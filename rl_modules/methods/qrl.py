@@ -164,6 +164,9 @@ _BC_WEIGHTS = {"explore": 0.001, "pointmaze": 0.0003, "play": 0.3, "noisy": 0.03
 _PRESETS = DatasetPresets(
     shared={"any": {"value_goals": (0.0, 0.0, 1.0)}}
     | {kind: {"bc_weight": each} for kind, each in _BC_WEIGHTS.items()},
-    fast={"any": {"latent_groups": 16, "latent_group_size": 4, "lr_multiplier": 0.01}},
+    fast={
+        "any": {"latent_groups": 16, "latent_group_size": 4, "lr_multiplier": 0.01},
+        "pointmaze": {"latent_scale": 10.0, "lr_critic": 1e-3},
+    },
 )
 METHODS = {"qrl": sampled_goal_method(_learner, (QRLSettings,), _PRESETS, "QRL")}

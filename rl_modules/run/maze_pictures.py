@@ -13,7 +13,7 @@ from rl_modules.acting.policy import Policy
 from rl_modules.envs.task import Task
 from rl_modules.networks.distances import Distance
 
-_POINTS_ACROSS = 80
+_POINTS_ACROSS, _WALL = 80, "0.25"
 
 
 def draw_maze(task: Task, policy: Policy, distance: Distance | None, folder: Path) -> None:
@@ -32,7 +32,7 @@ def draw_maze(task: Task, policy: Policy, distance: Distance | None, folder: Pat
         obs, path, goal = episodes.obs[rows.start], episodes.achieved[rows], episodes.goal[rows.start]
         if distance:
             _shade(axes, Steps(distance), walls, obs, path[0], goal)
-        axes.add_collection(PatchCollection([Rectangle(low, *(high - low)) for low, high in walls], color="0.25"))
+        axes.add_collection(PatchCollection([Rectangle(low, *(high - low)) for low, high in walls], color=_WALL))
         if policy.waypoints:
             way = policy.waypoints.graph().way(obs, path[0], goal)
             axes.plot(*way[:, :2].T, "o--", color="darkorange", ms=3, linewidth=1, label="planned way")
@@ -43,6 +43,7 @@ def draw_maze(task: Task, policy: Policy, distance: Distance | None, folder: Pat
         outcome = "reached" if played.final_success[number] else "not reached"
         axes.set(title=f"task {number + 1}: {outcome} in {len(path) - 1} steps", aspect="equal", xticks=[], yticks=[])
         axes.margins(0)
+        axes.set_facecolor(_WALL if distance else "white")  # the shading stops a little short of the walls
     spare.legend(*panels[0].get_legend_handles_labels(), loc="center", frameon=False)
     spare.set_axis_off()
     figure.suptitle(task.id)
