@@ -78,13 +78,14 @@ def main(world: "World", arguments: list[str]) -> None:
     scores = scoring.score(
         policy, flags.policy, task, world, episodes, flags.seed, flags.skill, flags.cycling, steps, flags.table
     )
-    do_nothing = {} if has_skills else evaluate(task, idle(task.contract), world, episodes, flags.seed)
+    # No episode of OGBench's starts solved, and an idle one would run to its long time limit.
+    do_nothing = {} if has_skills or task.ogbench else evaluate(task, idle(task.contract), world, episodes, flags.seed)
     if not world.is_root:
         return
     if flags.json:
         print(json.dumps({"env": task.id, "episodes": episodes} | beside_doing_nothing(scores, do_nothing)))
-    elif has_skills:
-        print(f"{task.id}, {episodes} episodes of each skill")
+    elif not do_nothing:
+        print(f"{task.id}, {episodes} episodes" + " of each skill" * has_skills)
         print("\n".join(f"{name:<40}{value:>9.3f}" for name, value in scores.items()))
     else:
         print(f"{f'{task.id}, {episodes} episodes':<40}{'policy':>9}{'doing nothing':>15}")

@@ -95,7 +95,7 @@ def test_help_lists_every_setting_of_the_chosen_method(name):
     shown, method = help_for(f"--method {name}"), registered_methods()[name]
     both = f"--method {name} --online true" + " --expert-percent 0.1" * method.takes_data
     assert all((f" --{key.replace('_', '-')} " in shown) for key in values(both).keys() - method.unused.keys())
-    assert ("--expectile" in shown) == (name == "gciql")
+    assert ("--expectile" in shown) == (name in ("gciql", "gcivl", "hiql"))
 
 
 def test_help_gives_the_defaults_of_the_chosen_preset_and_task_with_rare_flags_last():

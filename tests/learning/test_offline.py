@@ -13,6 +13,12 @@ CASES = {
     "wgcsl": "--method wgcsl",
     "actionablemodel": "--method actionablemodel",
     "gciql": "--method gciql",
+    "gciql-ogbench": "--method gciql --goal-sampling ogbench --n-cycles 10",
+    "gcivl": "--method gcivl --n-cycles 10",
+    "hiql": "--method hiql --sub-goal-steps 3",
+    "qrl": "--method qrl --latent-groups 4",
+    "crl": "--method crl --latent-size 16 --n-cycles 10",
+    "sharsa": "--method sharsa --sub-goal-steps 3",
     "ddpg": "--method ddpg",
     "ddpg-with-discriminator": "--method ddpg --reward_type disc --warmup-episodes 20",
     "gcbc": "--method gcbc",
@@ -26,7 +32,7 @@ def final(tmp_path_factory):
     folder = tmp_path_factory.mktemp("offline")
     launch("generate", "--env", TOY, "--policy", "random", "--episodes", 1000, "--out", folder / "data")
     shared, data = ["--env", TOY, "--video", "false", *BUDGET.split()], ["--dataset", str(folder / "data")]
-    cases = {name: [*line.split(), *shared, *([] if "warmup" in line else data)] for name, line in CASES.items()}
+    cases = {name: [*shared, *line.split(), *([] if "warmup" in line else data)] for name, line in CASES.items()}
     python("-m", "train_each", folder, json.dumps(list(cases.items())), timeout=280)
     return {name: metrics(folder / name)[-1] for name in CASES}
 

@@ -1,0 +1,84 @@
+"""The real point maze from end to end, on a small dataset."""
+
+import json
+
+import numpy as np
+import pytest
+
+from commands import launch, metrics
+from launch import dataset, evaluate, generate, train
+from mpi_utils.errors import BadInput
+from rl_modules import load_policy
+from rl_modules.envs.tasks.ogbench.env import OGBench
+
+ogbench = pytest.importorskip("ogbench")
+
+MAZE = "pointmaze-large-stitch-v0"
+EPISODES = ["--env", MAZE, "--episodes", "200"]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, alone):
+    """Holds the data, the same as OGBench's files, and a run on those."""
+    folder = tmp_path_factory.mktemp("ogbench")
+    launch("generate", *EPISODES, "--out", folder / "made", ranks=2)
+    dataset.main(alone, ["convert", f"{folder}/made", f"{folder}/ogbench/{MAZE}.npz", "--to", "ogbench"])
+    flags = "--method gciql --graph-search --graph-nodes 500 --n-cycles 25 --n-test-rollouts 5 --video false"
+    train.main(alone, [*flags.split(), "--env", MAZE, "--data-dir", str(folder), "--run-dir", f"{folder}/run"])
+    return folder
+
+
+def scored(alone, capsys, *arguments):
+    capsys.readouterr()
+    evaluate.main(alone, [*map(str, arguments), "--episodes", "5", "--json"])
+    return json.loads(capsys.readouterr().out)
+
+
+def test_graph_search_crosses_a_maze_that_the_policy_alone_cannot(folder, alone, capsys):
+    last = metrics(folder / "run")[-1]
+    assert last["Test/success_rate"] == np.mean([last[f"Test/task{task}_success"] for task in range(1, 6)]) >= 0.8
+    assert scored(alone, capsys, folder / "run")["Test/episode_length"] == last["Test/episode_length"]
+    assert scored(alone, capsys, folder / "run", "--graph-search", "false")["Test/success_rate"] <= 0.4
+    assert (folder / "run" / "pictures" / "maze.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_validation_files_losses_are_logged(folder):
+    last = metrics(folder / "run")[-1]
+    assert last["Validation/critic"] == pytest.approx(last["Loss/critic"], rel=0.9)
+    assert last["Validation/critic"] != last["Loss/critic"]
+
+
+def test_a_loaded_policy_searches_by_itself(folder):
+    policy, env = load_policy(folder / "run"), OGBench(MAZE)
+    seen = env.reset(seed=0)[0]
+    for _ in range(1000):
+        seen, _, ended, *_ = env.step(policy(seen))
+        if ended:
+            break
+    assert ended
+
+
+def test_ogbenchs_own_loader_opens_what_we_write(folder):
+    _, data, validation = ogbench.make_env_and_datasets(MAZE, dataset_path=f"{folder}/ogbench/{MAZE}.npz")
+    assert (len(data["actions"]), len(validation["actions"])) == (200 * 200, 20 * 200)
+    moves = data["next_observations"] - data["observations"]
+    assert np.median(np.abs(moves - 0.2 * data["actions"])) < 1e-5
+
+
+def test_an_episode_is_the_same_at_any_rank_count(folder, alone, tmp_path):
+    generate.main(alone, ["--env", MAZE, "--episodes", "3", "--out", f"{tmp_path}/few"])
+    few = np.load(tmp_path / "few" / "obs.npy")
+    np.testing.assert_array_equal(few, np.load(folder / "made" / "obs.npy")[: 3 * 201])
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--env cube-single-play-v0 --method gciql", r"takes about \d+ min(.|\n)*launch.generate --env cube-single"),
+        ("--env antmaze-medium-navigate-v0 --method hiql", "must be downloaded"),
+        (f"--env {MAZE} --method gcivl --value-goals 0.5 0.6 0", "three shares that add up to 1"),
+    ],
+)
+def test_missing_data_and_impossible_shares_get_one_message(alone, tmp_path, flags, message):
+    with pytest.raises(BadInput, match=message):
+        train.main(alone, [*flags.split(), "--data-dir", str(tmp_path), "--run-dir", f"{tmp_path}/run"])
