@@ -7,6 +7,8 @@ EXTRAS ?=
 BIN := $(abspath $(VENV))/bin
 # The machine's own MPI where there is one, otherwise the MPICH wheel.
 MPI_EXTRA := $(if $(shell command -v mpirun),,mpich)
+# It needs labmaze, which has no wheel from Python 3.13 on.
+OGBENCH = $(shell $(PYTHON) -c 'import sys; print("ogbench" * (sys.version_info < (3, 13)))')
 comma := ,
 # Compat mode puts this folder on sys.path, so that a data folder named offline_data elsewhere cannot hide the package.
 install_with = "$(BIN)/pip" install -c constraints.txt --config-settings editable_mode=compat \
@@ -55,5 +57,5 @@ $(VENV)/.installed: setup.py constraints.txt
 	touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed
-	$(call install_with,dev bench metaworld minari mp4 ogbench onnx panda tensorboard tune)
+	$(call install_with,dev bench metaworld minari mp4 $(OGBENCH) onnx panda tensorboard tune)
 	touch $@

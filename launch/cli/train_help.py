@@ -6,6 +6,7 @@ from typing import Any
 from launch.cli.flags import Parser
 from rl_modules.builders.method import Method
 from rl_modules.builders.registry import registered_methods
+from rl_modules.envs.tasks.ogbench.datasets import DATASETS
 from rl_modules.settings import description_of
 from rl_modules.settings.groups import Data
 from rl_modules.settings.method_settings import aliases_of, settings_of
@@ -57,9 +58,11 @@ def _defaults(method: Method, values: dict[str, Any]) -> dict[str, Any]:
     """Settings that this run would not read, such as an online run's datasets, show their values in one that does."""
     choosing = ("env", "env_name", "env_kwargs", "preset", "online", "dataset", "expert_percent", "random_percent")
     kept = {key: value for key, value in values.items() if key in (*choosing, "method", "config")}
-    with_both = {"online": True} | ({"expert_percent": Data.expert_percent} if method.takes_data else {})
+    own = resolve(kept).values()
+    lacks_data = method.takes_data and own["env"] not in DATASETS
+    with_both = {"online": True} | ({"expert_percent": Data.expert_percent} if lacks_data else {})
     task = {key: value for key, value in kept.items() if key not in choosing[4:]}
-    return resolve(task | with_both).values() | resolve(kept).values()
+    return resolve(task | with_both).values() | own
 
 
 def _shown(value: Any) -> str:
