@@ -119,7 +119,9 @@ def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, in_head: Ten
     # Where every key is masked they weigh alike. Left to the mask, that would spoil the fused kernel's gradient.
     query, mask = query * (highest == 0)[:, None], mask - highest
     query, key, value = (x.unflatten(3, (heads, -1)).permute(2, 0, 3, 1, 4).flatten(1, 2) for x in (query, key, value))
-    mixed = functional.scaled_dot_product_attention(query, key, value, mask.T[:, None, None].contiguous())
+    # On a CPU, torch accepts a float32 mask for float64 queries, and then misreads it.
+    mask = mask.T[:, None, None].to(query.dtype).contiguous()
+    mixed = functional.scaled_dot_product_attention(query, key, value, mask)
     return mixed.unflatten(1, (-1, heads)).permute(1, 3, 0, 2, 4).flatten(3)
 
 

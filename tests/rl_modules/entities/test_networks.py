@@ -84,12 +84,14 @@ def test_the_reference_size_has_the_published_parameters():
     assert counts == [616_579, 649_921]
 
 
-def test_attention_by_hand_is_torchs():
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("keys", [4, 20])
+def test_attention_by_hand_is_torchs(keys, dtype):
     torch.manual_seed(0)
-    query, key, value = (torch.randn(2, tokens, SAMPLES, 8) for tokens in (3, 4, 4))
-    there = torch.rand(4, SAMPLES) < 0.6
+    query, key, value = (torch.randn(2, tokens, SAMPLES, 8, dtype=dtype) for tokens in (3, keys, keys))
+    there = torch.rand(keys, SAMPLES) < 0.6
     there[0] = True
-    arguments = (query, key, value, stacked.key_mask(there), stacked.Attention(2, 8, 4).in_head)
+    arguments = (query, key, value, stacked.key_mask(there), stacked.Attention(2, 8, 4).in_head.to(dtype))
     torch.testing.assert_close(stacked.attend_by_hand(*arguments), stacked.attend(*arguments))
 
 
