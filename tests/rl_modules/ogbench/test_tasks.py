@@ -4,6 +4,7 @@ import gymnasium
 import numpy as np
 import pytest
 
+from rl_modules.envs.tasks.ogbench import collection
 from rl_modules.envs.tasks.ogbench.collection import collector_of
 from rl_modules.envs.tasks.ogbench.datasets import DATASETS, OGBenchDataset
 from rl_modules.envs.tasks.ogbench.env import OGBench
@@ -50,6 +51,19 @@ def test_five_seeds_in_a_row_play_the_five_tasks_and_our_reward_is_ogbenchs_succ
             if ended:
                 break
         assert ended
+
+
+@pytest.mark.parametrize("name", ["pointmaze-giant-stitch-v0", "pointmaze-teleport-navigate-v0"])
+def test_maze_data_is_what_the_physics_at_every_step_would_give(monkeypatch, name):
+    def played():
+        collector = collector_of(DATASETS[name])
+        return [collector.play(np.random.default_rng(seed)) for seed in range(3)]
+
+    monkeypatch.setattr(collection, "_POINT_NOISE", 2.0)  # so that it often runs into a wall
+    quick = played()
+    monkeypatch.setattr(collection.PointCollector, "_step", lambda self, _, action: self._maze.step(action)[::4])
+    np.testing.assert_equal(quick, played())
+    assert any(not np.allclose(np.diff(seen, axis=0), 0.2 * actions) for seen, actions in quick)
 
 
 @pytest.mark.parametrize(

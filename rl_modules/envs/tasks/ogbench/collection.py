@@ -13,6 +13,7 @@ from rl_modules.envs.tasks.ogbench.simulator import Simulator
 Path = tuple[np.ndarray, np.ndarray]
 
 _POINT_NOISE, _STITCH_CELLS = 0.5, 4
+_POINT_STRIDE, _CLEARANCE = 0.2, 0.01
 _STACKING = {"single": (0, 0), "double": (0, 0.25), "triple": (0.05, 0.35), "quadruple": (0.1, 0.5)}
 _MOST_ARM_NOISE, _ARM_NOISE_SCALES = 0.1, np.array([1, 1, 1, 3, 10])
 
@@ -27,6 +28,8 @@ class PointCollector:
         self._vertices = [cell for cell in self._free if not self._is_corridor(*cell)]
         # The oracle searches the maze at every call, and reads only which cells its two points are in.
         self._oracle = cache(lambda cell, goal: maze.get_oracle_subgoal(maze.ij_to_xy(cell), maze.ij_to_xy(goal)))
+        self._walls = {(i, j) for i, j in np.argwhere(maze.maze_map == 1).tolist()}
+        self._physics_steps, self._reach = maze.frame_skip, float(maze.model.geom("pointbody").size[0]) + _CLEARANCE
 
     def play(self, rng: np.random.Generator) -> Path:
         maze, navigates = self._maze, self._dataset.kind == "navigate"
@@ -39,11 +42,21 @@ class PointCollector:
             for noise in rng.normal(0, _POINT_NOISE, (self._dataset.episodes_and_steps[1], 2)):
                 way = self._oracle(maze.xy_to_ij(seen[-1]), maze.xy_to_ij(maze.cur_goal_xy))[0] - seen[-1]
                 actions.append((way / (np.hypot(*way) + 1e-6) + noise).clip(-1, 1))
-                state, *_, info = maze.step(actions[-1])
+                state, info = self._step(seen[-1], actions[-1])
                 seen.append(state)
                 if navigates and info["success"]:
                     maze.set_goal(goals[rng.integers(len(goals))])
         return np.array(seen), np.array(actions)
+
+    def _step(self, place: np.ndarray, action: np.ndarray) -> tuple[np.ndarray, dict[str, Any]]:
+        """A step puts the point down at rest, so the physics, which takes most of its time, matters only at a wall."""
+        maze, (x, y), reach = self._maze, (place + _POINT_STRIDE * action).tolist(), self._reach
+        corners = ((x - reach, y - reach), (x - reach, y + reach), (x + reach, y - reach), (x + reach, y + reach))
+        maze.frame_skip = 0 if self._walls.isdisjoint(map(maze.xy_to_ij, corners)) else self._physics_steps
+        if not maze.frame_skip:
+            maze.data.qacc_warmstart = 0  # as the physics would leave it
+        state, *_, info = maze.step(action)
+        return state, info
 
     def _is_corridor(self, i: int, j: int) -> bool:
         walls = self._maze.maze_map
