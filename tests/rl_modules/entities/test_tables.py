@@ -10,8 +10,10 @@ from rl_modules.envs import catalog
 from rl_modules.envs.task import Task
 from rl_modules.envs.tasks.scripted import EXPERTS
 from rl_modules.envs.tasks.tabletop.cameras import VIEWS, Cameras
+from rl_modules.envs.tasks.tabletop.env import Tabletop
 from rl_modules.envs.tasks.tabletop.scenes import COLOURS, SCENES
 from rl_modules.methods.ecrl.interactions import Interactions
+from rl_modules.perception.encoder import KINDS, Encoder
 
 CUBES = "PushCubes-v0"
 
@@ -125,3 +127,13 @@ def test_each_camera_shows_a_cube_where_it_is_said_to():
 def test_bad_arguments_are_refused(name, kwargs, message):
     with pytest.raises(BadInput, match=message):
         Task(name, kwargs)
+
+
+@pytest.mark.usefixtures("gl")
+@pytest.mark.parametrize("kind", ["slots", "vae"])
+def test_an_achieved_goal_from_pixels_does_not_show_where_the_pusher_went(kind):
+    table = Tabletop(CUBES)
+    table.see_through(Encoder.untrained(kind, KINDS[kind][1]["compact"], ("top",)))
+    before, after = table.reset(seed=1)[0], table.step(np.array([0.0, 1.0]))[0]  # along the edge, past no cube
+    assert (before["observation"] != after["observation"]).any()
+    np.testing.assert_array_equal(before["achieved_goal"], after["achieved_goal"])

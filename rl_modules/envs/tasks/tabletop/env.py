@@ -54,8 +54,12 @@ class Tabletop(gymnasium.Env):
         cameras, kept = Cameras(self.physics.model, encoder.views, encoder.side), encoder.kept(self.rows.slots)
 
         def eyes(positions: np.ndarray, colours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            seen = encoder.entities(cameras(positions, colours), kept)
-            return seen.reshape(len(seen), -1), encoder.as_goal(seen).reshape(len(seen), -1)
+            seen = shown = encoder.entities(cameras(positions, colours), kept)
+            if encoder.matcher is None:  # nothing can take the pusher out, so it is shown where real goals have it
+                at_rest = positions.copy()
+                at_rest[:, :2] = self.scene.pusher_start
+                shown = encoder.entities(cameras(at_rest, colours), kept)
+            return seen.reshape(len(seen), -1), encoder.as_goal(shown).reshape(len(seen), -1)
 
         self.tables.eyes, self.entities = eyes, encoder.layout
         width = self.entities.views * kept * self.entities.features
