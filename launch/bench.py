@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from launch.cli import entry
 from launch.cli.flags import Parser
+from mpi_utils.errors import BadInput
 from rl_modules.settings.parsing import number
 
 if TYPE_CHECKING:
@@ -21,6 +22,13 @@ def parser() -> Parser:
     parser.add_argument(
         "--stop-at-success", type=number(float, 0, 1), default=0.9, help="what counts as solved (default 0.9)"
     )
+    parser.add_argument(
+        "--peer-time",
+        type=number(float, 0, 1000),
+        default=0,
+        help="afterwards, give Stable-Baselines3's best documented settings this many times the wall time of our whole "
+        "run, and report its score (default 0: do not)",
+    )
     parser.add_switch("--json", "print one JSON object")
     return parser
 
@@ -28,9 +36,15 @@ def parser() -> Parser:
 def main(world: "World", arguments: list[str]) -> None:
     flags = parser().parse(arguments)
 
-    from launch.tools.benchmarks import one_core, whole_run
+    from launch.tools.benchmarks import one_core, race, whole_run
     from rl_modules.run.console import Console
 
+    if flags.peer_time:
+        if not flags.solve:
+            raise BadInput(
+                "--peer-time is a multiple of the time of our whole run, so it cannot go with --solve false."
+            )
+        race.require_peer()
     console = Console(world.is_root and not flags.json)
     experiment = ["--env", flags.env, "--method", flags.method, "--seed", str(flags.seed)]
     on_the_cpu = [*experiment, "--device", "cpu"]
@@ -40,6 +54,10 @@ def main(world: "World", arguments: list[str]) -> None:
     if flags.solve:
         figures["whole_run"] = whole_run.measure(world, experiment, flags.stop_at_success)
         console.say(whole_run.describe(figures["whole_run"]))
+    if flags.peer_time:
+        allowed = world.on_root(lambda: flags.peer_time * figures["whole_run"]["seconds"])
+        figures["peer_run"] = race.measure(world, flags.env, flags.seed, allowed)
+        console.say(race.describe(figures["peer_run"]))
     if flags.json and world.is_root:
         print(json.dumps(figures))
 

@@ -3,10 +3,12 @@ import os
 import shutil
 
 import pytest
+from torch.nn.utils import parameters_to_vector
 
 from commands import FIXTURES, SHORT, TOY, launch, metrics, start
 from launch import evaluate
-from launch.tools.benchmarks import one_core, whole_run
+from launch.tools.benchmarks import one_core, race, whole_run
+from rl_modules.envs.task import Task
 
 
 def test_training_goes_on_without_rendering_and_a_finished_run_is_left_alone(tmp_path):
@@ -44,10 +46,24 @@ def test_evaluate_scores_the_same_on_two_ranks(alone, capsys):
 
 @pytest.mark.slow
 def test_bench_runs_whole_on_two_ranks():
-    shown = launch("bench", "--env", "FetchReach", "--rounds", "1", "--stop-at-success", "0", "--json", ranks=2)
-    figures = json.loads(shown.stdout)
+    flags = ["--env", "FetchReach", "--rounds", "1", "--stop-at-success", "0", "--peer-time", "0.5", "--json"]
+    figures = json.loads(launch("bench", *flags, ranks=2).stdout)
     assert set(figures["one_core"]) == {"fast", "reference"}
     assert figures["whole_run"]["solved"]
+    assert figures["peer_run"]["seconds"] >= figures["whole_run"]["seconds"] / 2
+
+
+def test_the_peer_learns_in_the_time_that_it_is_given_and_is_scored_on_our_episodes(alone, monkeypatch):
+    monkeypatch.setattr(race, "_WIDTHS", (8,))
+    monkeypatch.setitem(race._ZOO, "batch_size", 8)
+    racer = race.Racer(Task(TOY), 0)
+    before = parameters_to_vector(racer.model.actor.parameters())
+    while racer.model.num_timesteps < 110:
+        racer.train_until(racer.seconds + 0.01)
+    assert not parameters_to_vector(racer.model.actor.parameters()).equal(before)
+    assert racer.model.replay_buffer.size() == racer.model.num_timesteps
+    monkeypatch.setattr(race.Racer, "act", lambda self, seen, rngs: 2 * (seen["desired_goal"] - seen["achieved_goal"]))
+    assert race.measure(alone, TOY, 0, 0.01)["success_rate"] == 1
 
 
 def test_bench_reports_ours_the_peer_and_the_floor(alone):
