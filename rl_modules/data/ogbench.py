@@ -13,8 +13,9 @@ from rl_modules.envs.tasks.ogbench.collection import collector_of
 from rl_modules.envs.tasks.ogbench.datasets import OGBenchDataset
 
 _VALIDATION_SHARE = 0.1
-_POINT_STEPS_PER_SECOND, _ARM_STEPS_PER_SECOND = 10_000, 500  # on one core, roughly
-_SECONDS_PER_BLOCK = 4  # a pause waits for a block, and a kill loses one
+_POINT_STEPS_PER_SECOND, _ARM_STEPS_PER_SECOND = 25_000, 380  # on one core, roughly
+# A few seconds' worth: a pause waits for a block, and a kill loses one. Unfinished data has blocks of this size.
+_POINT_STEPS_PER_BLOCK, _ARM_STEPS_PER_BLOCK = 40_000, 2000
 _NEEDS_DOWNLOAD = "That data was played by trained experts that OGBench's package lacks, so it must be downloaded."
 
 
@@ -30,7 +31,7 @@ def validation_path(path: Path) -> Path:
 
 
 def found_or_made(data_dir: Path, generator: Generator) -> Path:
-    """The data of the generator's task. That of a point maze takes a minute or two, so it is made where missing."""
+    """The data of the generator's task. That of a point maze takes about a minute, so it is made where missing."""
     dataset, world = generator.task.ogbench, generator.world
     assert dataset is not None
     folder = default_folder(data_dir, dataset)
@@ -68,7 +69,7 @@ def generate(generator: Generator, out: Path, episodes: int | None = None, seed:
         return from_arrays(out, columns), {}
 
     origin = {"env": dataset.name, "env_kwargs": {}, "policy": "OGBench's oracle, regenerated", "seed": seed}
-    size = max(1, _SECONDS_PER_BLOCK * _steps_per_second(dataset) // steps)
+    size = max(1, (_POINT_STEPS_PER_BLOCK if dataset.is_maze else _ARM_STEPS_PER_BLOCK) // steps)
     # In this order, data that is complete always has its validation data.
     for purpose, count, folder in (
         ("ogbench validation", math.ceil(_VALIDATION_SHARE * episodes), validation_path(out)),
@@ -77,11 +78,8 @@ def generate(generator: Generator, out: Path, episodes: int | None = None, seed:
         generator.write(partial(play_block, purpose), origin, count, folder, size)
 
 
-def _steps_per_second(dataset: OGBenchDataset) -> int:
-    return _POINT_STEPS_PER_SECOND if dataset.is_maze else _ARM_STEPS_PER_SECOND
-
-
 def _duration(dataset: OGBenchDataset, episodes: int | None, ranks: int) -> str:
     published, steps = dataset.episodes_and_steps
-    seconds = (1 + _VALIDATION_SHARE) * (episodes or published) * steps / _steps_per_second(dataset) / ranks
+    steps_per_second = _POINT_STEPS_PER_SECOND if dataset.is_maze else _ARM_STEPS_PER_SECOND
+    seconds = (1 + _VALIDATION_SHARE) * (episodes or published) * steps / steps_per_second / ranks
     return f"about {math.ceil(seconds / 60)} min on {ranks} core(s)"
