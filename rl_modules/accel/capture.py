@@ -12,7 +12,7 @@ from rl_modules.accel import tape
 from rl_modules.accel.fused import is_fused
 from rl_modules.engine import python_state
 from rl_modules.engine.optimizer import UpdateStep
-from rl_modules.learners.base import Batch, Metrics, Trainable
+from rl_modules.learners.base import ERRORS, Batch, Metrics, Trainable
 
 Work = Callable[[], None]
 # Takes work, may run it any number of times, and returns a way to repeat it on the same tensors.
@@ -65,14 +65,20 @@ class Captured:
             [record(whole)] if step.update.learners.size == 1 else [*map(record, (first_half, step.second_half))]
         )
 
-    def __call__(self, batch: Batch, allreduce: bool = True) -> Metrics:
+    def __call__(self, batch: Batch, allreduce: bool = True, with_metrics: bool = True) -> Metrics:
+        """Without `with_metrics`, a tape saves the work of computing them, unless prioritised replay needs them."""
         torch._foreach_copy_(list(self._batch.values()), [batch[name] for name in self._batch])
-        self._graphs[0]()
+        first, metrics = self._graphs[0], self._metrics
+        if isinstance(first, tape.Repeat) and not with_metrics and ERRORS not in metrics:
+            first(only_changes=True)
+            metrics = {}
+        else:
+            first()
         if allreduce:
             self._step.allreduce()
         for graph in self._graphs[1:]:
             graph()
-        return self._metrics
+        return metrics
 
 
 def is_recordable(learner: Trainable) -> bool:
@@ -100,8 +106,8 @@ def captured_or_eager(step: UpdateStep, batch: Batch, record: Recorder) -> Calla
                 step.first_half(batch)
                 step.second_half()
         with _undone(step) as replayed:
-            for _ in range(2):
-                captured(batch, allreduce=False)
+            for with_metrics in (False, True):
+                captured(batch, allreduce=False, with_metrics=with_metrics)
         for name, values in expected.items():
             if not _agree(step, name, replayed[name], values):
                 raise RuntimeError(f"a replay gives another {name}")

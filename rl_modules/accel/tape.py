@@ -5,7 +5,7 @@ A repeat has no autograd, no modules and no allocation, and gives the same bits 
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -29,31 +29,50 @@ _EXACT = {
 _ALLOCATIONS = (_aten.empty, _aten.empty_like, _aten.empty_strided, _aten.new_empty)
 
 
-def record(work: Work) -> Callable[[], None]:
-    with _Tape() as tape:
-        work()
+class _Call(NamedTuple):
+    run: Work
+    reads: set[int]  # the addresses of storages
+    makes: set[int] | None  # None if it changes a tensor in place
+
+
+class Repeat:
+    """Recorded work. Calling it does all of the work again."""
+
+    def __init__(self, calls: Sequence[_Call], kept: object) -> None:
+        self._all, self._kept = [call.run for call in calls], kept
+        self._for_changes: list[Work] = []
+        needed: set[int] = set()
+        for call in reversed(calls):
+            if call.makes is None or call.makes & needed:
+                needed |= call.reads
+                self._for_changes.insert(0, call.run)
 
     @torch.inference_mode()
-    def repeat() -> None:
+    def __call__(self, only_changes: bool = False) -> None:
+        """`only_changes` leaves out the results that no change in place depends on, such as the value of a loss."""
         with np.errstate(all="ignore"):
-            for call in tape.calls:
+            for call in self._for_changes if only_changes else self._all:
                 call()
 
-    return repeat
+
+def record(work: Work) -> Repeat:
+    with _Tape() as tape:
+        work()
+    return Repeat(tape.calls, tape.kept)
 
 
 def foreign(call: Work, tensors: Sequence[Tensor | None]) -> None:
     """Runs a call that torch cannot see, on the memory of these tensors."""
     call()
     if isinstance(tape := _get_current_dispatch_mode(), _Tape):
-        tape.calls.append(call)
+        tape.calls.append(_Call(call, _memory(tensors), None))
         tape.kept.append(tensors)
 
 
 class _Tape(TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()
-        self.calls: list[Work] = []
+        self.calls: list[_Call] = []
         self.kept: list[object] = []
 
     @classmethod
@@ -67,18 +86,18 @@ class _Tape(TorchDispatchMode):
         outputs = [leaf.detach() for leaf in pytree.tree_leaves(result) if isinstance(leaf, Tensor)]
         if torch.Tag.inplace_view in operation.tags or operation.overloadpacket in _ALLOCATIONS:
             return result
+        reads = _memory((inputs, options))
         if operation._schema.is_mutable:
-            self.calls.append(
-                _copies(operation, inputs)
-                or _by_binding(operation, inputs, options)
-                or partial(operation, *inputs, **options)
-            )
+            run = _for_each(operation, inputs) or _by_binding(operation, inputs, options)
+            self.calls.append(_Call(run or partial(operation, *inputs, **options), reads, None))
         elif not outputs or torch.Tag.dynamic_output_shape in operation.tags:
             raise RuntimeError(f"{operation} lets the host see a value")
-        elif not _memory(outputs) <= _memory((inputs, options)):  # a view follows its base
-            self.calls.append(
-                _by_numpy(operation, inputs, options, outputs) or _into(operation, inputs, options, outputs)
-            )
+        elif operation is _aten.ones_like.default and result.dtype is torch.float32:
+            # A backward pass starts from this, and would otherwise seem to need the value of its loss.
+            self.calls.append(_Call(partial(outputs[0].numpy().fill, 1), set(), _memory(outputs)))
+        elif not _memory(outputs) <= reads:  # a view follows its base
+            run = _by_numpy(operation, inputs, options, outputs) or _into(operation, inputs, options, outputs)
+            self.calls.append(_Call(run, reads, _memory(outputs)))
         return result
 
 
@@ -100,16 +119,19 @@ def _by_numpy(operation: Any, inputs: Any, options: dict[str, Any], outputs: lis
     return None
 
 
-def _copies(operation: Any, inputs: Any) -> Work | None:
-    if operation is not _aten._foreach_copy_.default:
+def _for_each(operation: Any, inputs: Any) -> Work | None:
+    if operation is _aten._foreach_add_.Scalar and all(each.dtype is torch.float32 for each in inputs[0]):
+        calls = [partial(np.add, each.numpy(), np.float32(inputs[1]), out=each.numpy()) for each in inputs[0]]
+    elif operation is _aten._foreach_copy_.default:
+        calls = [partial(to.numpy().__setitem__, ..., source.numpy()) for to, source in zip(*inputs[:2], strict=True)]
+    else:
         return None
-    pairs = [(target.numpy(), source.numpy()) for target, source in zip(*inputs[:2], strict=True)]
 
-    def copy() -> None:
-        for target, source in pairs:
-            target[...] = source
+    def run() -> None:
+        for call in calls:
+            call()
 
-    return copy
+    return run
 
 
 def _by_binding(operation: Any, inputs: Any, options: dict[str, Any]) -> Work | None:

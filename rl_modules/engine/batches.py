@@ -12,7 +12,7 @@ from her_modules.goals import DRAWS_PER_GOAL
 from her_modules.sampler import Located, Sampler
 from her_modules.transitions import fields_read_by
 from mpi_utils.streams import uniform_rows
-from rl_modules.engine.outcomes import Endings, NStep, over_window
+from rl_modules.engine.outcomes import NEXT_FIELDS, Endings, NStep, over_window
 from rl_modules.learners.base import Batch, Sample, Trainable
 from rl_modules.rewards.base import Reward
 
@@ -54,7 +54,8 @@ class BatchSource:
         for_sampler, for_noise, for_goals = np.split(draws, edges[:-1], 1)
         located = sampler.locate(for_sampler)
         note(located)
-        window = [sampler.gather(located, ahead) for ahead in range(self.n_step.steps)]
+        later = sampler.gathering(self._fields_of_later_steps())
+        window = [sampler.gather(located), *(later.gather(located, ahead) for ahead in range(1, self.n_step.steps))]
         any_terminated = bool(located.places.episode_terminated.any())
         ends = [self.endings(rows, any_terminated) for rows in window]
         steps_left = torch.from_numpy(located.places.steps_left).to(device)
@@ -74,6 +75,12 @@ class BatchSource:
         return Sample(rows, reward, terminated, noise, numbers, resting_reward, importance, discount, goals)
 
     def _fields(self) -> set[str]:
-        readers = ((self.learner, "prepare"), (self.reward, "__call__"), (self.endings, "__call__"))
         resting = {"achieved", "next_achieved"} if self.learner.reads_resting_reward else set()
-        return resting.union(*(fields_read_by(*reader) for reader in readers))
+        return resting | fields_read_by(self.learner, "prepare") | self._fields_of_outcomes()
+
+    def _fields_of_later_steps(self) -> frozenset[str]:
+        """In an n-step window, the learner reads of these steps only where they lead."""
+        return self._fields_of_outcomes() | self._fields().intersection(NEXT_FIELDS)
+
+    def _fields_of_outcomes(self) -> frozenset[str]:
+        return fields_read_by(self.reward, "__call__") | fields_read_by(self.endings, "__call__")

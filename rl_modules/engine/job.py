@@ -13,7 +13,7 @@ from torch import Tensor
 
 from her_modules.sampler import Located, Sampler
 from mpi_utils.errors import BadInput
-from rl_modules.accel.capture import fastest
+from rl_modules.accel.capture import Captured, fastest
 from rl_modules.engine import python_state
 from rl_modules.engine.batches import BatchSource
 from rl_modules.engine.optimizer import FlatOptimizer, TargetSettings, UpdateStep, flushing_denormals
@@ -67,13 +67,14 @@ class Job:
             return {}
         metrics, errors = Metrics(), []
         drawn: list[Located] = []
+        logged = updates[-self.update.learner.actor_delay :]  # one of these updates the actor
         random_state, checked = torch.get_rng_state(), 0
         for number, batch in zip(updates, self.batches(updates, drawn.append), strict=True):
             if len(drawn) > checked:  # `prepare` has run again, and before it perhaps a hook
                 checked = len(drawn)
                 self._notice_python_changes()
             with flushing_denormals():
-                metrics |= self._take_step(number, batch)
+                metrics |= self._take_step(number, batch, number in logged)
             if ERRORS in metrics:
                 errors.append(metrics.pop(ERRORS).clone())  # a captured graph writes over its outputs
         if not torch.equal(random_state, torch.get_rng_state()):
@@ -127,7 +128,7 @@ class Job:
             self._may_record = False
             self._fastest.clear()
 
-    def _take_step(self, number: int, batch: Batch) -> Metrics:
+    def _take_step(self, number: int, batch: Batch, with_metrics: bool = True) -> Metrics:
         in_turn = (number + 1) % self.update.learner.actor_delay == 0
         with_actor = in_turn and number >= self.critic_warmup
         # The rates fall in a few steps, since a captured update holds its own for good.
@@ -135,7 +136,8 @@ class Job:
         if (kind := (with_actor, in_turn, halvings)) not in self._fastest:
             step = replace(self.step, with_actor=with_actor, moves_targets=in_turn, rate_factor=0.5**halvings)
             self._fastest[kind] = fastest(step, batch) if self._may_record else step
-        return self._fastest[kind](batch)
+        take = self._fastest[kind]
+        return take(batch, with_metrics=with_metrics) if isinstance(take, Captured) else take(batch)
 
     def _refresh_priorities(self, drawn: list[Located], errors: Tensor) -> None:
         """Every learner takes every slice's errors [updates, rows], in the order of the global batches."""

@@ -13,6 +13,8 @@ from her_modules.transitions import Transitions
 from rl_modules.envs.task import Task
 from rl_modules.rewards.base import Reward
 
+NEXT_FIELDS = ("next_obs", "next_achieved", "next_goal")
+
 
 @dataclass(frozen=True)
 class Endings:
@@ -81,7 +83,7 @@ def over_window(
         total = total + torch.where(goes_on, gamma**ahead * reward(later), 0)
         discount = torch.where(goes_on, gamma**ahead, discount)
         terminated = terminated | (goes_on & ends_here)
-        moved = [name for name in ("next_obs", "next_achieved", "next_goal") if torch.is_tensor(getattr(rows, name))]
+        moved = [name for name in NEXT_FIELDS if torch.is_tensor(getattr(rows, name))]
         rows = rows._replace(
             **{name: torch.where(goes_on[:, None], getattr(later, name), getattr(rows, name)) for name in moved}
         )
