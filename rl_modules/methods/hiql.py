@@ -31,6 +31,9 @@ class HIQLSettings(ActorCriticSettings):
     )
     sub_goal_steps: int = setting(25, "how many steps on a sub-goal lies", 1, search="5,10,25,50")
     code_size: int = setting(10, "values in the learned code of a goal or a sub-goal", 1, 1024)
+    actor_trains_code: bool = setting(
+        False, "let the low policy's loss train the code too, so that it must tell the way and not only how far"
+    )
 
 
 class CodedValues(nn.Module):
@@ -93,8 +96,10 @@ class HIQL(SampledGoalLearner):
         config, values = self.settings, self.values
         target, next_target = (self.target_values(batch[name]) for name in ("state", "next_state"))
         value_loss = self.twin_value_loss(batch, values(batch["state"]), target, next_target, config.expectile)
+        with torch.set_grad_enabled(config.actor_trains_code and torch.is_grad_enabled()):
+            low_code = values.code(batch["low_state"])
         with torch.no_grad():
-            low_code, high_code = values.code(batch["low_state"]), values.code(batch["to_sub_goal"])
+            high_code = values.code(batch["to_sub_goal"])
             low_gain = values(batch["low_next_state"]) - values(batch["low_state"], low_code)
             high_gain = values(batch["from_sub_goal"]) - values(batch["policy_state"])
         low_weights, high_weights = (
@@ -108,7 +113,8 @@ class HIQL(SampledGoalLearner):
 
 
 _PRESETS = DatasetPresets(
-    shared={"any": {"sub_goal_steps": 10}, "maze": {"sub_goal_steps": 25}, "explore": {"awr_temperature": 10.0}}
+    shared={"any": {"sub_goal_steps": 10}, "maze": {"sub_goal_steps": 25}, "explore": {"awr_temperature": 10.0}},
+    fast={"any": {"actor_trains_code": True}},
 )
 METHODS = {
     "hiql": sampled_goal_method(usual_learner(HIQL, HIQLSettings), (HIQLSettings, TargetSettings), _PRESETS, "HIQL")

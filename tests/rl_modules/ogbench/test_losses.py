@@ -93,6 +93,16 @@ def test_hiql():
     assert losses(hiql, **ROWS, **low, **high) == pytest.approx(expected, rel=1e-5)
 
 
+@pytest.mark.parametrize("trains", [False, True])
+def test_hiqls_low_policy_trains_the_code_only_if_asked(trains):
+    hiql = made(HIQL, HIQLSettings(actor_trains_code=trains))
+    states = dict.fromkeys(("low_state", "low_next_state", "to_sub_goal", "from_sub_goal"), at(0, 1, 2, goal=3))
+    _, metrics = hiql.loss(batch_of(**ROWS, **states))
+    (metrics["Loss/actor"] + metrics["Loss/high_actor"]).backward()
+    assert any(each.grad is not None and each.grad.any() for each in hiql.values.encoder.parameters()) == trains
+    assert all(each.grad is None for each in hiql.values.twins.parameters())
+
+
 def test_crl_compares_rows_only_within_a_block():
     crl = made(CRL, CRLSettings(latent_size=4, bc_weight=0.1), 2)
     # A logit is 4 (x + action) goal / sqrt(4), and twice that by the second critic.
