@@ -1,6 +1,6 @@
 """GCSL (Ghosh et al. 2021, arXiv 1912.06088): regress on relabelled actions. Without relabelling it is GCBC."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from torch import Tensor, nn
 
@@ -9,6 +9,7 @@ from rl_modules.builders.offline import offline_method, presets
 from rl_modules.builders.sampled_goals import DatasetPresets
 from rl_modules.envs.tasks.ogbench.datasets import DATASETS
 from rl_modules.learners.base import Batch, Learner, Metrics, regression_loss
+from rl_modules.learners.sampled_goals import GoalSampling
 from rl_modules.networks.families import Networks
 from rl_modules.networks.preprocessor import Preprocessor
 from rl_modules.settings import setting
@@ -35,7 +36,14 @@ class GCSL(Learner):
         return loss, {"Loss/actor": loss}
 
 
-_NOT_OURS = ("gamma", "lr_critic", "polyak", "target_step", "activation", "policy_goals", "graph_nodes")
+_NOT_OURS = (
+    "gamma",
+    "lr_critic",
+    "polyak",
+    "target_step",
+    "graph_nodes",
+    *(each.name for each in fields(GoalSampling)),
+)
 
 
 def _relabelling(share: float, title: str) -> Method:
