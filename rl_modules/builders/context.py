@@ -405,6 +405,7 @@ class RunContext:
             endings=endings,
             critic_warmup=options.critic_warmup,
             halve_lr_every=options.halve_lr_every,
+            halve_symmetry_every=options.halve_symmetry_every,
             paced=True,
             block_rows=self.block_rows,
         )  # fmt: skip

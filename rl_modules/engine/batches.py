@@ -37,6 +37,7 @@ class BatchSource:
     batch_size: int
     rows: range
     device: torch.device
+    halve_symmetry_every: int = 0  # updates; 0 is never
 
     def batches(self, updates: range, note: Callable[[Located], None] = lambda located: None) -> Iterator[Batch]:
         """The prepared batch of each update. `note` is told where the rows lie."""
@@ -54,6 +55,10 @@ class BatchSource:
         for_sampler, for_noise, for_goals = np.split(draws, edges[:-1], 1)
         located = sampler.locate(for_sampler)
         note(located)
+        numbers = np.repeat(updates, len(self.rows))
+        if self.halve_symmetry_every:  # a batch's rows are drawn alike, so its last ones are as good a choice as any
+            mapped = self.batch_size * 0.5 ** (numbers // self.halve_symmetry_every)
+            located = sampler.unmapped(located, np.tile(self.rows, len(updates)) >= mapped)
         later = sampler.gathering(self._fields_of_later_steps())
         window = [sampler.gather(located), *(later.gather(located, ahead) for ahead in range(1, self.n_step.steps))]
         any_terminated = bool(located.places.episode_terminated.any())
@@ -69,10 +74,10 @@ class BatchSource:
             )
             resting_reward = torch.stack([self.reward(resting) for resting in at_rest], 1)
         noise = torch.from_numpy(for_noise).float().to(device)
-        numbers = torch.from_numpy(np.repeat(updates, len(self.rows))).to(device)
+        update = torch.from_numpy(numbers).to(device)
         importance = torch.from_numpy(located.places.importance).to(device) if sampler.is_prioritised else None
         goals = sampler.goals(located, learner.extra_goals, for_goals) if learner.extra_goals else {}
-        return Sample(rows, reward, terminated, noise, numbers, resting_reward, importance, discount, goals)
+        return Sample(rows, reward, terminated, noise, update, resting_reward, importance, discount, goals)
 
     def _fields(self) -> set[str]:
         resting = {"achieved", "next_achieved"} if self.learner.reads_resting_reward else set()

@@ -49,6 +49,7 @@ class Job:
     paced: bool = False  # runs the updates that its stage finds due, where that follows the steps collected
     every: int = 1  # cycles from one round of updates to the next
     block_rows: int = 1  # a learner's slice is a whole number of these
+    halve_symmetry_every: int = 0  # updates; 0 is never
 
     def __post_init__(self) -> None:
         blocks = self.update.learners.share(range(self.batch_size // self.block_rows))
@@ -102,7 +103,8 @@ class Job:
     def batches(self, updates: range, note: Callable[[Located], None] = lambda located: None) -> Iterator[Batch]:
         """This learner rank's slice of each update's batch."""
         parts = (self.name, self.update.learner, self.sampler, self.reward, self._ends, self.n_step, self.seed)
-        return BatchSource(*parts, self.batch_size, self._rows, self._weight.device).batches(updates, note)
+        source = BatchSource(*parts, self.batch_size, self._rows, self._weight.device, self.halve_symmetry_every)
+        return source.batches(updates, note)
 
     @torch.no_grad()
     def losses_on(self, sampler: Sampler, batches: int) -> dict[str, float]:

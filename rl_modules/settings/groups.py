@@ -254,6 +254,13 @@ class OffPolicy:
     init_critics: bool = setting(
         False, "with --init-policy RUN_DIRECTORY, also start from that run's critics, their targets and any temperature"
     )
+    halve_symmetry_every: int = setting(
+        0,
+        "after every this many updates, halve the share of sampled transitions that --symmetry mirrors and shifts, "
+        "since a symmetry may be only nearly true; 0 is never",
+        0,
+        rare=True,
+    )
 
 
 @dataclass(frozen=True)

@@ -69,6 +69,17 @@ def test_rates_halve_down_to_an_eighth(alone, update, factor):
     assert float((job.update.flat.values - before).abs().max()) == pytest.approx(0.01 * factor, rel=1e-3)
 
 
+def test_symmetries_map_half_as_many_rows_after_each_interval(alone):
+    flags = ["--env", "FetchPush", "--warmup-episodes", "2", "--batch-size", "16", "--halve-symmetry-every", "10"]
+    _, job = warmed_up(alone, *flags)
+    job.update.learner.prepare = lambda sample: {"obs": sample.rows.obs}
+    played = torch.from_numpy(job.sampler.pools[0].episodes().obs)
+    is_mapped = [~(batch["obs"][:, None] == played).all(-1).any(-1) for batch in job.batches(range(9, 31))]
+    assert [int(each.sum()) for each in is_mapped] == [16] + [8] * 10 + [4] * 10 + [2]
+    job._rows = range(6, 10)  # as one of several learners
+    assert (next(job.batches(range(10, 11)))["obs"][:, None] == played).all(-1).any(-1).tolist() == [0, 0, 1, 1]
+
+
 def test_updates_follow_the_steps_of_episodes_of_any_length(alone):
     flags = ["--env", TOY, "--env-kwargs", '{"quirk": "ends"}', "--warmup-episodes", "0", "--update-per-step", "0.3"]
     loop = Loop(
