@@ -38,6 +38,8 @@ def adopt_policy(
             mean, deviation = (saved.inputs.get_buffer(f"standardise.{name}.{part}") for part in ("mean", "deviation"))
             normalizer.assume(name, mean.numpy(), deviation.numpy(), _ROWS_BEHIND_STATISTICS)
     inputs.adopt(normalizer)
+    if inputs.differences and saved.inputs.differences:
+        inputs.differences.load_state_dict(saved.inputs.differences.state_dict())
     for actor in actors:
         if not _has_known_layers(actor):
             _load_whole(saved.actor, actor, path, inputs)
@@ -65,10 +67,12 @@ def _load_whole(saved: Actor, actor: Actor, path: str, inputs: Preprocessor) -> 
 
 
 def _make_up(inputs: Preprocessor, actor: Actor) -> str:
+    pairs = inputs.settings.close_columns
+    read = ", ".join([*inputs.widths, f"{pairs} pairs of close columns"] if pairs else inputs.widths)
     if isinstance(actor, MLP) and _has_known_layers(actor):
         layers = f"{actor.activation} layers of {actor.widths[1:-1]}" + (" and LayerNorm" if actor.norms else "")
-        return f"{', '.join(inputs.widths)} with {layers}"
+        return f"{read} with {layers}"
     if isinstance(actor, EntityNetwork) and _has_known_layers(actor):
         widths = actor.shape.layers.widths(0, actor.shape.outputs)[1:]
         return f"{actor.shape.entities} with {replace(actor.shape.settings, matching_init=0)} and layers of {widths}"
-    return f"{', '.join(inputs.widths)} with an actor of its method's own"
+    return f"{read} with an actor of its method's own"

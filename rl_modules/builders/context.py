@@ -266,6 +266,9 @@ class RunContext:
         own = [episodes.select(slice(share.start, share.stop)) for episodes, share in shares]
         self.normalizer.merge(self.world, (chunk for episodes in own for chunk in self.inputs.samples(episodes)))
         self.inputs.adopt(self.normalizer)
+        if self.inputs.differences and not self.settings.or_default(OffPolicy).init_policy:
+            pairs = self.inputs.differences.fit([part.episodes for part in parts])
+            self.data_lines["close"] = ", ".join(f"obs[{pair.first}] - obs[{pair.second}]" for pair in pairs) or "none"
         terms = np.array([part.episodes.checksum(self.world.rank, self.world.size) for part in parts])
         self.world.sum_(terms)
         self.data_checksum = zlib.crc32(repr((terms.tolist(), [round(part.share, 9) for part in parts])).encode())

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from mpi_utils.errors import BadInput
 from rl_modules.envs.task import Task
+from rl_modules.networks.close_columns import MOST_COLUMNS
 from rl_modules.networks.entity_network import EntitySettings
 from rl_modules.networks.entity_preprocessor import EntityPreprocessor
 from rl_modules.networks.families import EntityNetworks, Networks
@@ -21,6 +22,11 @@ def inputs_and_networks(settings: Settings, task: Task) -> tuple[Preprocessor, N
             contract.goal_columns if settings[Experiment].whole_observation else contract.goal_columns_at_reset
         )
         read = replace(read, achieved_input=False) if is_repeated else read
+        if read.close_columns and contract.sizes.obs > MOST_COLUMNS:
+            raise BadInput(
+                f"--close-columns compares all pairs of at most {MOST_COLUMNS} columns, and the observation of "
+                f"'{task.id}' has {contract.sizes.obs}."
+            )
         return Preprocessor(contract.sizes, read, *bounds), layers
     if task.entities is None:
         raise BadInput(
@@ -29,6 +35,6 @@ def inputs_and_networks(settings: Settings, task: Task) -> tuple[Preprocessor, N
         )
     if not task.entities.fits(contract.sizes.obs, contract.sizes.goal):
         raise BadInput(f"'{task.id}' has {contract.sizes}, which do not divide into its {task.entities}.")
-    read = replace(read, relative_goal=False, achieved_input=False)
+    read = replace(read, relative_goal=False, achieved_input=False, close_columns=0)
     inputs = EntityPreprocessor(contract.sizes, read, *bounds, task.entities)
     return inputs, layers if config.network == "mlp" else EntityNetworks(inputs, config, layers)

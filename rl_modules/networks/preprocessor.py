@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from her_modules.episodes import Episodes, Sizes
 from mpi_utils.normalizer import Normalizer
+from rl_modules.networks.close_columns import Differences
 from rl_modules.networks.goal_gap import GoalGap
 from rl_modules.settings import setting
 
@@ -29,6 +30,13 @@ class InputSettings:
         "for --relative-goal, the goal's columns that hold a rotation, which is fed as the rotation that is left: "
         "angle:N in radians, circle:N for a cosine and a sine, or quaternion:N, where N is the first column",
         rare=True,
+    )
+    close_columns: int = setting(
+        0,
+        "also feed the networks the differences of up to this many pairs of observation columns that often coincide "
+        "in the dataset, such as the places of a hand and of the object that it holds",
+        0,
+        1000,
     )
 
 
@@ -63,7 +71,8 @@ class Preprocessor(nn.Module):
         self.sizes, self.settings, self._gap = sizes, settings, GoalGap(settings.goal_rotations, sizes.goal)
         self.widths = {"obs": sizes.obs, "goal": sizes.goal} | ({"gap": sizes.goal} if settings.relative_goal else {})
         self.widths |= {"achieved": sizes.goal} if settings.achieved_input else {}
-        self.width = sum(self.widths.values())
+        self.width = sum(self.widths.values()) + (pairs := settings.close_columns)
+        self.differences = Differences(sizes.obs, pairs, settings.clip_range) if pairs else None
         self.standardise = nn.ModuleDict({name: Standardiser(width, settings) for name, width in self.widths.items()})
         self.register_buffer("action_low", torch.tensor(action_low))
         self.register_buffer("action_high", torch.tensor(action_high))
@@ -71,11 +80,13 @@ class Preprocessor(nn.Module):
     def forward(self, obs: Tensor, achieved: Tensor, goal: Tensor) -> Tensor:
         """The state [..., width] that actors and critics read."""
         raw = {"obs": obs, "goal": goal, "gap": self._gap(achieved, goal), "achieved": achieved}
-        return torch.cat([standardise(raw[name]) for name, standardise in self.standardise.items()], -1)
+        parts = [standardise(raw[name]) for name, standardise in self.standardise.items()]
+        return torch.cat([*parts, self.differences(obs)] if self.differences else parts, -1)
 
     def columns_of(self, *parts: str) -> list[int]:
-        """Where a state holds these of `widths`."""
+        """Where a state holds these of `widths`. The differences of close columns count as the observation's."""
         named = [name for name, width in self.widths.items() for _ in range(width)]
+        named += ["obs"] * self.settings.close_columns
         return [column for column, name in enumerate(named) if name in parts]
 
     def unit_action(self, action: Tensor) -> Tensor:

@@ -48,6 +48,8 @@ def refuse_idle_flags(settings: Settings, given: dict[str, Any]) -> None:
         refuse_any(given, [field.name for field in fields(GraphSearch)[1:]], "without --graph-search")
     elif GraphSearch in settings and Data not in settings:
         raise BadInput("--graph-search plans through the states of a dataset, and this run has none.")
+    if given.get("close_columns") and Data not in settings and not settings.or_default(OffPolicy).init_policy:
+        raise BadInput("--close-columns finds its pairs of columns in a dataset, and this run has none.")
     if Rewarding in settings:
         reward_type = settings[Rewarding].reward_type
         if reward_type not in ("binary", "positive"):
@@ -91,7 +93,7 @@ def _check_entities(settings: Settings, given: dict[str, Any]) -> None:
     if config.network != "eit":
         refuse_any(given, ("block_layers", "block_size", "norm_gains"), f"with --network {config.network}")
     if config.network != "mlp" or encoder:
-        refuse_any(switched_on, ("relative_goal", "achieved_input"), "where the networks read entities")
+        refuse_any(switched_on, ("relative_goal", "achieved_input", "close_columns"), "where the networks read entities")
     if config.network == "smorl" and not (settings.method and settings.method.sets_one_entity_goals):
         raise BadInput("--network smorl reads one entity of the goal, so it needs goals like those of --method smorl.")
     if config.token_size % config.attention_heads:
