@@ -44,6 +44,8 @@ class Method:
         name: What runs record as their method, if it is passed to `train` as an object.
         title: What the figures of `launch.report` call it, if not by its name.
         large: What an online run with `--preset large` changes of the `fast` preset. Without it, that is refused.
+        sample_efficient: The same for `--preset sample-efficient`, as a function of the `fast` values and of the
+            actions in an episode.
     """
 
     groups: Sequence[type]
@@ -63,3 +65,4 @@ class Method:
     title: str = ""
     for_task: Callable[[str, str, bool, Callable[[], Measurements]], Preset] | None = None
     large: Preset | None = field(default=None, hash=False)
+    sample_efficient: Callable[[Preset, int], Preset] | None = None

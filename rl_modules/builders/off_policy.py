@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import partial
 
 from rl_modules.builders import offline
@@ -11,7 +11,7 @@ from rl_modules.builders.method import Check, Method, Preset, PresetFunction
 from rl_modules.builders.replay_agent import VALUE_GROUPS, ReplayAgent
 from rl_modules.engine.plan import Plan
 from rl_modules.learners.base import Learner
-from rl_modules.settings.groups import GraphSearch, OffPolicy
+from rl_modules.settings.groups import Budget, Collection, GraphSearch, OffPolicy
 from rl_modules.settings.measurements import Measurements
 from rl_modules.settings.user_modules import reference_to
 
@@ -91,6 +91,7 @@ _IN_A_PLANE: Preset = {
     "exploration_noise": 0.2,
     "random_eps": 0.3,
     "halve_lr_every": 10_000,
+    "halve_symmetry_every": 6000,
 }
 # With a dense reward or a long way, one action changes the return so little that the usual terms would drown it.
 _SMALL_STEPS: Preset = {"action_l2": 0.02, "saturation_l2": 0.03, "imitation": 0.1, "n_step": 4, "policy_polyak": 0.98}
@@ -189,6 +190,22 @@ def for_horizon(preset: str, horizon: int) -> Preset:
     }
 
 
+def sample_efficient(fast: Preset, horizon: int) -> Preset:
+    """Learns more from each step than `fast` does, acts on it sooner, and ends after half as many steps."""
+    fast = asdict(Budget()) | asdict(Collection()) | fast
+    steps = min(fast.get("episode_steps") or horizon, horizon)
+    episodes = max(1, round(80 / steps))
+    budget = fast["n_epochs"] * fast["n_cycles"] * fast["episodes_per_cycle"] / 2  # in episodes
+    cycles = math.ceil(budget / episodes / fast["n_epochs"] / 2)  # so that it is evaluated twice as many times
+    return {
+        "update_per_step": 2.5,
+        "episodes_per_cycle": episodes,
+        "warmup_episodes": math.ceil(0.4 * fast["warmup_episodes"]),
+        "n_cycles": cycles,
+        "n_epochs": math.ceil(budget / episodes / cycles),
+    } | {name: 3 * fast[name] for name in ("halve_lr_every", "halve_symmetry_every") if name in fast}
+
+
 def off_policy_method(
     learner: Callable[..., Learner],
     group: type[object],
@@ -220,4 +237,5 @@ def off_policy_method(
         title=title,
         for_task=for_task,
         large=LARGE,
+        sample_efficient=sample_efficient,
     )

@@ -48,9 +48,9 @@ class Experiment:
     )
     preset: str = setting(
         "fast",
-        "the set of defaults: fast is tuned by us, reference is the published one, and large is fast with enough "
-        "work in a cycle for 32 to 64 ranks",
-        choices=("fast", "reference", "large"),
+        "the set of defaults: fast is tuned by us, reference is the published one, large is fast with enough "
+        "work in a cycle for 32 to 64 ranks, and sample-efficient spends more time to need fewer steps of the task",
+        choices=("fast", "reference", "large", "sample-efficient"),
     )
     seed: int = setting(0, "the seed of all the run's randomness", 0, 2**32 - 1)
 

@@ -27,12 +27,13 @@ _OGBENCH_PROTOCOL: Preset = {"n_test_rollouts": TEST_EPISODES, "do_nothing": Fal
 def preset_values(name: str, method: Method, given: dict[str, Any], offline: bool) -> tuple[Preset, list[str]]:
     """The preset that the `given` settings choose for the method called `name`, and notes for the user."""
     asked = given.get("preset", Experiment.preset)
-    if asked == "large" and (offline or method.large is None):
+    from_fast = {"large": method.large, "sample-efficient": method.sample_efficient}
+    if asked in from_fast and (offline or from_fast[asked] is None):
         raise BadInput(
-            "--preset large is for online runs of DDPG, TD3, SAC and TQC, "
+            f"--preset {asked} is for online runs of DDPG, TD3, SAC and TQC, "
             f"not for {'offline ' * offline}--method {name}."
         )
-    arguments = ("fast" if asked == "large" else asked, given["env"], offline)
+    arguments = ("fast" if asked in from_fast else asked, given["env"], offline)
     values = method.preset(*arguments)
     inherited = method.inherited(*arguments) if method.inherited else {}
     own = {key: value for key, value in values.items() if key not in inherited or inherited[key] != value}
@@ -47,10 +48,14 @@ def preset_values(name: str, method: Method, given: dict[str, Any], offline: boo
     is_ogbench = given["env"] in DATASETS
     adapts = not given.get("encoder") and not (is_ogbench and offline)  # random steps tell nothing of that data
     for_task = method.for_task(*arguments, measurements) if method.for_task and adapts else {}
-    if method.for_horizon and not offline:
+    horizon = None
+    if (method.for_horizon or asked == "sample-efficient") and not offline:
         horizon = measured[0].horizon if measured else catalog.horizon(given["env"], kwargs)
-        values = values | (method.for_horizon(arguments[0], horizon) if horizon else {})
+    if method.for_horizon and horizon:
+        values = values | method.for_horizon(arguments[0], horizon)
     values = values | for_task | own | (method.large if asked == "large" and method.large else {})
+    if asked == "sample-efficient" and method.sample_efficient and horizon:  # a task without one is refused later
+        values |= method.sample_efficient(values, horizon)
     values |= _OGBENCH_PROTOCOL if is_ogbench else {}
     declared = settings_of(method)
     try:

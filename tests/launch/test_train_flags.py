@@ -146,6 +146,16 @@ def test_the_large_preset_is_fast_with_work_for_64_ranks():
             resolve(["--method", method, "--preset", "large"])
 
 
+@pytest.mark.parametrize("task", ["PointReach", "FetchPush", "PointMaze_Medium-v3"])
+def test_the_sample_efficient_preset_is_fast_with_fewer_steps_and_more_updates(task):
+    fast, frugal = (resolve(["--env", task, "--preset", name]).values() for name in ("fast", "sample-efficient"))
+    episodes = [each["n_epochs"] * each["n_cycles"] * each["episodes_per_cycle"] for each in (fast, frugal)]
+    assert episodes[1] == pytest.approx(episodes[0] / 2, rel=0.1)
+    assert (frugal["update_per_step"], frugal["gamma"]) == (2.5, fast["gamma"])
+    with pytest.raises(BadInput, match="--preset sample-efficient is for online runs"):
+        resolve(["--method", "gofar", "--preset", "sample-efficient"])
+
+
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
