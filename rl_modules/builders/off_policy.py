@@ -91,7 +91,7 @@ _IN_A_PLANE: Preset = {
     "exploration_noise": 0.2,
     "random_eps": 0.3,
     "halve_lr_every": 10_000,
-    "halve_symmetry_every": 6000,
+    "halve_symmetry_every": 8000,
 }
 # With a dense reward or a long way, one action changes the return so little that the usual terms would drown it.
 _SMALL_STEPS: Preset = {"action_l2": 0.02, "saturation_l2": 0.03, "imitation": 0.1, "n_step": 4, "policy_polyak": 0.98}
