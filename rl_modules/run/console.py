@@ -40,10 +40,10 @@ class Console:
     def __init__(self, speaks: bool, warns: bool = False) -> None:
         self.speaks, self._warns = speaks, warns
         self._bar: tqdm | None = None
-        self._last_line, self._steps = time.perf_counter(), 0
+        self._steps, self._since = 0, 0.0  # those after the last line, and the time of the first
 
     def say(self, line: str) -> None:
-        self._last_line, self._steps = time.perf_counter(), 0
+        self._steps = 0
         if self.speaks:
             tqdm.write(line, file=sys.stdout)
             sys.stdout.flush()
@@ -52,8 +52,10 @@ class Console:
 
     def count_steps(self, steps: int, where: Callable[[], str]) -> None:
         """Breaks a long silence, so that a slow simulator can be told from one that hangs."""
+        if not self._steps:  # a long spell of offline learning says nothing of the simulator
+            self._since = time.perf_counter()
         self._steps += steps
-        if (seconds := time.perf_counter() - self._last_line) > _SECONDS_OF_SILENCE:
+        if (seconds := time.perf_counter() - self._since) >= _SECONDS_OF_SILENCE:
             self.say(f"at {where()}: this rank took {self._steps:,} steps of the task in the last {seconds:.0f} s")
 
     def table(self, rows: dict[str, str]) -> None:

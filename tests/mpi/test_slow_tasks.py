@@ -64,3 +64,11 @@ def test_a_long_silence_is_broken(capsys, monkeypatch):
     monkeypatch.setattr("rl_modules.run.console._SECONDS_OF_SILENCE", 0)
     Console(speaks=True).count_steps(1200, lambda: "cycle 1")
     assert "at cycle 1: this rank took 1,200 steps of the task" in capsys.readouterr().out
+
+
+def test_time_before_the_first_step_is_not_laid_to_the_task(capsys, monkeypatch):
+    console = Console(speaks=True)
+    for now in (1e9, 1e9 + 59, 1e9 + 61):
+        monkeypatch.setattr("time.perf_counter", lambda now=now: now)
+        console.count_steps(10, lambda: "cycle 1")
+    assert capsys.readouterr().out == "at cycle 1: this rank took 30 steps of the task in the last 61 s\n"
