@@ -93,14 +93,14 @@ _IN_A_PLANE: Preset = {
     "halve_lr_every": 10_000,
     "halve_symmetry_every": 8000,
 }
-# Where such a task's episodes are short, its progress follows the updates more than the steps.
-_QUICKLY: Preset = {"episodes_per_cycle": 10, "lr_actor": 2e-3, "lr_critic": 2e-3}
+# With short episodes, pushing needs updates more than steps. Lifting is not learned on every arm at this pace.
+_QUICK_PUSHES: Preset = {"episodes_per_cycle": 10, "lr_actor": 2e-3, "lr_critic": 2e-3, "halve_lr_every": 5000}
 # With a dense reward or a long way, one action changes the return so little that the usual terms would drown it.
 _SMALL_STEPS: Preset = {"action_l2": 0.02, "saturation_l2": 0.03, "imitation": 0.1, "n_step": 4, "policy_polyak": 0.98}
 _DENSE: Preset = {"imitation": 0.3, "exploration_noise": 0.2, "random_eps": 0.05}
 _SHORTEST_CUT, _LONG_WAY = 100, 200  # in steps
 _MOST_PARTS = 4
-_USEFUL_PART = 0.52  # of an episode with an object; the last steps are mostly spent at rest
+_USEFUL_TO_LIFT, _USEFUL_TO_PUSH = 0.72, 0.52  # of an episode; its last steps are mostly spent at rest
 _with_data = offline.presets(reference={"relabel_percent": 0.5}, fast={"relabel_percent": 0.5})
 _TUNED_HORIZON = 50
 
@@ -154,10 +154,9 @@ def for_task(preset: str, task: str, has_data: bool, measure: Callable[[], Measu
     values = offline.in_goal_units(measured := measure())
     if measured.rests:
         values |= FOR_OBJECTS | ({} if measured.lifts else _IN_A_PLANE)
-        near_goal = offline.radii(2.4 if measured.lifts else 1.8, measured)
-        values |= {"near_goal": near_goal, "episode_steps": round(_USEFUL_PART * measured.horizon)}
-        quickly = _QUICKLY | {"halve_lr_every": 10_000 if measured.lifts else 5000}
-        return values | (for_horizon(preset, measured.horizon) or quickly)
+        radii, useful = (2.4, _USEFUL_TO_LIFT) if measured.lifts else (1.8, _USEFUL_TO_PUSH)
+        values |= {"near_goal": offline.radii(radii, measured), "episode_steps": round(useful * measured.horizon)}
+        return values | (for_horizon(preset, measured.horizon) or ({} if measured.lifts else _QUICK_PUSHES))
     if not measured.is_sparse or min(measured.horizon, measured.steps_to_goal) >= _LONG_WAY:
         values |= _SMALL_STEPS | ({} if measured.is_sparse else _DENSE)
         # A target of several steps would blame an action for the failures of the random ones after it.
