@@ -44,4 +44,6 @@ def test_a_repeat_of_only_the_changes_descends_as_the_work_does_and_leaves_the_l
     weight.detach().copy_(start)
     steps.fill_(1)
     work()
-    assert torch.equal(repeated, weight) and not torch.equal(repeated, start) and found["loss"].item() != stale
+    assert torch.equal(repeated, weight)
+    assert not torch.equal(repeated, start)
+    assert found["loss"].item() != stale
