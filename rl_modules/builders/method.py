@@ -44,8 +44,8 @@ class Method:
         name: What runs record as their method, if it is passed to `train` as an object.
         title: What the figures of `launch.report` call it, if not by its name.
         large: What an online run with `--preset large` changes of the `fast` preset. Without it, that is refused.
-        sample_efficient: The same for `--preset sample-efficient`, as a function of the `fast` values and of the
-            actions in an episode.
+        sample_efficient: The same for `--preset sample-efficient`, as a function of the `fast` values, the actions
+            in an episode, and whether the task was measured and comes with symmetries.
     """
 
     groups: Sequence[type]
@@ -65,4 +65,4 @@ class Method:
     title: str = ""
     for_task: Callable[[str, str, bool, Callable[[], Measurements]], Preset] | None = None
     large: Preset | None = field(default=None, hash=False)
-    sample_efficient: Callable[[Preset, int], Preset] | None = None
+    sample_efficient: Callable[[Preset, int, bool], Preset] | None = None

@@ -192,7 +192,7 @@ def for_horizon(preset: str, horizon: int) -> Preset:
     }
 
 
-def sample_efficient(fast: Preset, horizon: int) -> Preset:
+def sample_efficient(fast: Preset, horizon: int, has_symmetry: bool) -> Preset:
     """Learns more from each step than `fast` does, acts on it sooner, and ends after half as many steps."""
     fast = asdict(Budget()) | asdict(Collection()) | fast
     steps = min(fast.get("episode_steps") or horizon, horizon)
@@ -202,7 +202,8 @@ def sample_efficient(fast: Preset, horizon: int) -> Preset:
     return {
         "update_per_step": 2.5,
         "episodes_per_cycle": episodes,
-        "warmup_episodes": math.ceil(0.4 * fast["warmup_episodes"]),
+        # Finding symmetries takes all the contacts of a whole warm-up.
+        "warmup_episodes": math.ceil((0.4 if has_symmetry else 1) * fast["warmup_episodes"]),
         "n_cycles": cycles,
         "n_epochs": math.ceil(budget / episodes / cycles),
     } | {name: 3 * fast[name] for name in ("halve_lr_every", "halve_symmetry_every") if name in fast}

@@ -35,6 +35,7 @@ class Measurements:
         starts_anywhere: Whether episodes start about as far from each other as from their goals.
         fails: Whether random actions soon end most episodes without success, as by a crash.
         rotations: The goal's columns that hold one, in the form of --goal-rotations.
+        has_symmetry: Whether it comes with symmetries, so that none need be found.
     """
 
     horizon: int
@@ -46,6 +47,7 @@ class Measurements:
     starts_anywhere: bool
     fails: bool
     rotations: tuple[str, ...]
+    has_symmetry: bool = False
 
 
 class _Measured(NamedTuple):
@@ -108,6 +110,7 @@ def _measurements(task: Task) -> Measurements:
         starts_anywhere=bool(np.linalg.norm(starts.std(0)) > 0.4 * distance),
         fails=bool((episodes.terminated & ~played.final_success).mean() > 0.5),
         rotations=_rotations(task, np.vstack([achieved[rows], goals]), goals),
+        has_symmetry=bool(task.symmetry),
     )
 
 

@@ -55,7 +55,7 @@ def preset_values(name: str, method: Method, given: dict[str, Any], offline: boo
         values = values | method.for_horizon(arguments[0], horizon)
     values = values | for_task | own | (method.large if asked == "large" and method.large else {})
     if asked == "sample-efficient" and method.sample_efficient and horizon:  # a task without one is refused later
-        values |= method.sample_efficient(values, horizon)
+        values |= method.sample_efficient(values, horizon, any(each.has_symmetry for each in measured))
     values |= _OGBENCH_PROTOCOL if is_ogbench else {}
     declared = settings_of(method)
     try:
