@@ -94,7 +94,13 @@ _IN_A_PLANE: Preset = {
     "halve_symmetry_every": 8000,
 }
 # With short episodes, pushing needs updates more than steps. Lifting is not learned on every arm at this pace.
-_QUICK_PUSHES: Preset = {"episodes_per_cycle": 10, "lr_actor": 2e-3, "lr_critic": 2e-3, "halve_lr_every": 5000}
+_QUICK_PUSHES: Preset = {
+    "episodes_per_cycle": 10,
+    "warmup_episodes": 200,  # with fewer contacts, the symmetries that are found can be wrong
+    "lr_actor": 2e-3,
+    "lr_critic": 2e-3,
+    "halve_lr_every": 5000,
+}
 # With a dense reward or a long way, one action changes the return so little that the usual terms would drown it.
 _SMALL_STEPS: Preset = {"action_l2": 0.02, "saturation_l2": 0.03, "imitation": 0.1, "n_step": 4, "policy_polyak": 0.98}
 _DENSE: Preset = {"imitation": 0.3, "exploration_noise": 0.2, "random_eps": 0.05}
@@ -203,7 +209,7 @@ def sample_efficient(fast: Preset, horizon: int, has_symmetry: bool) -> Preset:
         "update_per_step": 2.5,
         "episodes_per_cycle": episodes,
         # Finding symmetries takes all the contacts of a whole warm-up.
-        "warmup_episodes": math.ceil((0.4 if has_symmetry else 1) * fast["warmup_episodes"]),
+        "warmup_episodes": min(fast["warmup_episodes"], 56 if has_symmetry else math.inf),
         "n_cycles": cycles,
         "n_epochs": math.ceil(budget / episodes / cycles),
     } | {name: 3 * fast[name] for name in ("halve_lr_every", "halve_symmetry_every") if name in fast}
