@@ -38,7 +38,9 @@ REFERENCE: Preset = {
 _FAST_ON_OGBENCH: dict[str, Preset] = {
     "any": {"gamma": 0.99, "hidden_size": 256, "n_epochs": 2, "n_cycles": 400, "n_batches": 100},
     # In an episode of an arm, a state far ahead tells nothing of the present action.
-    "arm": {"gamma": 0.98, "policy_offsets": "geometric", "close_columns": 16, "hidden_size": 128, "n_epochs": 1},
+    "arm": {"gamma": 0.98, "policy_offsets": "geometric", "hidden_size": 128, "n_epochs": 1},
+    # Its hand is never beside the object when low, so it shows little of how to get back.
+    "play": {"close_columns": 16},
     "pointmaze": {"hidden_size": 64, "lr_critic": 2e-3, "polyak": 0.95, "n_epochs": 1, "n_cycles": 120},
 }
 _POLICY_GOALS = {"stitch": (0.0, 0.5, 0.5), "explore": (0.0, 0.0, 1.0)}
