@@ -68,17 +68,17 @@ class Captured:
     def __call__(self, batch: Batch, allreduce: bool = True, with_metrics: bool = True) -> Metrics:
         """Without `with_metrics`, a tape saves the work of computing them, unless prioritised replay needs them."""
         torch._foreach_copy_(list(self._batch.values()), [batch[name] for name in self._batch])
-        first, metrics = self._graphs[0], self._metrics
-        if isinstance(first, tape.Repeat) and not with_metrics and ERRORS not in metrics:
+        first, has_metrics = self._graphs[0], True
+        if isinstance(first, tape.Repeat) and not with_metrics and ERRORS not in self._metrics:
             first(only_changes=True)
-            metrics = {}
+            has_metrics = False
         else:
             first()
         if allreduce:
             self._step.allreduce()
         for graph in self._graphs[1:]:
             graph()
-        return metrics
+        return self._metrics if has_metrics else {}
 
 
 def is_recordable(learner: Trainable) -> bool:
