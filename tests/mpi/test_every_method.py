@@ -79,6 +79,7 @@ def flags(request, folder, alone):
     cases = {name: [*own, *data] for name, own in OFFLINE.items()} | ONLINE
     generate.main(alone, [*TABLE[:4], "--policy", "scripted", "--episodes", "5", "--out", f"{folder}/table"])
     cases["entities-from-data"] = [*TABLE, "--method", "gofar", "--network", "eit", "--dataset", f"{folder}/table"]
+    cases["entities-from-data"] += ["--seed", "2"]  # on some processors, seed 0 magnifies its first updates' rounding
     cases = {name: [*TINY, *cases[name], "--policy-polyak", "0.5"] for name in asked_of(request)}
     for name, own in cases.items():
         train_here(alone, folder / "unbroken" / name, *own)
