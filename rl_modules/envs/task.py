@@ -11,7 +11,7 @@ import numpy as np
 from her_modules.symmetry import Symmetry
 from mpi_utils.errors import BadInput, one_line
 from mpi_utils.watchdog import TaskClock
-from rl_modules.envs import catalog, lean_fetch
+from rl_modules.envs import catalog, lean_fetch, lean_hand
 from rl_modules.envs.entities import Entities
 from rl_modules.envs.functions import close_now, function_named
 from rl_modules.envs.manners import Seeding, is_known, repeats, require_gymnasium_api
@@ -24,6 +24,8 @@ from rl_modules.envs.vector import OneByOne, VectorEnv
 
 if TYPE_CHECKING:
     from rl_modules.perception.encoder import Encoder
+
+_LEAN = dict.fromkeys(lean_fetch.TASKS, lean_fetch.LeanFetch) | dict.fromkeys(lean_hand.TASKS, lean_hand.LeanHand)
 
 
 class Task:
@@ -65,7 +67,7 @@ class Task:
         # Noise and video go through a wrapper or an environment of each episode's own.
         is_plain = not {catalog.NOISE, "render_mode"} & self.kwargs.keys()
         self.steps_in_batches = bool(self.table) and is_plain
-        self._is_lean = self.id in lean_fetch.TASKS and is_plain
+        self._lean = _LEAN.get(self.id) if is_plain else None
         # Gymnasium's wrappers can change rewards too, so a function's task is never taken on trust.
         self.is_foreign = bool(function_named(self.id)) or not is_known(self._env)
         self.most_copies, self.findings = most_copies, cast(list[str], [])  # for the user
@@ -171,8 +173,8 @@ class Task:
 
     def batch(self, count: int, stock: bool = False) -> VectorEnv:
         """With `stock`, a task that is not our own is stepped by nothing but its own code."""
-        if self._is_lean and count and not stock:
-            return lean_fetch.LeanFetch(self.envs(count), self.time_limit)
+        if self._lean and count and not stock and self.contract.rewards_in_batches:
+            return self._lean(self.envs(count), self.time_limit)
         if self.table and self.steps_in_batches and count:
             return self.table.batch(self.time_limit)
         return OneByOne(self.envs(count), self._seeding.reset) if self.is_foreign else OneByOne(self.envs(count))
