@@ -26,6 +26,7 @@ with contextlib.redirect_stderr(io.StringIO()):  # it prints a notice about Adro
     import gymnasium_robotics  # noqa: F401
 
     from rl_modules.envs.joint_cache import cache_joint_lookups, compare_joint_types_as_numbers
+    from rl_modules.envs.tasks import hand_symmetry
 
 compare_joint_types_as_numbers()
 
@@ -136,6 +137,7 @@ def short_name(env_id: str) -> str:
 def symmetry(name: str) -> Symmetry:
     """What the task declares; empty for most."""
     declared = fetch_symmetry.SYMMETRIES | claw_symmetry.SYMMETRIES | sawyer_symmetry.SYMMETRIES
+    declared |= hand_symmetry.SYMMETRIES
     return declared.get(SHORT_NAMES.get(name, name), Symmetry())
 
 
