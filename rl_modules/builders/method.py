@@ -43,9 +43,9 @@ class Method:
             the task's Measurements. Its values rank as those of `for_horizon` do, and just above them.
         name: What runs record as their method, if it is passed to `train` as an object.
         title: What the figures of `launch.report` call it, if not by its name.
-        large: What an online run with `--preset large` changes of the `fast` preset. Without it, that is refused.
-        sample_efficient: The same for `--preset sample-efficient`, as a function of the `fast` values, the actions
-            in an episode, and whether the task was measured and comes with symmetries.
+        from_fast: Further presets for online runs, by name: "large" or "sample-efficient". Each takes the `fast` values,
+            the actions in an episode, and whether the task was measured and comes with symmetries. It returns what
+            it changes.
     """
 
     groups: Sequence[type]
@@ -64,5 +64,4 @@ class Method:
     name: str = ""
     title: str = ""
     for_task: Callable[[str, str, bool, Callable[[], Measurements]], Preset] | None = None
-    large: Preset | None = field(default=None, hash=False)
-    sample_efficient: Callable[[Preset, int, bool], Preset] | None = None
+    from_fast: Mapping[str, Callable[[Preset, int, bool], Preset]] = field(default_factory=dict, hash=False)

@@ -269,6 +269,5 @@ def off_policy_method(
         name=reference_to(learner),
         title=title,
         for_task=for_task,
-        large=LARGE,
-        sample_efficient=sample_efficient,
+        from_fast={"large": lambda *_: LARGE, "sample-efficient": sample_efficient},
     )

@@ -27,13 +27,13 @@ _OGBENCH_PROTOCOL: Preset = {"n_test_rollouts": TEST_EPISODES, "do_nothing": Fal
 def preset_values(name: str, method: Method, given: dict[str, Any], offline: bool) -> tuple[Preset, list[str]]:
     """The preset that the `given` settings choose for the method called `name`, and notes for the user."""
     asked = given.get("preset", Experiment.preset)
-    from_fast = {"large": method.large, "sample-efficient": method.sample_efficient}
-    if asked in from_fast and (offline or from_fast[asked] is None):
+    is_derived = asked not in ("fast", "reference")
+    if is_derived and (offline or asked not in method.from_fast):
         raise BadInput(
             f"--preset {asked} is for online runs of DDPG, TD3, SAC and TQC, "
             f"not for {'offline ' * offline}--method {name}."
         )
-    arguments = ("fast" if asked in from_fast else asked, given["env"], offline)
+    arguments = ("fast" if is_derived else asked, given["env"], offline)
     values = method.preset(*arguments)
     inherited = method.inherited(*arguments) if method.inherited else {}
     own = {key: value for key, value in values.items() if key not in inherited or inherited[key] != value}
@@ -49,13 +49,13 @@ def preset_values(name: str, method: Method, given: dict[str, Any], offline: boo
     adapts = not given.get("encoder") and not (is_ogbench and offline)  # random steps tell nothing of that data
     for_task = method.for_task(*arguments, measurements) if method.for_task and adapts else {}
     horizon = None
-    if (method.for_horizon or asked == "sample-efficient") and not offline:
+    if (method.for_horizon or is_derived) and not offline:
         horizon = measured[0].horizon if measured else catalog.horizon(given["env"], kwargs)
     if method.for_horizon and horizon:
         values = values | method.for_horizon(arguments[0], horizon)
-    values = values | for_task | own | (method.large if asked == "large" and method.large else {})
-    if asked == "sample-efficient" and method.sample_efficient and horizon:  # a task without one is refused later
-        values |= method.sample_efficient(values, horizon, any(each.has_symmetry for each in measured))
+    values = values | for_task | own
+    if is_derived and horizon:  # a task without one is refused later
+        values |= method.from_fast[asked](values, horizon, any(each.has_symmetry for each in measured))
     values |= _OGBENCH_PROTOCOL if is_ogbench else {}
     declared = settings_of(method)
     try:

@@ -25,6 +25,7 @@ OFFLINE = {method: ["--method", method, *TINY_BY_METHOD.get(method, [])] for met
     "gofar-kl": ["--method", "gofar", "--f", "kl", "--reward_type", "square"],
     "wgcsl-best": ["--method", "wgcsl", "--baw-delta", "20"],
     "fine-tuning": ["--method", "ddpg", "--reward_type", "disc", "--online", "true"],
+    "close-columns": ["--method", "gcsl", "--close-columns", "2"],
     "prioritised-data": ["--method", "td3", "--use-per", "--n-step", "2"],
 }
 # Episodes of varying length, in a store that wraps.
@@ -37,6 +38,7 @@ ONLINE = {
 } | {
     "prioritised": ["--method", "sac", *_ROUGH, "--use-per", "--n-step", "3", "--reward-scale", "2"],
     "halved": [*_ROUGH, "--halve-lr-every", "3"],
+    "fading": ["--env", "FetchPush", "--warmup-episodes", "4", "--halve-symmetry-every", "6", *_SHORTENED[:2]],
     "stored-copies": ["--method", "tqc", *_ROUGH, "--relabel-at", "store", "--action-repeat", "2", "--use-per"],
     "reward-reads-info": ["--method", "td3", *_ROUGH, "--env-kwargs", '{"quirk": "info"}'],
     "blended": [*_ROUGH, "--blended-percent", "0.5", "--noise-power", "3", "--saturation-l2", "1", *_SHORTENED],
@@ -51,7 +53,7 @@ _EQUIPPED = ("ddpg-online", "pixels")
 # These keep no kind of state that the rest do not, so changing their layout mostly repeats the other tests.
 _ALIKE = ("gcsl", "gcbc", "gciql", "actionablemodel", "wgcsl", "ddpg", "td3", "sac", "tqc", "gofar-kl", "halved")
 _ALIKE += ("td3-online", "tqc-online", "sac-online", "reward-reads-info", "prioritised-data", "blended")
-_ALIKE += ("gcivl", "hiql", "qrl", "sharsa", "crl-online")
+_ALIKE += ("gcivl", "hiql", "qrl", "sharsa", "crl-online", "close-columns", "fading")
 
 
 def cases(slow=()):
