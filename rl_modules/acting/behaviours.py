@@ -8,6 +8,7 @@ import numpy as np
 from rl_modules.acting.rollout import Behaviour
 from rl_modules.envs.probe import TaskSpec
 from rl_modules.envs.vector import Observation
+from rl_modules.networks.goal_gap import GoalGap
 
 # Actions for a batch of observations. A stochastic one also takes standard normal noise.
 Controller = Callable[..., np.ndarray]
@@ -42,15 +43,17 @@ def uniform(contract: TaskSpec) -> Behaviour:
     return lambda observation, rngs: low + width * np.array([rng.random(len(low)) for rng in rngs])
 
 
-def aiming_near(controller: Controller, distance: float) -> Controller:
-    """Shows the controller a goal on the way to the real one. Hindsight teaches near goals long before far ones."""
+def aiming_near(controller: Controller, distance: float, rotations: Sequence[str] = ()) -> Controller:
+    """Shows the controller a goal on the way to the real one. Hindsight teaches near goals long before far ones.
+
+    `rotations` are as in --goal-rotations.
+    """
     controller = _without_search(controller)
 
     def act(observation: Observation, *noise: np.ndarray) -> np.ndarray:
-        achieved = observation["achieved_goal"]
-        gap = observation["desired_goal"] - achieved
-        part = distance / np.maximum(np.linalg.norm(gap, axis=1, keepdims=True), distance)
-        return controller(observation | {"desired_goal": achieved + part * gap}, *noise)
+        achieved, goal = observation["achieved_goal"], observation["desired_goal"]
+        near = GoalGap(rotations, goal.shape[1]).on_the_way(achieved, goal, distance)
+        return controller(observation | {"desired_goal": near}, *noise)
 
     return act
 

@@ -311,7 +311,8 @@ class RunContext:
     def exploration(self, policy: Policy, fade: Callable[[], float] = lambda: 1.0) -> Behaviour:
         """The policy with the noise that the flags ask for. `fade` gives a factor of that noise, at any moment."""
         config = self.settings[Collection]
-        controller = behaviours.aiming_near(policy, config.near_goal) if config.near_goal else policy
+        rotations = policy.inputs.settings.goal_rotations
+        controller = behaviours.aiming_near(policy, config.near_goal, rotations) if config.near_goal else policy
         noise = (config.exploration_noise, config.random_eps, config.noise_correlation)
         return behaviours.exploring(
             controller, self.task.contract, *noise, policy.is_stochastic, fade, config.noise_power

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -32,6 +33,23 @@ class GoalGap:
             turn = _turn(achieved[..., start:stop], goal[..., start:stop])
             gap = torch.cat([gap[..., :start], turn, gap[..., stop:]], -1)
         return gap
+
+    def on_the_way(self, achieved: np.ndarray, goal: np.ndarray, distance: float) -> np.ndarray:
+        """The goals [rows, width] that lie at most this far along the way. A rotation's way is an arc, not a line."""
+        way, arcs = goal - achieved, [slice(start, stop) for start, stop in self._spans if stop - start > 1]
+        for angle in (start for start, stop in self._spans if stop - start == 1):
+            way[:, angle] = (way[:, angle] + math.pi) % (2 * math.pi) - math.pi
+        for arc in arcs:
+            cosine = (achieved[:, arc] * goal[:, arc]).sum(1, keepdims=True)
+            across = goal[:, arc] - cosine * achieved[:, arc]
+            sine = np.linalg.norm(across, axis=1, keepdims=True)
+            way[:, arc] = across * np.arctan2(sine, cosine) / np.maximum(sine, 1e-12)
+        way *= distance / np.maximum(np.linalg.norm(way, axis=1, keepdims=True), distance)
+        reached: np.ndarray = achieved + way
+        for arc in arcs:
+            turn = np.linalg.norm(way[:, arc], axis=1, keepdims=True)
+            reached[:, arc] = achieved[:, arc] * np.cos(turn) + way[:, arc] * np.sinc(turn / math.pi)
+        return reached
 
 
 def _turn(achieved: Tensor, goal: Tensor) -> Tensor:
