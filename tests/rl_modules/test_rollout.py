@@ -92,6 +92,21 @@ def test_only_far_goals_are_brought_near():
     np.testing.assert_allclose(shown, [[1.6, 1.8], [1, 1.5], [1, 1]])
 
 
+@pytest.mark.parametrize(
+    ("rotation", "goal_of", "expected"),
+    [
+        ("angle:0", lambda angle: [angle], [1.3, 1.5, 0.5, 1]),  # the shorter way round
+        ("circle:0", lambda angle: [np.cos(angle), np.sin(angle)], [1.3, 1.5, 0.5, 1]),
+        ("quaternion:0", lambda angle: [np.cos(angle / 2), 0, 0, np.sin(angle / 2)], [1.3, 2, 2, 1]),
+    ],
+)
+def test_a_near_goal_is_a_rotation_on_the_way(rotation, goal_of, expected):
+    seen = {"achieved_goal": [1] * 4, "desired_goal": [1.3, 3, 6, 1]}
+    seen = {key: np.array([goal_of(angle) for angle in angles], float) for key, angles in seen.items()}
+    shown = aiming_near(lambda observation: observation["desired_goal"], 0.5, [rotation])(seen)
+    np.testing.assert_allclose(shown, [goal_of(angle) for angle in expected], atol=1e-9)
+
+
 @pytest.mark.parametrize("aim", [0.5, 0.9])
 def test_a_short_evaluation_occupies_all_ranks_and_ends_where_it_would_on_one(alone, aim):
     task, asked = Task(TOY), []
