@@ -1,6 +1,6 @@
 """What DDPG, TD3, SAC and TQC share: importance weights for the critic, and two additions to the policy's loss."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 from torch import Tensor, nn
 
@@ -24,6 +24,7 @@ class OffPolicySettings(ActorCriticSettings):
 
     action_l2: float = setting(1.0, "weight of a penalty on the policy's squared actions", 0, search="0,0.1,0.5,1")
     imitation: float = setting(0.0, "weight of a loss that copies the actions which led to a hindsight goal", 0)
+    _: KW_ONLY  # so that the fields of subclasses keep their places
     late_action_l2: float = setting(
         0.0, "a further penalty on squared actions, which makes a policy gentler once it has learned", 0, rare=True
     )

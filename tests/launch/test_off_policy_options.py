@@ -69,6 +69,16 @@ def test_rates_halve_down_to_an_eighth(alone, update, factor):
     assert float((job.update.flat.values - before).abs().max()) == pytest.approx(0.01 * factor, rel=1e-3)
 
 
+@pytest.mark.parametrize("method", ["ddpg", "td3", "sac", "tqc"])
+@pytest.mark.parametrize(("update", "weight"), [(0, 1), (10, 1), (15, 3), (20, 5), (999, 5)])
+def test_the_late_action_penalty_grows_to_its_weight(alone, method, update, weight):
+    losses = []
+    for flags in (["--action-l2", "1", "--late-action-l2", "4", "--late-from", "10"], ["--action-l2", str(weight)]):
+        _, job = warmed_up(alone, "--method", method, *flags)
+        losses.append(job.update.learner.loss(next(job.batches(range(update, update + 1))))[0].item())
+    assert losses[0] == pytest.approx(losses[1], abs=1e-5)
+
+
 def test_symmetries_map_half_as_many_rows_after_each_interval(alone):
     flags = ["--env", "FetchPush", "--warmup-episodes", "2", "--batch-size", "16", "--halve-symmetry-every", "10"]
     _, job = warmed_up(alone, *flags)

@@ -31,6 +31,7 @@ OFFLINE = {method: ["--method", method, *TINY_BY_METHOD.get(method, [])] for met
 # Episodes of varying length, in a store that wraps.
 _ROUGH = ["--env-kwargs", '{"quirk": "ends"}', "--warmup-episodes", "5", "--buffer-size", "150"]
 _SHORTENED = ["--episode-steps", "6", "--stop-at-success", "1", "--short-tests", "--n-test-rollouts", "22"]
+_SHORT_PUSH = ["--env", "FetchPush", "--warmup-episodes", "4", "--episode-steps", "6"]
 ONLINE = {
     f"{method}-online": ["--method", method, *_ROUGH, *TINY_BY_METHOD.get(method, [])]
     for method, recipe in registered_methods().items()
@@ -38,7 +39,7 @@ ONLINE = {
 } | {
     "prioritised": ["--method", "sac", *_ROUGH, "--use-per", "--n-step", "3", "--reward-scale", "2"],
     "halved": [*_ROUGH, "--halve-lr-every", "3"],
-    "fading": ["--env", "FetchPush", "--warmup-episodes", "4", "--halve-symmetry-every", "6", *_SHORTENED[:2]],
+    "fading": [*_SHORT_PUSH, "--halve-symmetry-every", "6", "--late-action-l2", "2", "--late-from", "6"],
     "stored-copies": ["--method", "tqc", *_ROUGH, "--relabel-at", "store", "--action-repeat", "2", "--use-per"],
     "reward-reads-info": ["--method", "td3", *_ROUGH, "--env-kwargs", '{"quirk": "info"}'],
     "blended": [*_ROUGH, "--blended-percent", "0.5", "--noise-power", "3", "--saturation-l2", "1", *_SHORTENED],
