@@ -101,34 +101,35 @@ _QUICK_PUSHES: Preset = {
     "lr_critic": 2e-3,
     "halve_lr_every": 5000,
 }
-# For an object that a hand turns. Steps are dear, and most of a long episode is spent holding it still.
+_QUICK_LIFTS: Preset = {"n_batches": 140}  # about as long as its cycle of episodes takes to play
+# For an object that is turned, as by a hand. Rough actions drop it, and hindsight alone offers only small turns.
 _TURNING: Preset = {
-    "episodes_per_cycle": 16,
     "n_batches": 150,
     "update_per_step": None,
-    "warmup_episodes": 100,
-    "n_cycles": 50,
-    "n_epochs": 100,
+    "n_cycles": 100,
+    "n_epochs": 50,
     "hidden_size": 192,
     "batch_size": 256,
-    "gamma": 0.95,
+    "halve_lr_every": 120_000,
     "n_step": 3,
-    "policy_polyak": 0.98,
+    "policy_polyak": 0.99,
     "action_l2": 0.2,
     "saturation_l2": 0.03,
     "imitation": 0.5,
+    "near_goal": 0.6,  # along a quaternion's arc, which is a turn of 1.2 radians
     "exploration_noise": 0.2,
     "noise_correlation": 0.5,
-    "random_eps": 0.1,
+    "random_eps": 0.03,
     "moved_weight": 1.0,
     "smallest_deviation": 0.01,
 }
 # With a dense reward or a long way, one action changes the return so little that the usual terms would drown it.
 _SMALL_STEPS: Preset = {"action_l2": 0.02, "saturation_l2": 0.03, "imitation": 0.1, "n_step": 4, "policy_polyak": 0.98}
 _DENSE: Preset = {"imitation": 0.3, "exploration_noise": 0.2, "random_eps": 0.05}
-_SHORTEST_CUT, _LONG_WAY = 100, 200  # in steps
+_SHORTEST_CUT, _LONG_WAY, _TURNING_CYCLE = 100, 200, 800  # in steps
 _MOST_PARTS = 4
-_USEFUL_TO_LIFT, _USEFUL_TO_PUSH = 0.72, 0.52  # of an episode; its last steps are mostly spent at rest
+# Shares of an episode, whose last steps are mostly spent at rest.
+_USEFUL_TO_LIFT, _USEFUL_TO_PUSH, _USEFUL_TO_TURN = 0.72, 0.52, 0.8
 _with_data = offline.presets(reference={"relabel_percent": 0.5}, fast={"relabel_percent": 0.5})
 _TUNED_HORIZON = 50
 
@@ -184,9 +185,10 @@ def for_task(preset: str, task: str, has_data: bool, measure: Callable[[], Measu
         values |= FOR_OBJECTS | ({} if measured.lifts else _IN_A_PLANE)
         radii, useful = (2.4, _USEFUL_TO_LIFT) if measured.lifts else (1.8, _USEFUL_TO_PUSH)
         values |= {"near_goal": offline.radii(radii, measured), "episode_steps": round(useful * measured.horizon)}
-        return values | (for_horizon(preset, measured.horizon) or ({} if measured.lifts else _QUICK_PUSHES))
-    if measured.is_sparse and any(rotation.startswith("quaternion") for rotation in measured.rotations):
-        return values | _TURNING | {"episode_steps": measured.horizon // 2}
+        return values | (for_horizon(preset, measured.horizon) or (_QUICK_LIFTS if measured.lifts else _QUICK_PUSHES))
+    if measured.is_sparse and measured.turns:
+        steps = math.ceil(_USEFUL_TO_TURN * measured.horizon)
+        return values | _TURNING | {"episode_steps": steps, "episodes_per_cycle": math.ceil(_TURNING_CYCLE / steps)}
     if not measured.is_sparse or min(measured.horizon, measured.steps_to_goal) >= _LONG_WAY:
         values |= _SMALL_STEPS | ({} if measured.is_sparse else _DENSE)
         # A target of several steps would blame an action for the failures of the random ones after it.

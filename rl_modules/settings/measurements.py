@@ -36,6 +36,7 @@ class Measurements:
         fails: Whether random actions soon end most episodes without success, as by a crash.
         rotations: The goal's columns that hold one, in the form of --goal-rotations.
         has_symmetry: Whether it comes with symmetries, so that none need be found.
+        turns: Whether the way to a goal is nearly all in a quaternion.
     """
 
     horizon: int
@@ -48,6 +49,7 @@ class Measurements:
     fails: bool
     rotations: tuple[str, ...]
     has_symmetry: bool = False
+    turns: bool = False
 
 
 class _Measured(NamedTuple):
@@ -100,6 +102,9 @@ def _measurements(task: Task) -> Measurements:
     if task.contract.two_valued:
         radius = success_radius(task, starts, goals)
     radius = float(f"{radius:.3g}") or 1.0
+    rotations = _rotations(task, np.vstack([achieved[rows], goals]), goals)
+    quaternions = [int(each.partition(":")[2]) for each in rotations if each.startswith("quaternion")]
+    turned = [np.median(np.linalg.norm((starts - goals)[:, first : first + 4], axis=1)) for first in quaternions]
     return Measurements(
         horizon=task.contract.horizon,
         radius=radius,
@@ -109,8 +114,9 @@ def _measurements(task: Task) -> Measurements:
         lifts=bool(((np.ptp(goals, axis=0) > radius) & (np.ptp(starts, axis=0) < 0.1 * radius)).any()),
         starts_anywhere=bool(np.linalg.norm(starts.std(0)) > 0.4 * distance),
         fails=bool((episodes.terminated & ~played.final_success).mean() > 0.5),
-        rotations=_rotations(task, np.vstack([achieved[rows], goals]), goals),
+        rotations=rotations,
         has_symmetry=bool(task.symmetry),
+        turns=any(turn > 0.9 * distance for turn in turned),
     )
 
 
