@@ -46,7 +46,7 @@ FAST_BY_TASK: dict[str, Preset] = {
     "FetchReach": {"warmup_episodes": 20, "episodes_per_cycle": 4, "n_batches": 50, "n_cycles": 7, "n_epochs": 2}
     | {"symmetry": False},
     # These two need only less time than an unknown task is given.
-    "FetchPush": {"n_epochs": 16},
+    "FetchPush": {"n_epochs": 20},
     "FetchPick": {"n_epochs": 20},
     "FetchSlide": _UNCORRELATED | {"gamma": 0.97, "action_l2": 0.2, "n_cycles": 75},
     "HandReach": _UNCORRELATED
@@ -100,6 +100,7 @@ _QUICK_PUSHES: Preset = {
     "lr_actor": 2e-3,
     "lr_critic": 2e-3,
     "halve_lr_every": 5000,
+    "late_action_l2": 1.0,  # nearly all that fails late in a run is an object flung off the table
 }
 _QUICK_LIFTS: Preset = {"n_batches": 140}  # about as long as its cycle of episodes takes to play
 # For an object that is turned, as by a hand. Rough actions drop it, and hindsight alone offers only small turns.
