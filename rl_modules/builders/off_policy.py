@@ -93,16 +93,17 @@ _IN_A_PLANE: Preset = {
     "halve_lr_every": 10_000,
     "halve_symmetry_every": 8000,
 }
-# With short episodes, pushing needs updates more than steps. Lifting is not learned on every arm at this pace.
-_QUICK_PUSHES: Preset = {
+# An object that mostly lies on the table is many deviations above it when it is held high. Clipped, it seems stuck.
+_LIFTED: Preset = {"clip_range": 15.0}
+# With short episodes, an object needs updates more than steps.
+_QUICK: Preset = {"lr_actor": 2e-3, "lr_critic": 2e-3}
+_QUICK_PUSHES: Preset = _QUICK | {
     "episodes_per_cycle": 10,
     "warmup_episodes": 200,  # with fewer contacts, the symmetries that are found can be wrong
-    "lr_actor": 2e-3,
-    "lr_critic": 2e-3,
     "halve_lr_every": 5000,
     "late_action_l2": 1.0,  # nearly all that fails late in a run is an object flung off the table
 }
-_QUICK_LIFTS: Preset = {"n_batches": 140}  # about as long as its cycle of episodes takes to play
+_QUICK_LIFTS: Preset = _QUICK | {"n_cycles": 25, "halve_lr_every": 15_000}  # some arms need three times the updates
 # For an object that is turned, as by a hand. Rough actions drop it, and hindsight alone offers only small turns.
 _TURNING: Preset = {
     "n_batches": 150,
@@ -130,7 +131,7 @@ _DENSE: Preset = {"imitation": 0.3, "exploration_noise": 0.2, "random_eps": 0.05
 _SHORTEST_CUT, _LONG_WAY, _TURNING_CYCLE = 100, 200, 800  # in steps
 _MOST_PARTS = 4
 # Shares of an episode, whose last steps are mostly spent at rest.
-_USEFUL_TO_LIFT, _USEFUL_TO_PUSH, _USEFUL_TO_TURN = 0.72, 0.52, 0.8
+_USEFUL_TO_MOVE, _USEFUL_TO_TURN = 0.52, 0.8
 _with_data = offline.presets(reference={"relabel_percent": 0.5}, fast={"relabel_percent": 0.5})
 _TUNED_HORIZON = 50
 
@@ -183,9 +184,9 @@ def for_task(preset: str, task: str, has_data: bool, measure: Callable[[], Measu
         return {}
     values = offline.in_goal_units(measured := measure())
     if measured.rests:
-        values |= FOR_OBJECTS | ({} if measured.lifts else _IN_A_PLANE)
-        radii, useful = (2.4, _USEFUL_TO_LIFT) if measured.lifts else (1.8, _USEFUL_TO_PUSH)
-        values |= {"near_goal": offline.radii(radii, measured), "episode_steps": round(useful * measured.horizon)}
+        values |= FOR_OBJECTS | (_LIFTED if measured.lifts else _IN_A_PLANE)
+        values["near_goal"] = offline.radii(2.4 if measured.lifts else 1.8, measured)
+        values["episode_steps"] = round(_USEFUL_TO_MOVE * measured.horizon)
         return values | (for_horizon(preset, measured.horizon) or (_QUICK_LIFTS if measured.lifts else _QUICK_PUSHES))
     if measured.is_sparse and measured.turns:
         steps = math.ceil(_USEFUL_TO_TURN * measured.horizon)
