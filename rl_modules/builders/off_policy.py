@@ -102,6 +102,7 @@ _QUICK_PUSHES: Preset = _QUICK | {
     "warmup_episodes": 200,  # with fewer contacts, the symmetries that are found can be wrong
     "halve_lr_every": 5000,
     "late_action_l2": 1.0,  # nearly all that fails late in a run is an object flung off the table
+    "late_from": 12_000,
 }
 _QUICK_LIFTS: Preset = _QUICK | {"n_cycles": 25, "halve_lr_every": 15_000}  # some arms need three times the updates
 # For an object that is turned, as by a hand. Rough actions drop it, and hindsight alone offers only small turns.
@@ -240,7 +241,7 @@ def sample_efficient(fast: Preset, horizon: int, has_symmetry: bool) -> Preset:
         "warmup_episodes": min(fast["warmup_episodes"], 56 if has_symmetry else math.inf),
         "n_cycles": cycles,
         "n_epochs": math.ceil(budget / episodes / cycles),
-    } | {name: 3 * fast[name] for name in ("halve_lr_every", "halve_symmetry_every") if name in fast}
+    } | {name: 3 * fast[name] for name in ("halve_lr_every", "halve_symmetry_every", "late_from") if name in fast}
 
 
 def off_policy_method(

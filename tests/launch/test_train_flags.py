@@ -153,6 +153,7 @@ def test_the_sample_efficient_preset_is_fast_with_fewer_steps_and_more_updates(t
     assert episodes[1] == pytest.approx(episodes[0] / 2, rel=0.1)
     assert (frugal["update_per_step"], frugal["gamma"]) == (2.5, fast["gamma"])
     assert frugal["warmup_episodes"] == (56 if task == "FetchPush" else fast["warmup_episodes"])
+    assert frugal["late_from"] == fast["late_from"] * (3 if fast["late_action_l2"] else 1)
     with pytest.raises(BadInput, match="--preset sample-efficient is for online runs"):
         resolve(["--method", "gofar", "--preset", "sample-efficient"])
 

@@ -10,6 +10,8 @@ from scipy.spatial.transform import Rotation
 import rl_modules as rl
 from rl_modules.acting.behaviours import uniform
 from rl_modules.acting.rollout import play
+from rl_modules.builders.context import RunContext
+from rl_modules.builders.registry import build_plan
 from rl_modules.envs.task import Task
 from rl_modules.networks.goal_gap import GoalGap
 from rl_modules.settings.measurements import measure
@@ -46,6 +48,20 @@ gymnasium.register("Dial-v0", Dial, max_episode_steps=10)
 )
 def test_rotations_in_goals_are_recognised(name, rotations):
     assert measure(name, {}, 1).rotations == rotations
+
+
+def test_an_object_in_the_hand_is_explored_in_small_turns():
+    values = resolve({"env": "HandManipulateEggRotate-v1"}).values()
+    assert (values["near_goal"], values["episode_steps"], values["update_per_step"]) == (0.6, 80, None)
+
+
+def test_the_networks_see_how_high_an_object_is_lifted(alone):
+    plan = build_plan(RunContext(resolve({"env": "FetchPick"}), alone))
+    height = plan.policy.inputs.standardise["obs"]
+    height.mean[5], height.deviation[5] = 0.43, 0.05  # as in a run, whose object mostly lies on the table
+    obs = torch.zeros(2, 25)
+    obs[:, 5] = torch.tensor([0.82, 0.87])  # the highest goal, and 5 cm below it
+    assert height(obs)[:, 5].diff().item() == pytest.approx(1, abs=1e-3)
 
 
 @pytest.mark.usefixtures("one_thread")
