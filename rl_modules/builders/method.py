@@ -43,9 +43,9 @@ class Method:
             the task's Measurements. Its values rank as those of `for_horizon` do, and just above them.
         name: What runs record as their method, if it is passed to `train` as an object.
         title: What the figures of `launch.report` call it, if not by its name.
-        from_fast: Further presets for online runs, by name: "large" or "sample-efficient". Each takes the `fast` values,
-            the actions in an episode, and whether the task was measured and comes with symmetries. It returns what
-            it changes.
+        from_fast: Further presets for online runs, by name: "large" or "sample-efficient". Each takes the `fast`
+            values, the actions in an episode, and whether the task was measured and comes with symmetries. It returns
+            what it changes.
     """
 
     groups: Sequence[type]
