@@ -14,6 +14,8 @@ from rl_modules.settings.measurements import Measurements
 Preset = dict[str, Any]
 # Gives a preset for its name ("fast" or "reference"), the task's name, and whether the run reads a dataset.
 PresetFunction = Callable[[str, str, bool], Preset]
+# Gives the changes that make another preset of `fast`. See `Method.from_fast`.
+Derivation = Callable[[Preset, int, Measurements | None], Preset]
 # Takes the resolved settings and the values that the user gave, and raises BadInput if they do not go together.
 Check = Callable[[Settings, dict[str, Any]], None]
 
@@ -44,8 +46,7 @@ class Method:
         name: What runs record as their method, if it is passed to `train` as an object.
         title: What the figures of `launch.report` call it, if not by its name.
         from_fast: Further presets for online runs, by name: "large" or "sample-efficient". Each takes the `fast`
-            values, the actions in an episode, and whether the task was measured and comes with symmetries. It returns
-            what it changes.
+            values, the actions in an episode, and any Measurements of the task, and returns what it changes.
     """
 
     groups: Sequence[type]
@@ -64,4 +65,4 @@ class Method:
     name: str = ""
     title: str = ""
     for_task: Callable[[str, str, bool, Callable[[], Measurements]], Preset] | None = None
-    from_fast: Mapping[str, Callable[[Preset, int, bool], Preset]] = field(default_factory=dict, hash=False)
+    from_fast: Mapping[str, Derivation] = field(default_factory=dict, hash=False)

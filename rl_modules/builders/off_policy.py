@@ -105,6 +105,8 @@ _QUICK_PUSHES: Preset = _QUICK | {
     "late_from": 12_000,
 }
 _QUICK_LIFTS: Preset = _QUICK | {"n_cycles": 25, "halve_lr_every": 15_000}  # some arms need three times the updates
+# With ten times the updates for each step, that pace needs more steps, not fewer.
+_SLOW_LIFTS: Preset = {"lr_actor": 1e-3, "lr_critic": 1e-3, "halve_lr_every": 0, "n_cycles": 20}
 # For an object that is turned, as by a hand. Rough actions drop it, and hindsight alone offers only small turns.
 _TURNING: Preset = {
     "n_batches": 150,
@@ -132,7 +134,7 @@ _DENSE: Preset = {"imitation": 0.3, "exploration_noise": 0.2, "random_eps": 0.05
 _SHORTEST_CUT, _LONG_WAY, _TURNING_CYCLE = 100, 200, 800  # in steps
 _MOST_PARTS = 4
 # Shares of an episode, whose last steps are mostly spent at rest.
-_USEFUL_TO_MOVE, _USEFUL_TO_TURN = 0.52, 0.8
+_USEFUL_TO_MOVE, _USEFUL_TO_LIFT_SLOWLY, _USEFUL_TO_TURN = 0.52, 0.72, 0.8
 _with_data = offline.presets(reference={"relabel_percent": 0.5}, fast={"relabel_percent": 0.5})
 _TUNED_HORIZON = 50
 
@@ -227,21 +229,27 @@ def for_horizon(preset: str, horizon: int) -> Preset:
     }
 
 
-def sample_efficient(fast: Preset, horizon: int, has_symmetry: bool) -> Preset:
+def sample_efficient(fast: Preset, horizon: int, measured: Measurements | None) -> Preset:
     """Learns more from each step than `fast` does, acts on it sooner, and ends after half as many steps."""
     fast = asdict(Budget()) | asdict(Collection()) | fast
+    changes: Preset = {}
+    if measured and measured.rests and measured.lifts and horizon <= _TUNED_HORIZON:
+        changes = _SLOW_LIFTS | {"episode_steps": round(_USEFUL_TO_LIFT_SLOWLY * horizon)}
+        fast |= changes
     steps = min(fast.get("episode_steps") or horizon, horizon)
     episodes = max(1, round(80 / steps))
     budget = fast["n_epochs"] * fast["n_cycles"] * fast["episodes_per_cycle"] / 2  # in episodes
     cycles = math.ceil(budget / episodes / fast["n_epochs"] / 2)  # so that it is evaluated twice as many times
-    return {
+    changes |= {
         "update_per_step": 2.5,
         "episodes_per_cycle": episodes,
         # Finding symmetries takes all the contacts of a whole warm-up.
-        "warmup_episodes": min(fast["warmup_episodes"], 56 if has_symmetry else math.inf),
+        "warmup_episodes": min(fast["warmup_episodes"], 56 if measured and measured.has_symmetry else math.inf),
         "n_cycles": cycles,
         "n_epochs": math.ceil(budget / episodes / cycles),
-    } | {name: 3 * fast[name] for name in ("halve_lr_every", "halve_symmetry_every", "late_from") if name in fast}
+    }
+    schedules = ("halve_lr_every", "halve_symmetry_every", "late_from")
+    return changes | {name: 3 * fast[name] for name in schedules if name in fast}
 
 
 def off_policy_method(

@@ -55,7 +55,7 @@ def preset_values(name: str, method: Method, given: dict[str, Any], offline: boo
         values = values | method.for_horizon(arguments[0], horizon)
     values = values | for_task | own
     if is_derived and horizon:  # a task without one is refused later
-        values |= method.from_fast[asked](values, horizon, any(each.has_symmetry for each in measured))
+        values |= method.from_fast[asked](values, horizon, measured[0] if measured else None)
     values |= _OGBENCH_PROTOCOL if is_ogbench else {}
     declared = settings_of(method)
     try:
