@@ -39,7 +39,7 @@ class DelayedSettings(OffPolicySettings):
 
 
 def row_weights(sample: Sample, settings: OffPolicySettings, best_reward: float) -> Batch:
-    """What `prepare` must add for `critic_outcome` and `regularised`: up to three weights, each [rows]."""
+    """The weights [rows] that `prepare` must add for the two functions below: `importance`, `imitated`, `action_l2`."""
     weights = {} if sample.importance is None else {"importance": sample.importance}
     if settings.imitation:
         # Rows already at their goal are left out: where the object never moved, they would teach random actions.
