@@ -127,7 +127,7 @@ _TURNING: Preset = {
     "noise_correlation": 0.5,
     "random_eps": 0.03,
     "moved_weight": 1.0,
-    "smallest_deviation": 0.01,
+    "moved_balanced": False,
 }
 # With a dense reward or a long way, one action changes the return so little that the usual terms would drown it.
 _SMALL_STEPS: Preset = {"action_l2": 0.02, "saturation_l2": 0.03, "imitation": 0.1, "n_step": 4, "policy_polyak": 0.98}

@@ -4,6 +4,7 @@ import numpy as np
 
 from mpi_utils.errors import BadInput
 from rl_modules.envs.arena import Arena
+from rl_modules.envs.rotations import unit_spans
 from rl_modules.envs.task import Task
 
 _RESETS, _HALVINGS = 100, 20
@@ -25,10 +26,18 @@ def arena_of(task: Task) -> Arena:
 
 
 def success_radius(task: Task, starts: np.ndarray, goals: np.ndarray) -> float:
-    """The median distance from a goal, on the line to its start, at which a sparse reward stops paying."""
+    """The median distance from a goal, on the way to its start, at which a sparse reward stops paying."""
+    arcs = unit_spans(np.vstack([starts, goals]))
+
+    def after(part: np.ndarray) -> np.ndarray:
+        points: np.ndarray = goals + part * (starts - goals)
+        for arc in arcs:  # a reward may read a shortened quaternion as a turn
+            points[:, arc] /= np.linalg.norm(points[:, arc], axis=1, keepdims=True).clip(1e-12)
+        return points
+
     near, far = np.zeros((len(goals), 1)), np.ones((len(goals), 1))
     for _ in range(_HALVINGS):  # the part of the way to each start at which success stops
         middle = (near + far) / 2
-        succeeds = task.rewarded(goals + middle * (starts - goals), goals)[:, None]
+        succeeds = task.rewarded(after(middle), goals)[:, None]
         near, far = np.where(succeeds, middle, near), np.where(succeeds, far, middle)
-    return float(np.median(np.linalg.norm(far * (starts - goals), axis=1)))
+    return float(np.median(np.linalg.norm(after(far) - goals, axis=1)))

@@ -11,6 +11,7 @@ from rl_modules.acting.behaviours import uniform
 from rl_modules.acting.rollout import play
 from rl_modules.envs import functions
 from rl_modules.envs.inferred_arena import success_radius
+from rl_modules.envs.rotations import rotations_of
 from rl_modules.envs.task import Task
 
 if TYPE_CHECKING:
@@ -102,7 +103,7 @@ def _measurements(task: Task) -> Measurements:
     if task.contract.two_valued:
         radius = success_radius(task, starts, goals)
     radius = float(f"{radius:.3g}") or 1.0
-    rotations = _rotations(task, np.vstack([achieved[rows], goals]), goals)
+    rotations = rotations_of(task, np.vstack([achieved[rows], goals]), goals)
     quaternions = [int(each.partition(":")[2]) for each in rotations if each.startswith("quaternion")]
     turned = [np.median(np.linalg.norm((starts - goals)[:, first : first + 4], axis=1)) for first in quaternions]
     return Measurements(
@@ -118,26 +119,3 @@ def _measurements(task: Task) -> Measurements:
         has_symmetry=bool(task.symmetry),
         turns=any(turn > 0.9 * distance for turn in turned),
     )
-
-
-def _rotations(task: Task, seen: np.ndarray, goals: np.ndarray) -> tuple[str, ...]:
-    """Neighbouring columns whose squares always add up to 1, and those in which a full turn changes no reward."""
-
-    def is_unit(columns: np.ndarray, width: int) -> bool:
-        is_whole = np.allclose(columns, columns.round())  # as one-hot columns are
-        return columns.shape[1] == width and not is_whole and np.allclose((columns**2).sum(1), 1, atol=2e-3)
-
-    def reward_after(turn: float, column: int) -> np.ndarray:
-        return task.reward(goals + np.float32(turn) * (np.arange(goals.shape[1]) == column).astype(np.float32), goals)
-
-    found, column = [], 0
-    while column < seen.shape[1]:
-        width = next((width for width in (4, 2) if is_unit(seen[:, column : column + width], width)), 1)
-        if width > 1:
-            found.append(f"{'quaternion' if width == 4 else 'circle'}:{column}")
-        elif not task.contract.info.required and not task.flat_layout and abs(seen[:, column]).max() < 50:
-            same, half, full = (reward_after(turn, column) for turn in (0, np.pi, 2 * np.pi))
-            if np.allclose(same, full, atol=2e-3) and (half < same - 1e-2).all():
-                found.append(f"angle:{column}")
-        column += width
-    return tuple(found)

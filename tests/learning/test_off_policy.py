@@ -5,6 +5,7 @@ import json
 import pytest
 
 from commands import metrics
+from launch import train
 from runs import train_here
 
 CASES = {
@@ -32,3 +33,12 @@ def test_it_reaches_goals(tmp_path, alone, case):
 
 def test_it_does_not_if_its_critics_do_not_learn(tmp_path, alone):
     assert success(alone, tmp_path, "--method sac --lr-critic 0") <= 0.2
+
+
+def test_the_settings_for_an_object_in_the_hand_also_turn_a_satellite(tmp_path, alone):
+    flags = "--env satellite:Satellite-v0 --hidden-size 64 --batch-size 128 --find-symmetry false --video false"
+    length = "--n-epochs 1 --n-cycles 10 --n-test-rollouts 30"
+    train.main(alone, [*f"{flags} {length}".split(), "--run-dir", str(tmp_path)])
+    assert json.loads((tmp_path / "config.json").read_text())["settings"]["near_goal"] == 0.6
+    final = metrics(tmp_path)[-1]
+    assert final["Test/success_rate"] >= 0.8 > 0.1 > final["DoNothing/success_rate"]

@@ -40,6 +40,7 @@ ONLINE = {
     "prioritised": ["--method", "sac", *_ROUGH, "--use-per", "--n-step", "3", "--reward-scale", "2"],
     "halved": [*_ROUGH, "--halve-lr-every", "3"],
     "fading": [*_SHORT_PUSH, "--halve-symmetry-every", "6", "--late-action-l2", "2", "--late-from", "6"],
+    "turning": ["--env", "satellite:Satellite-v0", "--warmup-episodes", "4", "--episode-steps", "6"],
     "stored-copies": ["--method", "tqc", *_ROUGH, "--relabel-at", "store", "--action-repeat", "2", "--use-per"],
     "reward-reads-info": ["--method", "td3", *_ROUGH, "--env-kwargs", '{"quirk": "info"}'],
     "blended": [*_ROUGH, "--blended-percent", "0.5", "--noise-power", "3", "--saturation-l2", "1", *_SHORTENED],
@@ -54,7 +55,7 @@ _EQUIPPED = ("ddpg-online", "pixels")
 # These keep no kind of state that the rest do not, so changing their layout mostly repeats the other tests.
 _ALIKE = ("gcsl", "gcbc", "gciql", "actionablemodel", "wgcsl", "ddpg", "td3", "sac", "tqc", "gofar-kl", "halved")
 _ALIKE += ("td3-online", "tqc-online", "sac-online", "reward-reads-info", "prioritised-data", "blended")
-_ALIKE += ("gcivl", "hiql", "qrl", "sharsa", "crl-online", "close-columns", "fading")
+_ALIKE += ("gcivl", "hiql", "qrl", "sharsa", "crl-online", "close-columns", "fading", "turning")
 
 
 def cases(slow=()):

@@ -50,9 +50,15 @@ def test_rotations_in_goals_are_recognised(name, rotations):
     assert measure(name, {}, 1).rotations == rotations
 
 
+@pytest.mark.parametrize(("name", "radians"), [("satellite:Satellite-v0", 0.2), ("HandManipulateEggRotate-v1", 0.1)])
+def test_the_success_radius_of_a_quaternion_is_measured_between_unit_ones(name, radians):
+    assert measure(name, {}, 1).radius == pytest.approx(2 * np.sin(radians / 4), rel=0.01)
+
+
 def test_an_object_in_the_hand_is_explored_in_small_turns():
     values = resolve({"env": "HandManipulateEggRotate-v1"}).values()
     assert (values["near_goal"], values["episode_steps"], values["update_per_step"]) == (0.6, 80, None)
+    assert (values["smallest_deviation"], values["moved_distance"]) == (0.01, 0.02)
 
 
 def test_the_networks_see_how_high_an_object_is_lifted(alone):
