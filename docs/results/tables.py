@@ -6,6 +6,8 @@ from pathlib import Path
 
 import ledger
 
+from mpi_utils.errors import unknown_name
+
 _IN_A_PAGE = re.compile(r"(<!-- table (\S+): written by `make tables` -->\n).*?(<!-- end -->)", re.S)
 
 
@@ -13,16 +15,23 @@ def filled(template: str, results: ledger.Results) -> str:
     """Replaces each {EXPERIMENT FIGURE FORMAT WHICH}, as the head of tables.md describes."""
     listed = ledger.experiments()
 
+    def numbers(name: str, key: str, which: str = "") -> list[float]:
+        seeds = [which] if which.isdecimal() else ledger.seeds_of(listed[name])
+        values = [float(results[name, seed][key]) for seed in seeds]
+        return [getattr(statistics, which)(values)] if which.isalpha() else values
+
     def figure(found: re.Match[str]) -> str:
-        name, key, form, *which = found[1].split()
-        seeds = which if which and which[0].isdecimal() else ledger.seeds_of(listed[name])
-        values = [results.get((name, seed), {}).get(key) for seed in seeds]
-        if None in values:
+        asked, _, divisor = found[1].partition(" / ")
+        name, key, form, *which = asked.split()
+        if name not in listed:
+            raise unknown_name("experiment", name, listed)
+        try:
+            shown = numbers(name, key, *which)
+            if divisor:
+                shown = [above / below for above, below in zip(shown, numbers(*divisor.split()), strict=True)]
+        except KeyError:
             return "not run"
-        numbers = [float(value) for value in values]
-        if which and not which[0].isdecimal():
-            numbers = [getattr(statistics, which[0])(numbers)]
-        return ", ".join(f"{number / 1000:,.0f}k" if form == "k" else format(number, form) for number in numbers)
+        return ", ".join(f"{number / 1000:,.0f}k" if form == "k" else format(number, form) for number in shown)
 
     return re.sub(r"\{([^{}]+)\}", figure, template)
 

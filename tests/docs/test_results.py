@@ -21,6 +21,12 @@ def test_the_docs_tables_are_those_of_the_results():
         assert "not run" not in text
 
 
+def test_a_template_divides_one_figure_by_another():
+    results = {("online/pick", str(seed)): {"seconds": str(seed**2), "updates": "8"} for seed in (1, 2, 3)}
+    template = "{online/pick updates .1f 1 / online/pick seconds median}; {online/pick updates k / online/push seconds}"
+    assert tables.filled(template, results) == "2.0; not run"
+
+
 def test_each_result_is_of_a_listed_experiment_and_names_its_machine():
     listed = ledger.experiments()
     for (name, seed), figures in ledger.read().items():
