@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 import numpy as np
+import torch
 
 from rl_modules.acting.rollout import Behaviour
 from rl_modules.envs.probe import TaskSpec
@@ -51,9 +52,9 @@ def aiming_near(controller: Controller, distance: float, rotations: Sequence[str
     controller = _without_search(controller)
 
     def act(observation: Observation, *noise: np.ndarray) -> np.ndarray:
-        achieved, goal = observation["achieved_goal"], observation["desired_goal"]
+        achieved, goal = (torch.tensor(observation[key]) for key in ("achieved_goal", "desired_goal"))
         near = GoalGap(rotations, goal.shape[1]).on_the_way(achieved, goal, distance)
-        return controller(observation | {"desired_goal": near}, *noise)
+        return controller(observation | {"desired_goal": near.numpy()}, *noise)
 
     return act
 

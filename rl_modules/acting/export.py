@@ -30,7 +30,7 @@ class _Acting(nn.Module):
         self.inputs, self.actor = policy.inputs, policy.actor
 
     def forward(self, observation: Tensor, achieved_goal: Tensor, desired_goal: Tensor) -> Tensor:
-        outputs = self.actor(self.inputs(observation, achieved_goal, desired_goal))
+        outputs = self.actor(self.inputs.for_acting(observation, achieved_goal, desired_goal))
         return self.inputs.task_action(outputs[:, : self.inputs.sizes.action].tanh())
 
 

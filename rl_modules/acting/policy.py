@@ -87,7 +87,7 @@ class Policy(nn.Module):
     def _act(self, observation: dict[str, np.ndarray], noise: np.ndarray | None) -> np.ndarray:
         inputs, actor = self._on_the_cpu or (self.inputs, self.actor)
         sizes, device = inputs.sizes, inputs.action_low.device
-        outputs = actor(inputs(*(torch.from_numpy(part).to(device) for part in observation.values())))
+        outputs = actor(inputs.for_acting(*(torch.from_numpy(part).to(device) for part in observation.values())))
         if noise is not None and outputs.shape[-1] > sizes.action:
             mean, log_deviation = mean_and_log_deviation(outputs)
             outputs = mean.addcmul(log_deviation.exp(), mean.new_tensor(noise))

@@ -27,8 +27,8 @@ from rl_modules.perception.encoder import Encoder
 FORMAT, FORMAT_VERSION = "mpi-gcrl-policy", 4
 # Version 2 added stochastic actors and the achieved goal as an input.
 # Version 3 added entities, sub-goals, encoders and skills.
-# Version 4 added activations, other actors, rotations in goals and close columns, and keeps sub-goals and skills among
-# `parts`.
+# Version 4 added activations, other actors, rotations in goals, close columns and a distance for sub-goals, and keeps
+# sub-goals and skills among `parts`.
 _FILES = TensorFormat(FORMAT, FORMAT_VERSION, "policy")
 _PARTS_OF_VERSION_3 = ("sub_goals", "skills")
 _CHECKED_ROWS = (1, 32)

@@ -122,7 +122,8 @@ _TURNING: Preset = {
     "action_l2": 0.2,
     "saturation_l2": 0.03,
     "imitation": 0.5,
-    "near_goal": 0.6,  # along a quaternion's arc, which is a turn of 1.2 radians
+    # A turn of 1.2 radians, along a quaternion's arc. Shown a far goal itself, even a skilled policy stalls.
+    "sub_goal_distance": 0.6,
     "exploration_noise": 0.2,
     "noise_correlation": 0.5,
     "random_eps": 0.03,

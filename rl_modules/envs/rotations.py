@@ -31,9 +31,17 @@ def rotations_of(task: Task, seen: np.ndarray, goals: np.ndarray) -> tuple[str, 
         same, half, full = (reward_after(turn, column) for turn in (0, np.pi, 2 * np.pi))
         return np.allclose(same, full, atol=2e-3) and bool((half < same - 1e-2).all())
 
+    def kind_of(span: slice) -> str:
+        if span.stop - span.start == 2:
+            return "circle"
+        negated = goals.copy()
+        negated[:, span] *= -1
+        is_unsigned = np.allclose(task.reward(negated, goals), task.reward(goals, goals), atol=2e-3)
+        return "unsigned-quaternion" if is_unsigned else "quaternion"
+
     kinds, may_be_angle = {}, abs(seen).max(0) < 50
     for span in unit_spans(seen):
-        kinds[span.start] = "quaternion" if span.stop - span.start == 4 else "circle"
+        kinds[span.start] = kind_of(span)
         may_be_angle[span] = False
     if not task.contract.info.required and not task.flat_layout:
         kinds |= {column: "angle" for column in np.flatnonzero(may_be_angle).tolist() if is_angle(column)}

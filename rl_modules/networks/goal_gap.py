@@ -3,53 +3,71 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from mpi_utils.errors import BadInput
 
-_WIDTHS = {"angle": 1, "circle": 2, "quaternion": 4}
+_WIDTHS = {"angle": 1, "circle": 2, "quaternion": 4, "unsigned-quaternion": 4}
+_TINY = 1e-12
 
 
 class GoalGap:
     """`rotations` are as in --goal-rotations, and `width` is the goal's."""
 
     def __init__(self, rotations: Sequence[str], width: int) -> None:
-        self._spans: list[tuple[int, int]] = []
+        self._spans: list[slice] = []
+        self._unsigned: list[slice] = []
         for item in rotations:
             kind, _, column = item.partition(":")
-            free_from = self._spans[-1][1] if self._spans else 0
+            free_from = self._spans[-1].stop if self._spans else 0
             if kind not in _WIDTHS or not column.isdecimal() or not free_from <= int(column) <= width - _WIDTHS[kind]:
                 raise BadInput(
-                    f"--goal-rotations '{item}' must be angle:N, circle:N or quaternion:N. They go in the order of "
-                    f"their first columns N, and must fit a goal of {width} without overlapping."
+                    f"--goal-rotations '{item}' must be angle:N, circle:N, quaternion:N or unsigned-quaternion:N. They "
+                    f"go in the order of their first columns N, and must fit a goal of {width} without overlapping."
                 )
-            self._spans.append((int(column), int(column) + _WIDTHS[kind]))
+            self._spans.append(span := slice(int(column), int(column) + _WIDTHS[kind]))
+            if kind == "unsigned-quaternion":
+                self._unsigned.append(span)
 
     def __call__(self, achieved: Tensor, goal: Tensor) -> Tensor:
         gap = goal - achieved
-        for start, stop in self._spans:
-            turn = _turn(achieved[..., start:stop], goal[..., start:stop])
-            gap = torch.cat([gap[..., :start], turn, gap[..., stop:]], -1)
+        for span in self._spans:
+            gap = _replaced(gap, span, _turn(achieved[..., span], goal[..., span]))
         return gap
 
-    def on_the_way(self, achieved: np.ndarray, goal: np.ndarray, distance: float) -> np.ndarray:
-        """The goals [rows, width] that lie at most this far along the way. A rotation's way is an arc, not a line."""
-        way, arcs = goal - achieved, [slice(start, stop) for start, stop in self._spans if stop - start > 1]
-        for angle in (start for start, stop in self._spans if stop - start == 1):
-            way[:, angle] = (way[:, angle] + math.pi) % (2 * math.pi) - math.pi
-        for arc in arcs:
-            cosine = (achieved[:, arc] * goal[:, arc]).sum(1, keepdims=True)
-            across = goal[:, arc] - cosine * achieved[:, arc]
-            sine = np.linalg.norm(across, axis=1, keepdims=True)
-            way[:, arc] = across * np.arctan2(sine, cosine) / np.maximum(sine, 1e-12)
-        way *= distance / np.maximum(np.linalg.norm(way, axis=1, keepdims=True), distance)
-        reached: np.ndarray = achieved + way
-        for arc in arcs:
-            turn = np.linalg.norm(way[:, arc], axis=1, keepdims=True)
-            reached[:, arc] = achieved[:, arc] * np.cos(turn) + way[:, arc] * np.sinc(turn / math.pi)
+    def on_the_way(self, achieved: Tensor, goal: Tensor, distance: float) -> Tensor:
+        """The goals [..., width] that lie at most this far along the way. A rotation's way is an arc, not a line."""
+        way = goal - achieved
+        for span in self._spans:
+            way = _replaced(way, span, _arc(achieved[..., span], goal[..., span], span in self._unsigned))
+        way = way * (way.new_tensor(distance) / _length(way).clamp(min=distance))
+        reached = achieved + way
+        for span in (span for span in self._spans if span.stop - span.start > 1):
+            turn = _length(way[..., span]).clamp(min=_TINY)
+            reached = _replaced(reached, span, achieved[..., span] * turn.cos() + way[..., span] * (turn.sin() / turn))
         return reached
+
+
+def _replaced(goal: Tensor, span: slice, columns: Tensor) -> Tensor:
+    return torch.cat([goal[..., : span.start], columns, goal[..., span.stop :]], -1)
+
+
+def _length(vector: Tensor) -> Tensor:
+    # torch's root in float32 is often not the nearest number.
+    return (vector * vector).sum(-1, keepdim=True).double().sqrt().to(vector.dtype)
+
+
+def _arc(achieved: Tensor, goal: Tensor, is_unsigned: bool) -> Tensor:
+    """A vector that sets off from what is achieved along the arc to the goal, and is as long as that arc."""
+    if goal.shape[-1] == 1:
+        return _turn(achieved, goal)
+    cosine = (achieved * goal).sum(-1, keepdim=True)
+    if is_unsigned:  # the goal's negative is as good, and may be nearer
+        goal, cosine = torch.where(cosine < 0, -goal, goal), cosine.abs()
+    across = goal - cosine * achieved
+    sine = _length(across).clamp(min=_TINY)
+    return across * (torch.atan2(sine, cosine) / sine)
 
 
 def _turn(achieved: Tensor, goal: Tensor) -> Tensor:

@@ -28,7 +28,8 @@ class InputSettings:
     goal_rotations: tuple[str, ...] = setting(
         (),
         "for --relative-goal, the goal's columns that hold a rotation, which is fed as the rotation that is left: "
-        "angle:N in radians, circle:N for a cosine and a sine, or quaternion:N, where N is the first column",
+        "angle:N in radians, circle:N for a cosine and a sine, quaternion:N, or unsigned-quaternion:N where its "
+        "negative is the same goal; N is the first column",
         rare=True,
     )
     close_columns: int = setting(
@@ -37,6 +38,13 @@ class InputSettings:
         "in the dataset, such as the places of a hand and of the object that it holds",
         0,
         1000,
+    )
+    sub_goal_distance: float = setting(
+        0.0,
+        "whenever the policy acts, also once it is saved, it aims at a point on the way to its goal, at most this far "
+        "from the achieved goal; 0 aims at the goal itself",
+        0,
+        rare=True,
     )
 
 
@@ -82,6 +90,12 @@ class Preprocessor(nn.Module):
         raw = {"obs": obs, "goal": goal, "gap": self._gap(achieved, goal), "achieved": achieved}
         parts = [standardise(raw[name]) for name, standardise in self.standardise.items()]
         return torch.cat([*parts, self.differences(obs)] if self.differences else parts, -1)
+
+    def for_acting(self, obs: Tensor, achieved: Tensor, goal: Tensor) -> Tensor:
+        """The state that a policy acts on, whose goal is no further away than --sub-goal-distance."""
+        distance = self.settings.sub_goal_distance
+        state: Tensor = self(obs, achieved, self._gap.on_the_way(achieved, goal, distance) if distance else goal)
+        return state
 
     def columns_of(self, *parts: str) -> list[int]:
         """Where a state holds these of `widths`. The differences of close columns count as the observation's."""

@@ -104,7 +104,7 @@ def _measurements(task: Task) -> Measurements:
         radius = success_radius(task, starts, goals)
     radius = float(f"{radius:.3g}") or 1.0
     rotations = rotations_of(task, np.vstack([achieved[rows], goals]), goals)
-    quaternions = [int(each.partition(":")[2]) for each in rotations if each.startswith("quaternion")]
+    quaternions = [int(each.partition(":")[2]) for each in rotations if "quaternion" in each]
     turned = [np.median(np.linalg.norm((starts - goals)[:, first : first + 4], axis=1)) for first in quaternions]
     return Measurements(
         horizon=task.contract.horizon,

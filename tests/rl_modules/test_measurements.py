@@ -57,7 +57,7 @@ def test_the_success_radius_of_a_quaternion_is_measured_between_unit_ones(name, 
 
 def test_an_object_in_the_hand_is_explored_in_small_turns():
     values = resolve({"env": "HandManipulateEggRotate-v1"}).values()
-    assert (values["near_goal"], values["episode_steps"], values["update_per_step"]) == (0.6, 80, None)
+    assert (values["sub_goal_distance"], values["episode_steps"], values["update_per_step"]) == (0.6, 80, None)
     assert (values["smallest_deviation"], values["moved_distance"]) == (0.01, 0.02)
 
 
