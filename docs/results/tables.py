@@ -9,6 +9,7 @@ import ledger
 from mpi_utils.errors import unknown_name
 
 _IN_A_PAGE = re.compile(r"(<!-- table (\S+): written by `make tables` -->\n).*?(<!-- end -->)", re.S)
+_FORMATS = {"k": lambda number: f"{number / 1000:,.0f}k", "min": lambda seconds: f"{seconds / 60:.0f}"}
 
 
 def filled(template: str, results: ledger.Results) -> str:
@@ -31,7 +32,7 @@ def filled(template: str, results: ledger.Results) -> str:
                 shown = [above / below for above, below in zip(shown, numbers(*divisor.split()), strict=True)]
         except KeyError:
             return "not run"
-        return ", ".join(f"{number / 1000:,.0f}k" if form == "k" else format(number, form) for number in shown)
+        return ", ".join(_FORMATS[form](number) if form in _FORMATS else format(number, form) for number in shown)
 
     return re.sub(r"\{([^{}]+)\}", figure, template)
 

@@ -35,6 +35,6 @@ def inputs_and_networks(settings: Settings, task: Task) -> tuple[Preprocessor, N
         )
     if not task.entities.fits(contract.sizes.obs, contract.sizes.goal):
         raise BadInput(f"'{task.id}' has {contract.sizes}, which do not divide into its {task.entities}.")
-    read = replace(read, relative_goal=False, achieved_input=False, close_columns=0, sub_goal_distance=0.0)
+    read = replace(read, relative_goal=False, achieved_input=False, close_columns=0, aim_within=0.0)
     inputs = EntityPreprocessor(contract.sizes, read, *bounds, task.entities)
     return inputs, layers if config.network == "mlp" else EntityNetworks(inputs, config, layers)

@@ -123,7 +123,7 @@ _TURNING: Preset = {
     "saturation_l2": 0.03,
     "imitation": 0.5,
     # A turn of 1.2 radians, along a quaternion's arc. Shown a far goal itself, even a skilled policy stalls.
-    "sub_goal_distance": 0.6,
+    "aim_within": 0.6,
     "exploration_noise": 0.2,
     "noise_correlation": 0.5,
     "random_eps": 0.03,

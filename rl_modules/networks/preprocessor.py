@@ -39,7 +39,7 @@ class InputSettings:
         0,
         1000,
     )
-    sub_goal_distance: float = setting(
+    aim_within: float = setting(
         0.0,
         "whenever the policy acts, also once it is saved, it aims at a point on the way to its goal, at most this far "
         "from the achieved goal; 0 aims at the goal itself",
@@ -92,8 +92,8 @@ class Preprocessor(nn.Module):
         return torch.cat([*parts, self.differences(obs)] if self.differences else parts, -1)
 
     def for_acting(self, obs: Tensor, achieved: Tensor, goal: Tensor) -> Tensor:
-        """The state that a policy acts on, whose goal is no further away than --sub-goal-distance."""
-        distance = self.settings.sub_goal_distance
+        """The state that a policy acts on, whose goal is no further away than --aim-within."""
+        distance = self.settings.aim_within
         state: Tensor = self(obs, achieved, self._gap.on_the_way(achieved, goal, distance) if distance else goal)
         return state
 

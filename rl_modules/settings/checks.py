@@ -93,7 +93,7 @@ def _check_entities(settings: Settings, given: dict[str, Any]) -> None:
     if config.network != "eit":
         refuse_any(given, ("block_layers", "block_size", "norm_gains"), f"with --network {config.network}")
     if config.network != "mlp" or encoder:
-        of_flat_goals = ("relative_goal", "achieved_input", "close_columns", "sub_goal_distance")
+        of_flat_goals = ("relative_goal", "achieved_input", "close_columns", "aim_within")
         refuse_any(switched_on, of_flat_goals, "where the networks read entities")
     if config.network == "smorl" and not (settings.method and settings.method.sets_one_entity_goals):
         raise BadInput("--network smorl reads one entity of the goal, so it needs goals like those of --method smorl.")

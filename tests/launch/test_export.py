@@ -29,6 +29,7 @@ for name in sys.argv[1:]:
         for found in (session.run(["action"], some)[0], program(*map(torch.from_numpy, some.values())).numpy()):
             np.testing.assert_allclose(found, expected[:rows], rtol=0, atol=1e-5, err_msg=name)
 """
+SATELLITE = "satellite:Satellite-v0"
 FOUR = '{"n_objects": 4, "random_colours": true}'
 
 
@@ -36,7 +37,9 @@ def test_exported_policies_act_the_same_without_this_package(tmp_path, alone):
     train_here(alone, tmp_path / "sac", "--method", "sac", "--env-kwargs", '{"limit": 3.0}')
     for method in ("disk", "ecrl"):
         train_here(alone, tmp_path / method, "--method", method, *TINY_BY_METHOD[method])
+    train_here(alone, tmp_path / "turning", "--env", SATELLITE, "--warmup-episodes", "4")
     cases = {
+        "sub-goals": (tmp_path / "turning", None, [], Task(SATELLITE)),
         "stochastic": (tmp_path / "sac", None, [], Task("toy_tasks:Point-v0", {"limit": 3.0})),
         "graph": (FIXTURES / "policy-v4.pt", None, [], Task("FetchReach")),
         "entities": (tmp_path / "ecrl", None, ["--env-kwargs", FOUR], Task("PushCubes-v0", json.loads(FOUR))),

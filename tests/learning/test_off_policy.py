@@ -39,6 +39,6 @@ def test_the_settings_for_an_object_in_the_hand_also_turn_a_satellite(tmp_path, 
     flags = "--env satellite:Satellite-v0 --hidden-size 64 --batch-size 128 --find-symmetry false --video false"
     length = "--n-epochs 1 --n-cycles 10 --n-test-rollouts 30"
     train.main(alone, [*f"{flags} {length}".split(), "--run-dir", str(tmp_path)])
-    assert json.loads((tmp_path / "config.json").read_text())["settings"]["sub_goal_distance"] == 0.6
+    assert json.loads((tmp_path / "config.json").read_text())["settings"]["aim_within"] == 0.6
     final = metrics(tmp_path)[-1]
     assert final["Test/success_rate"] >= 0.8 > 0.1 > final["DoNothing/success_rate"]

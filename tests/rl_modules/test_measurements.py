@@ -44,7 +44,13 @@ gymnasium.register("Dial-v0", Dial, max_episode_steps=10)
 
 
 @pytest.mark.parametrize(
-    ("name", "rotations"), [("HandManipulateBlock-v1", ("quaternion:3",)), ("Dial-v0", ("angle:1",)), ("Glider-v0", ())]
+    ("name", "rotations"),
+    [
+        ("HandManipulateBlock-v1", ("quaternion:3",)),
+        ("Dial-v0", ("angle:1",)),
+        ("Glider-v0", ()),
+        ("satellite:Satellite-v0", ("unsigned-quaternion:0",)),
+    ],
 )
 def test_rotations_in_goals_are_recognised(name, rotations):
     assert measure(name, {}, 1).rotations == rotations
@@ -55,9 +61,9 @@ def test_the_success_radius_of_a_quaternion_is_measured_between_unit_ones(name, 
     assert measure(name, {}, 1).radius == pytest.approx(2 * np.sin(radians / 4), rel=0.01)
 
 
-def test_an_object_in_the_hand_is_explored_in_small_turns():
+def test_an_object_in_the_hand_is_turned_a_little_at_a_time():
     values = resolve({"env": "HandManipulateEggRotate-v1"}).values()
-    assert (values["sub_goal_distance"], values["episode_steps"], values["update_per_step"]) == (0.6, 80, None)
+    assert (values["aim_within"], values["episode_steps"], values["update_per_step"]) == (0.6, 80, None)
     assert (values["smallest_deviation"], values["moved_distance"]) == (0.01, 0.02)
 
 
@@ -78,6 +84,17 @@ def test_a_saved_policy_keeps_its_rotations(tmp_path):
         gap(obs, achieved, achieved)[:, 6:8], gap(obs, achieved, turn)[:, 6:8], atol=1e-4, rtol=0
     )
     assert rl.load_policy(tmp_path).inputs.settings.goal_rotations == ("angle:1",)
+
+
+@pytest.mark.usefixtures("one_thread")
+def test_a_saved_policy_acts_for_a_far_goal_as_for_its_sub_goal(tmp_path):
+    rl.train("Glider-v0", run_dir=tmp_path, aim_within=0.5, **KEYWORDS)
+    achieved = np.tile([3.0, -2.0], (3, 1))
+    goals = achieved + np.array([[2.0], [0.5], [0.25]]) * [0.6, 0.8]
+    seen = {"observation": np.zeros((3, 4)), "achieved_goal": achieved, "desired_goal": goals}
+    far, at_the_limit, near = rl.load_policy(tmp_path)(seen)
+    np.testing.assert_allclose(far, at_the_limit, atol=1e-6)
+    assert abs(near - at_the_limit).max() > 1e-4
 
 
 def test_the_gap_between_rotations_is_the_rotation_that_is_left():

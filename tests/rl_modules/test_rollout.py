@@ -98,6 +98,7 @@ def test_only_far_goals_are_brought_near():
         ("angle:0", lambda angle: [angle], [1.3, 1.5, 0.5, 1]),  # the shorter way round
         ("circle:0", lambda angle: [np.cos(angle), np.sin(angle)], [1.3, 1.5, 0.5, 1]),
         ("quaternion:0", lambda angle: [np.cos(angle / 2), 0, 0, np.sin(angle / 2)], [1.3, 2, 2, 1]),
+        ("unsigned-quaternion:0", lambda angle: [np.cos(angle / 2), 0, 0, np.sin(angle / 2)], [1.3, 2, 0, 1]),
     ],
 )
 def test_a_near_goal_is_a_rotation_on_the_way(rotation, goal_of, expected):

@@ -127,7 +127,7 @@ _TASK_ARGUMENTS: dict[str, dict[str, Any]] = {
 _OF_BLOCKS = ("blocks", "blocks_at_once")
 _OF_GOALS = (
     *("stop_at_success", "replay_strategy", "relabel_percent", "other_goal_percent", "symmetry", "relative_goal"),
-    *("achieved_input", "close_columns", "near_goal", "sub_goal_distance", "imitation", "bound_values"),
+    *("achieved_input", "close_columns", "near_goal", "aim_within", "imitation", "bound_values"),
 )
 
 
