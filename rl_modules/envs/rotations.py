@@ -34,6 +34,8 @@ def rotations_of(task: Task, seen: np.ndarray, goals: np.ndarray) -> tuple[str, 
     def kind_of(span: slice) -> str:
         if span.stop - span.start == 2:
             return "circle"
+        if task.contract.info.required:  # its reward cannot be asked; heeding the sign at worst takes the long way
+            return "quaternion"
         negated = goals.copy()
         negated[:, span] *= -1
         is_unsigned = np.allclose(task.reward(negated, goals), task.reward(goals, goals), atol=2e-3)
