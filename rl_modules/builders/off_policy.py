@@ -104,7 +104,7 @@ _QUICK_PUSHES: Preset = _QUICK | {
     "late_action_l2": 1.0,  # nearly all that fails late in a run is an object flung off the table
     "late_from": 12_000,
 }
-# Its rates fall later than for pushing, since the Panda arm needs about 50,000 updates to learn to lift.
+# Its rates fall later than for pushing. That suits the Fetch arm; the Panda arm, which lifts late, often stalls.
 _QUICK_LIFTS: Preset = _QUICK | {"n_cycles": 25, "halve_lr_every": 15_000}
 # For `sample-efficient`, which took more steps with _QUICK_LIFTS and _LIFTED. This undoes them.
 _SLOW_LIFTS: Preset = {"lr_actor": 1e-3, "lr_critic": 1e-3, "halve_lr_every": 0, "n_cycles": 20, "clip_range": 5.0}
