@@ -409,6 +409,7 @@ class RunContext:
             endings=endings,
             critic_warmup=options.critic_warmup,
             halve_lr_every=options.halve_lr_every,
+            most_lr_halvings=options.most_lr_halvings,
             halve_symmetry_every=options.halve_symmetry_every,
             paced=True,
             block_rows=self.block_rows,

@@ -104,8 +104,9 @@ _QUICK_PUSHES: Preset = _QUICK | {
     "late_action_l2": 1.0,  # nearly all that fails late in a run is an object flung off the table
     "late_from": 12_000,
 }
-# Its rates fall later than for pushing. That suits the Fetch arm; the Panda arm, which lifts late, often stalls.
-_QUICK_LIFTS: Preset = _QUICK | {"n_cycles": 25, "halve_lr_every": 15_000}
+# The first grasps come by chance, and can come late. So the rates fall only once, and the budget is long.
+_QUICK_LIFTS: Preset = _QUICK | {"n_cycles": 25, "halve_lr_every": 15_000, "most_lr_halvings": 1}
+_EPOCHS_TO_LIFT = 40
 # For `sample-efficient`, which took more steps with _QUICK_LIFTS and _LIFTED. This undoes them.
 _SLOW_LIFTS: Preset = {"lr_actor": 1e-3, "lr_critic": 1e-3, "halve_lr_every": 0, "n_cycles": 20, "clip_range": 5.0}
 # For an object that is turned, as by a hand. Rough actions drop it, and hindsight alone offers only small turns.
@@ -192,7 +193,11 @@ def for_task(preset: str, task: str, has_data: bool, measure: Callable[[], Measu
         values |= FOR_OBJECTS | (_LIFTED if measured.lifts else _IN_A_PLANE)
         values["near_goal"] = offline.radii(2.4 if measured.lifts else 1.8, measured)
         values["episode_steps"] = round(_USEFUL_TO_MOVE * measured.horizon)
-        return values | (for_horizon(preset, measured.horizon) or (_QUICK_LIFTS if measured.lifts else _QUICK_PUSHES))
+        if stretched := for_horizon(preset, measured.horizon):
+            return values | stretched
+        if not measured.lifts:
+            return values | _QUICK_PUSHES
+        return values | _QUICK_LIFTS | {"n_epochs": FAST_BY_TASK.get(task, {}).get("n_epochs", _EPOCHS_TO_LIFT)}
     if measured.is_sparse and measured.turns:
         steps = math.ceil(_USEFUL_TO_TURN * measured.horizon)
         return values | _TURNING | {"episode_steps": steps, "episodes_per_cycle": math.ceil(_TURNING_CYCLE / steps)}

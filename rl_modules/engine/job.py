@@ -22,9 +22,6 @@ from rl_modules.envs.task import Task
 from rl_modules.learners.base import ERRORS, Batch, Metrics
 from rl_modules.rewards.base import Reward
 
-# A run that is extended must still learn.
-_MOST_HALVINGS = 3
-
 
 @dataclass
 class Job:
@@ -50,6 +47,7 @@ class Job:
     every: int = 1  # cycles from one round of updates to the next
     block_rows: int = 1  # a learner's slice is a whole number of these
     halve_symmetry_every: int = 0  # updates; 0 is never
+    most_lr_halvings: int = 3
 
     def __post_init__(self) -> None:
         blocks = self.update.learners.share(range(self.batch_size // self.block_rows))
@@ -134,7 +132,7 @@ class Job:
         in_turn = (number + 1) % self.update.learner.actor_delay == 0
         with_actor = in_turn and number >= self.critic_warmup
         # The rates fall in a few steps, since a captured update holds its own for good.
-        halvings = min(number // self.halve_lr_every, _MOST_HALVINGS) if self.halve_lr_every else 0
+        halvings = min(number // self.halve_lr_every, self.most_lr_halvings) if self.halve_lr_every else 0
         if (kind := (with_actor, in_turn, halvings)) not in self._fastest:
             step = replace(self.step, with_actor=with_actor, moves_targets=in_turn, rate_factor=0.5**halvings)
             self._fastest[kind] = fastest(step, batch) if self._may_record else step

@@ -237,7 +237,7 @@ class OffPolicy:
     init_policy: str | None = setting(None, "start from this policy.pt, run directory or model.pt")
     critic_warmup: int = setting(0, "updates that train only the critic, at the start", 0, rare=True)
     halve_lr_every: int = setting(
-        0, "halve the learning rates after every this many updates, three times at most; 0 is never", 0, rare=True
+        0, "halve the learning rates after every this many updates, up to --most-lr-halvings; 0 is never", 0, rare=True
     )
     episode_steps: int = setting(
         0,
@@ -260,6 +260,9 @@ class OffPolicy:
         "since a symmetry may be only nearly true; 0 is never",
         0,
         rare=True,
+    )
+    most_lr_halvings: int = setting(
+        3, "how many times --halve-lr-every halves the rates, so that a long run still learns", 1, 20, rare=True
     )
 
 

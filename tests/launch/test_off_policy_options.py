@@ -60,9 +60,15 @@ def test_a_delayed_policy_is_left_alone_between_its_updates(alone):
     assert moved == [False, False, True] * 2
 
 
-@pytest.mark.parametrize(("update", "factor"), [(9, 1), (10, 1 / 2), (29, 1 / 4), (30, 1 / 8), (999, 1 / 8)])
-def test_rates_halve_down_to_an_eighth(alone, update, factor):
-    _, job = warmed_up(alone, "--lr-actor", "0.01", "--lr-critic", "0.01", "--halve-lr-every", "10")
+@pytest.mark.parametrize(
+    ("update", "factor", "flags"),
+    [
+        *[(9, 1, []), (10, 1 / 2, []), (29, 1 / 4, []), (30, 1 / 8, []), (999, 1 / 8, [])],
+        (999, 1 / 2, ["--most-lr-halvings", "1"]),
+    ],
+)
+def test_rates_halve_down_to_an_eighth_unless_told_otherwise(alone, update, factor, flags):
+    _, job = warmed_up(alone, "--lr-actor", "0.01", "--lr-critic", "0.01", "--halve-lr-every", "10", *flags)
     before = job.update.flat.values.clone()
     job.run(0, range(update, update + 1))
     # Adam's first step is as long as its rate.

@@ -32,6 +32,13 @@ def test_a_task_in_disguise_gets_the_same_settings_in_its_own_units(name, disgui
     assert disguised == plain | {"env": disguised["env"]} | {key: round(1000 * plain[key]) for key in LENGTHS}
 
 
+@pytest.mark.parametrize(("env", "epochs"), [("disguised:Carry-v0", 40), ("FetchPick", 20)])
+def test_an_unknown_lifting_task_has_the_time_and_the_rates_to_learn_from_late_grasps(env, epochs):
+    values = resolve({"env": env}).values()
+    assert values["n_epochs"] == epochs
+    assert values["lr_critic"] / 2 ** values["most_lr_halvings"] == 1e-3
+
+
 class Dial(Glider):
     """The goal's second column is an angle."""
 
