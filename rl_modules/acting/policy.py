@@ -57,7 +57,7 @@ class Policy(nn.Module):
         return self._act(seen | {"desired_goal": self.waypoints.next_goal(seen)} if self.waypoints else seen, noise)
 
     def without_search(self, observation: Mapping[str, ArrayLike], noise: np.ndarray | None = None) -> np.ndarray:
-        """The action towards the goal itself, even if the policy has graph search."""
+        """The action that the policy would take without its graph search."""
         return self._act(self._checked(observation), noise)
 
     def _checked(self, observation: Mapping[str, ArrayLike] | ArrayLike) -> dict[str, np.ndarray]:

@@ -17,6 +17,7 @@ from rl_modules.networks.goal_gap import GoalGap
 from rl_modules.settings.measurements import measure
 from rl_modules.settings.resolve import resolve
 from runs import KEYWORDS
+from satellite import Satellite, product
 from symmetric_tasks import Glider
 
 LENGTHS = ("near_goal", "moved_distance", "smallest_deviation")
@@ -47,7 +48,20 @@ class Dial(Glider):
         return (np.hypot(gap[..., 0], 2 * np.sin(gap[..., 1] / 2)) < 0.2) - 1.0
 
 
+class Thrifty(Satellite):
+    """Its reward charges for the fuel that `info` reports, so it cannot be asked about goals alone."""
+
+    def step(self, action):
+        self.attitude = product(self.attitude, [*np.sin(0.1) * action / np.linalg.norm(action), np.cos(0.1)])
+        info = {"fuel": float(abs(action).mean()), "is_success": False}
+        return self.observe(), float(self.compute_reward(self.attitude, self.goal, info)), False, False, info
+
+    def compute_reward(self, achieved_goal, desired_goal, info):
+        return super().compute_reward(achieved_goal, desired_goal, info) - 0.1 * info["fuel"]
+
+
 gymnasium.register("Dial-v0", Dial, max_episode_steps=10)
+gymnasium.register("Thrifty-v0", Thrifty, max_episode_steps=10)
 
 
 @pytest.mark.parametrize(
@@ -57,6 +71,7 @@ gymnasium.register("Dial-v0", Dial, max_episode_steps=10)
         ("Dial-v0", ("angle:1",)),
         ("Glider-v0", ()),
         ("satellite:Satellite-v0", ("unsigned-quaternion:0",)),
+        ("Thrifty-v0", ("quaternion:0",)),
     ],
 )
 def test_rotations_in_goals_are_recognised(name, rotations):
