@@ -192,7 +192,7 @@ def for_task(preset: str, task: str, has_data: bool, measure: Callable[[], Measu
     if measured.rests:
         values |= FOR_OBJECTS | (_LIFTED if measured.lifts else _IN_A_PLANE)
         values["near_goal"] = offline.radii(2.4 if measured.lifts else 1.8, measured)
-        values["episode_steps"] = round(_USEFUL_TO_MOVE * measured.horizon)
+        values["episode_steps"] = _cut(measured.horizon, _USEFUL_TO_MOVE)
         if stretched := for_horizon(preset, measured.horizon):
             return values | stretched
         if not measured.lifts:
@@ -220,6 +220,11 @@ def for_task(preset: str, task: str, has_data: bool, measure: Callable[[], Measu
     return values
 
 
+def _cut(horizon: int, useful: float) -> int:
+    """The steps of a training episode with an object. A limit below the tuned one has no more to spare than that."""
+    return min(round(useful * max(horizon, _TUNED_HORIZON)), horizon)
+
+
 def for_horizon(preset: str, horizon: int) -> Preset:
     """Stretches the `fast` settings to episodes longer than those that they were tuned on."""
     if preset != "fast" or horizon <= _TUNED_HORIZON:
@@ -241,7 +246,7 @@ def sample_efficient(fast: Preset, horizon: int, measured: Measurements | None) 
     fast = asdict(Budget()) | asdict(Collection()) | fast
     changes: Preset = {}
     if measured and measured.rests and measured.lifts and horizon <= _TUNED_HORIZON:
-        changes = _SLOW_LIFTS | {"episode_steps": round(_USEFUL_TO_LIFT_SLOWLY * horizon)}
+        changes = _SLOW_LIFTS | {"episode_steps": _cut(horizon, _USEFUL_TO_LIFT_SLOWLY)}
         fast |= changes
     steps = min(fast.get("episode_steps") or horizon, horizon)
     episodes = max(1, round(80 / steps))

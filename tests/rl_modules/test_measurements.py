@@ -40,6 +40,11 @@ def test_an_unknown_lifting_task_has_the_time_and_the_rates_to_learn_from_late_g
     assert values["lr_critic"] / 2 ** values["most_lr_halvings"] == 1e-3
 
 
+@pytest.mark.parametrize(("repeat", "steps"), [(1, 26), (2, 25), (5, 10)])
+def test_a_short_time_limit_is_left_whole_for_the_hand_to_reach_the_object(repeat, steps):
+    assert resolve({"env": "FetchPush", "action_repeat": repeat}).values()["episode_steps"] == steps
+
+
 class Dial(Glider):
     """The goal's second column is an angle."""
 
