@@ -221,7 +221,7 @@ def for_task(preset: str, task: str, has_data: bool, measure: Callable[[], Measu
 
 
 def _cut(horizon: int, useful: float) -> int:
-    """The steps of a training episode with an object. A limit below the tuned one has no more to spare than that."""
+    """The length of a training episode with an object: the `useful` share of 50 steps or more, within the limit."""
     return min(round(useful * max(horizon, _TUNED_HORIZON)), horizon)
 
 
