@@ -27,7 +27,13 @@ Results = dict[tuple[str, str], dict[str, str]]
 
 
 def experiments() -> dict[str, dict[str, Any]]:
-    return tomllib.loads((HERE / "experiments.toml").read_text(encoding="utf-8"))
+    """By name. An entry with `each` stands for one experiment for each of those words."""
+    listed = {}
+    for name, entry in tomllib.loads((HERE / "experiments.toml").read_text(encoding="utf-8")).items():
+        for word in entry.get("each", ()):
+            listed[f"{name}/{word}"] = entry | {"command": entry["command"].replace("$EACH", word)}
+        listed |= {} if "each" in entry else {name: entry}
+    return listed
 
 
 def seeds_of(experiment: dict[str, Any]) -> list[str]:
