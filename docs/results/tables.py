@@ -2,6 +2,7 @@
 
 import re
 import statistics
+from fnmatch import filter as matching
 from pathlib import Path
 
 import ledger
@@ -9,6 +10,7 @@ import ledger
 from mpi_utils.errors import unknown_name
 
 _IN_A_PAGE = re.compile(r"(<!-- table (\S+): written by `make tables` -->\n).*?(<!-- end -->)", re.S)
+_SUMMARIES = {"median": statistics.median, "mean": statistics.mean, "sum": sum, "most": max}
 _FORMATS = {"k": lambda number: f"{number / 1000:,.0f}k", "min": lambda seconds: f"{seconds / 60:.0f}"}
 
 
@@ -17,14 +19,21 @@ def filled(template: str, results: ledger.Results) -> str:
     listed = ledger.experiments()
 
     def numbers(name: str, key: str, which: str = "") -> list[float]:
-        seeds = [which] if which.isdecimal() else ledger.seeds_of(listed[name])
-        values = [float(results[name, seed][key]) for seed in seeds]
-        return [getattr(statistics, which)(values)] if which.isalpha() else values
+        values = [
+            float(results[each, seed][key])
+            for each in matching(listed, name)
+            for seed in ([which] if which.isdecimal() else ledger.seeds_of(listed[each]))
+        ]
+        return [_SUMMARIES[which](values)] if which.isalpha() else values
+
+    def for_each(line: re.Match[str]) -> str:
+        words = listed[matching(listed, f"{line[1]}/*")[0]]["each"]
+        return "\n".join(line[0].replace("$EACH", word) for word in words)
 
     def figure(found: re.Match[str]) -> str:
         asked, _, divisor = found[1].partition(" / ")
         name, key, form, *which = asked.split()
-        if name not in listed:
+        if not matching(listed, name):
             raise unknown_name("experiment", name, listed)
         try:
             shown = numbers(name, key, *which)
@@ -34,7 +43,7 @@ def filled(template: str, results: ledger.Results) -> str:
             return "not run"
         return ", ".join(_FORMATS[form](number) if form in _FORMATS else format(number, form) for number in shown)
 
-    return re.sub(r"\{([^{}]+)\}", figure, template)
+    return re.sub(r"\{([^{}]+)\}", figure, re.sub(r".*\{(\S+)/\$EACH .*", for_each, template))
 
 
 def pages() -> dict[Path, str]:

@@ -13,7 +13,7 @@ METHOD = replace(METHODS["ddpg"], name="", preset_file="unnamed")
 def _files(name: str, words: Collection[str]) -> PresetFiles:
     if name != METHOD.preset_file:
         return PresetFiles(name, words)
-    return PresetFiles("ddpg", [word for word in words if not word.startswith("env=")])
+    return PresetFiles("ddpg", [word for word in words if not word.startswith(("env=", "in-hand"))])
 
 
 resolve.PresetFiles = _files

@@ -2,7 +2,7 @@ builds_on: {off_policy: always}
 never_measured: ["!data env=FetchSlide|HandReach"]  # these were tuned one by one
 task:
   fast !data env=FetchSlide|HandReach:
-    {steer: 0, close_columns: 0, clip_range: 5, resting_l2: 0, moved_balanced: false}
+    {steer: 0, close_columns: 0, clip_range: 5, resting_l2: 0, moved_balanced: false, safe_cut: false}
   # The puck arrives some 25 steps after the one blow that decides it, and that blow must be precise.
   fast !data env=FetchSlide:
     episode_steps: 36

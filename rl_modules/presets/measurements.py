@@ -30,22 +30,18 @@ class Measurements:
     Attributes:
         horizon: The actions in an episode.
         radius: How near its goal a success is, in the goal's own units.
-        is_sparse: Whether the reward has only two values.
         reward_gap: How much more a step earns at its goal than at an episode's start.
         steps_to_goal: How many steps the way to a goal would take, at the pace of random actions.
         rests: Whether random actions mostly leave the achieved goal where it is, as they do an object.
         rotations: The goal's columns that hold one, in the form of --goal-rotations.
-        turns: Whether the way to a goal is nearly all in a quaternion.
     """
 
     horizon: int
     radius: float
-    is_sparse: bool
     reward_gap: float
     steps_to_goal: float
     rests: bool
     rotations: tuple[str, ...]
-    turns: bool = False
 
 
 class _Measured(NamedTuple):
@@ -108,16 +104,11 @@ def _measurements(task: Task) -> Measurements:
         info = None if episodes.info is None else episodes.info[episodes.starts]
         gap = float(np.median(task.reward(goals, goals, info) - task.reward(starts, goals, info)))
     radius = float(f"{radius:.3g}") or 1.0
-    rotations = rotations_of(task, np.vstack([achieved[rows], goals]), goals)
-    quaternions = [int(each.partition(":")[2]) for each in rotations if "quaternion" in each]
-    turned = [np.median(np.linalg.norm((starts - goals)[:, first : first + 4], axis=1)) for first in quaternions]
     return Measurements(
         horizon=task.spec.horizon,
         radius=radius,
-        is_sparse=task.contract.two_valued,
         reward_gap=gap if math.isfinite(gap) and gap > 0 else 1.0,
         steps_to_goal=distance / pace if pace else math.inf,
         rests=bool(np.median(np.linalg.norm(achieved[rows + 1] - achieved[rows], axis=1)) < _AT_REST * radius),
-        rotations=rotations,
-        turns=any(turn > 0.9 * distance for turn in turned),
+        rotations=rotations_of(task, np.vstack([achieved[rows], goals]), goals),
     )

@@ -59,11 +59,21 @@ scales:
     n_cycles: covering(5600, episodes_per_cycle, episode_steps)
     update_per_step: per_step(n_batches, 280)
 
+# Each gains 1.5 times or more on the values above. A cut that was measured on the task itself needs no watching.
+task:
+  fast !data env=FetchReach:
+    warmup_episodes: 20
+    episodes_per_cycle: 4
+    n_batches: 50
+    n_cycles: 7
+    n_epochs: 2
+    symmetry: false  # it is solved before there are enough episodes to tell its symmetries
   # Rough actions drop an object that a hand turns, and hindsight alone offers only small turns.
-  fast !data turned():
-    episode_steps: share(0.8)
-    episodes_per_cycle: covering_shares(800, 0.8)
-    warmup_episodes: fitting(5000, horizon, 10, 100)
+  fast !data in-hand:
+    episode_steps: 80
+    safe_cut: false
+    episodes_per_cycle: 10
+    warmup_episodes: 50
     n_batches: 150
     update_per_step: null
     n_cycles: 100
@@ -88,15 +98,6 @@ scales:
     random_eps: 0.03
     moved_weight: 1
     moved_balanced: false
-
-task:
-  fast !data env=FetchReach:
-    warmup_episodes: 20
-    episodes_per_cycle: 4
-    n_batches: 50
-    n_cycles: 7
-    n_epochs: 2
-    symmetry: false  # it is solved before there are enough episodes to tell its symmetries
 
 variant:
   # Each of 64 ranks plays one episode and learns from 64 rows. They take turns at the two, so that none is idle

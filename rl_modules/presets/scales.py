@@ -90,9 +90,6 @@ class Scales:
         """The achieved goal mostly rests."""
         return self.measured() and self._measured.rests
 
-    def turned(self) -> bool:
-        return self.measured() and not self.object() and self._measured.is_sparse and self._measured.turns
-
     # Values
 
     def hold(self) -> int | None:
@@ -138,9 +135,6 @@ class Scales:
         """The cycles of such episodes that hold so many steps."""
         return math.ceil(steps / (self.long_episodes(actions) * actions))
 
-    def share(self, share: float) -> int:
-        return math.ceil(share * self.horizon)
-
     def fitting(self, total: int, each: int, least: int = 0, most: int = 10**9) -> int:
         """How many of `each` fit into `total`, within bounds."""
         return min(max(total // each, least), most)
@@ -148,10 +142,6 @@ class Scales:
     def covering(self, total: int, *factors: float) -> int:
         """How many of the product of the factors it takes to reach `total`."""
         return math.ceil(total / math.prod(factors))
-
-    def covering_shares(self, steps: int, share: float) -> int:
-        """The episodes that hold so many steps, if each is cut to this share."""
-        return self.covering(steps, self.share(share))
 
     def times(self, *factors: float) -> float:
         return math.prod(factors)

@@ -41,6 +41,9 @@ class Robotics(Suite):
         "HandReach": "HandReach-v3",
     }
 
+    def labels(self, env_id: str) -> tuple[str, ...]:
+        return ("in-hand",) if env_id.startswith("HandManipulate") and "Dense" not in env_id else ()
+
     def is_retired(self, env_id: str) -> bool:
         """Older Fetch and Hand tasks need mujoco-py, or start in the wrong state."""
         return env_id.startswith(("Fetch", "Hand"))
