@@ -75,8 +75,6 @@ task:
     alpha: 0.03
     action_l2: 0.1
     consistency_weight: 0.5
-  # With its full torque the ant jumps for the diversity reward, and is on its back within 60 steps.
-  fast env=Ant-v5|AntBlocks-v0|AntBrokenLeg-v0: {action_limit: 0.3}
   fast env=HalfCheetah-v5|Hopper-v5: {n_epochs: 6}
   fast env=Humanoid-v5: {steps_per_skill: [10000, 200000], episodes_per_cycle: 2, warmup_episodes: 4, buffer_size: 400000}
   # Pushing at the shut gate costs nothing, so old skills would pass through it by chance when it opens.
@@ -89,10 +87,12 @@ task:
     consistency: subtracted
     steps_per_skill: [20000, 150000]
 
-# The arguments with which the paper builds each task. Those of --env-kwargs are added to them.
+# The arguments with which the paper builds each task, and ours. Those of --env-kwargs are added to them.
 arguments:
   env=Ant-v5: {max_episode_steps: 100, include_cfrc_ext_in_observation: false}
   env=HalfCheetah-v5: {max_episode_steps: 100}
   env=Hopper-v5: {max_episode_steps: 100, terminate_when_unhealthy: false}
   env=Humanoid-v5: {terminate_when_unhealthy: false}
   env=Swimmer-v5: {max_episode_steps: 200}
+  # With its full torque the ant jumps for the diversity reward, and is on its back within 60 steps.
+  fast env=Ant-v5|AntBlocks-v0|AntBrokenLeg-v0: {action_bounds: [-0.3, 0.3]}

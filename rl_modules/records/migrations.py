@@ -8,7 +8,9 @@ Record = dict[str, Any]
 _FIRST_INPUTS: Record = {"achieved_input": False, "clip_obs": 200.0}
 _FIRST_DEFAULTS = _FIRST_INPUTS | {"whole_observation": False, "find_symmetry": False, "script_random_eps": 0.0}
 # Settings that are gone. A run that recorded them goes on without.
-REMOVED_SETTINGS = frozenset({"late_action_l2", "late_from", "halve_symmetry_every", "most_lr_halvings"})
+REMOVED_SETTINGS = frozenset(
+    {"late_action_l2", "late_from", "halve_symmetry_every", "most_lr_halvings", "action_limit"}
+)
 
 
 def run_config(config: Record) -> Record:

@@ -44,9 +44,6 @@ class SkillSettings:
     blocks_at_once: int | None = rl.setting(
         None, "on AntBlocks-v0, the blocks that vanish with each new world; if unset, a quarter of them", 1
     )
-    action_limit: float | None = rl.setting(
-        None, "skills keep each action between minus this and this; if unset, they use the task's whole range", 1e-6
-    )
 
     @property
     def budgets(self) -> list[int]:

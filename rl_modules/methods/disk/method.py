@@ -7,7 +7,7 @@ import rl_modules as rl
 from mpi_utils.errors import BadInput
 from rl_modules.engine.budget import Budget
 from rl_modules.engine.collection import Collection
-from rl_modules.envs.catalog import ACTION_BOUNDS, PROJECTED, takes_argument
+from rl_modules.envs.catalog import PROJECTED, takes_argument
 from rl_modules.methods import sac
 from rl_modules.methods.disk.agent import SkillAgent, SkillSettings
 from rl_modules.methods.disk.neighbours import NeighbourSettings
@@ -28,13 +28,11 @@ _OF_GOALS = (
 
 
 def _implied(values: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    bounds = {ACTION_BOUNDS: [-limit, limit]} if (limit := values.get("action_limit")) else {}
+    words = {f"env={values['env']}", values.get("preset", "fast")}
     implied: dict[str, Any] = {
         "env_kwargs": {PROJECTED: True}
-        | PresetFiles("disk", {f"env={values['env']}"}).section("arguments")
-        | bounds
+        | PresetFiles("disk", words).section("arguments")
         | (values.get("env_kwargs") or {})
-        | (bounds if "action_limit" in given else {})  # the flag beats the task's arguments, and those the preset
         | {name: values[name] for name in _OF_BLOCKS if values.get(name)},
         "steps_per_skill": () if "n_cycles" in given else tuple(values.get("steps_per_skill", ())),
     }

@@ -158,7 +158,6 @@ def test_any_box_environment_is_its_own_projection_and_reports_its_own_return():
     [
         ({}, 0.3),
         ({"env_kwargs": {"action_bounds": [-0.5, 0.5]}}, 0.5),
-        ({"action_limit": 0.6}, 0.6),
         ({"preset": "reference"}, 1),
     ],
 )
