@@ -24,7 +24,7 @@ def parser() -> Parser:
 def main(arguments: list[str]) -> None:
     flags = parser().parse(arguments)
 
-    from rl_modules.acting.export import INPUTS, OUTPUT, exported
+    from rl_modules.acting.export import OUTPUT, exported, input_shapes
     from rl_modules.acting.policy_file import load_policy
 
     import_method(flags.method)
@@ -38,17 +38,19 @@ def main(arguments: list[str]) -> None:
         sizes = task_for(policy, flags.policy, flags.env, flags.env_kwargs, None, warn=True).spec.sizes
     contents, gap = exported(policy, flags.policy, flags.to, sizes)
     write_output(out, contents)
-    shapes = [
-        f"{name} [batch, {width}]" for name, width in zip(INPUTS, (sizes.obs, sizes.goal, sizes.goal), strict=True)
-    ]
-    action = ", ".join(map(str, ["batch", *([sizes.action] if policy.action_shape is None else policy.action_shape)]))
-    print(f"wrote {flags.out}: {', '.join(shapes)} -> {OUTPUT} [{action}], all float32")
+    shapes = [_shown(name, shape) for name, shape in input_shapes(policy, sizes).items()]
+    action = _shown(OUTPUT, [sizes.action] if policy.action_shape is None else policy.action_shape)
+    print(f"wrote {flags.out}: {', '.join(shapes)} -> {action}, all float32")
     print(f"on random inputs it differs from the policy by at most {gap:.1g}")
     if layout := policy.origin.get("flat_layout"):
         parts = ", ".join("/".join(map(str, path)) for path, _, _ in layout["observation"])
         print(f"note: its inputs are flattened, and observation is these end to end: {parts}")
     if policy.action_repeat > 1:
         print(f"warning: it was trained to have each action held for {policy.action_repeat} steps")
+
+
+def _shown(name: str, shape: list[int]) -> str:
+    return f"{name} [{', '.join(map(str, ['batch', *shape]))}]"
 
 
 if __name__ == "__main__":

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from rl_modules.engine.placement import Blocks as Blocks
     from rl_modules.engine.plan import Plan as Plan
     from rl_modules.envs.catalog import make_env as make_env
+    from rl_modules.envs.goal_task import as_goal_task as as_goal_task
+    from rl_modules.envs.mujoco_goal_env import MujocoGoalEnv as MujocoGoalEnv
     from rl_modules.learners.base import STEP_FIELDS as STEP_FIELDS
     from rl_modules.learners.base import ActorCritic as ActorCritic
     from rl_modules.learners.base import ActorCriticSettings as ActorCriticSettings
@@ -71,6 +73,8 @@ _NAMES = {
     "her_modules.symmetry": "Symmetry Reflection Shift Affine",
     "mpi_utils.streams": "stream",
     "rl_modules.envs.catalog": "make_env",
+    "rl_modules.envs.goal_task": "as_goal_task",
+    "rl_modules.envs.mujoco_goal_env": "MujocoGoalEnv",
     "rl_modules.settings.schedule": "Schedule",
     "rl_modules.engine.placement": "Blocks",
 }

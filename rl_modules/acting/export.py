@@ -14,8 +14,9 @@ from torch import Tensor, nn
 from her_modules.episodes import OBSERVATION_KEYS, Sizes
 from mpi_utils.errors import BadInput, Failure, one_line, require_extra
 from rl_modules.acting.policy import Policy
+from rl_modules.envs.goal_columns import GoalColumns, spans
 
-INPUTS, OUTPUT = tuple(OBSERVATION_KEYS.values()), "action"
+OUTPUT = "action"
 _EXAMPLE_ROWS, _CHECKED_ROWS = 7, (1, 50)
 # Rounding stays well below this, and a wrong translation far above.
 _TOLERANCE = 1e-4  # in units of half the action's range, where that exceeds 1
@@ -23,7 +24,7 @@ Runner = Callable[[Sequence[np.ndarray]], np.ndarray]
 
 
 class _Acting(nn.Module):
-    """From raw float32 rows [rows, width] to deterministic actions within the task's bounds."""
+    """From raw float32 rows to deterministic actions within the task's bounds."""
 
     def __init__(self, policy: Policy) -> None:
         super().__init__()
@@ -35,6 +36,26 @@ class _Acting(nn.Module):
         return actions if self.action_shape is None else actions.reshape(-1, *self.action_shape)
 
 
+class _OnOwnObservations(nn.Module):
+    """The same from the arrays of a task's own observation, which hold its goals."""
+
+    def __init__(self, policy: Policy, columns: GoalColumns) -> None:
+        super().__init__()
+        self.acting, self.columns = _Acting(policy), columns
+
+    def forward(self, *arrays: Tensor) -> Tensor:
+        flat = torch.cat([each[..., None].flatten(1) for each in arrays], 1)
+        action: Tensor = self.acting(**self.columns.split(flat))
+        return action
+
+
+def input_shapes(policy: Policy, sizes: Sizes) -> dict[str, list[int]]:
+    """The exported form's inputs in their order, each with its shape after the batch's axis."""
+    if columns := policy.goal_columns:
+        return {name: shape for name, (_, shape, _) in zip(spans(columns.leaves), columns.leaves, strict=True)}
+    return {key: [sizes.of(name)] for name, key in OBSERVATION_KEYS.items()}
+
+
 def exported(policy: Policy, name: str, form: str, sizes: Sizes | None = None) -> tuple[bytes, float]:
     """The file's contents, and its largest difference from the policy on random inputs.
 
@@ -43,15 +64,18 @@ def exported(policy: Policy, name: str, form: str, sizes: Sizes | None = None) -
     _refuse_what_has_no_such_form(policy, name)
     if form == "onnx":
         require_extra("onnx", "--to onnx", "onnx", "onnxscript", "onnxruntime")
-    sizes, rows = sizes or policy.inputs.sizes, torch.export.Dim("batch")
-    example = tuple(map(torch.from_numpy, _plausible_rows(policy, sizes, _EXAMPLE_ROWS)))
+    sizes, columns = sizes or policy.inputs.sizes, policy.goal_columns
+    names = list(input_shapes(policy, sizes))
+    example = tuple(map(torch.from_numpy, _plausible(policy, sizes, _EXAMPLE_ROWS)[0]))
+    batches = ({0: torch.export.Dim("batch")},) * len(names)
+    acting, shapes = (_OnOwnObservations(policy, columns), (batches,)) if columns else (_Acting(policy), batches)
     try:
         with _quietly():
-            program = torch.export.export(_Acting(policy).eval(), example, dynamic_shapes=[{0: rows}] * len(example))
+            program = torch.export.export(acting.eval(), example, dynamic_shapes=shapes)
             _forget_source(program)
-            contents, run = _as_onnx(program, rows) if form == "onnx" else _as_pt2(program)
-            checks = [_plausible_rows(policy, sizes, count) for count in _CHECKED_ROWS]
-            gaps = np.concatenate([abs(run(each) - policy(dict(zip(INPUTS, each, strict=True)))) for each in checks])
+            contents, run = _as_onnx(program, names, shapes) if form == "onnx" else _as_pt2(program)
+            checks = [_plausible(policy, sizes, count) for count in _CHECKED_ROWS]
+            gaps = np.concatenate([abs(run(arrays) - policy(seen)) for arrays, seen in checks])
     except Exception as error:  # export fails in many ways of its own
         raise BadInput(f"{name} cannot be exported, since its actor does not translate ({one_line(error)}).") from error
     scale = ((policy.inputs.action_high - policy.inputs.action_low) / 2).clamp(min=1).numpy()
@@ -88,17 +112,29 @@ def _as_pt2(program: Any) -> tuple[bytes, Runner]:
     return file.getvalue(), lambda rows: loaded(*map(torch.from_numpy, rows)).detach().numpy()
 
 
-def _as_onnx(program: Any, rows: Any) -> tuple[bytes, Runner]:
+def _as_onnx(program: Any, names: list[str], shapes: Any) -> tuple[bytes, Runner]:
     import onnxruntime
     from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 
-    shapes = [{0: rows}] * len(INPUTS)
-    model = torch.onnx.export(program, input_names=INPUTS, output_names=[OUTPUT], dynamic_shapes=shapes, verbose=False)
+    model = torch.onnx.export(program, input_names=names, output_names=[OUTPUT], dynamic_shapes=shapes, verbose=False)
     assert model is not None
     ClearMetadataAndDocStringPass()(model.model)  # translating notes lines of source of its own
     contents = model.model_proto.SerializeToString()
     session = onnxruntime.InferenceSession(contents, providers=["CPUExecutionProvider"])
-    return contents, lambda rows: session.run(None, dict(zip(INPUTS, rows, strict=True)))[0]
+    return contents, lambda rows: session.run(None, dict(zip(names, rows, strict=True)))[0]
+
+
+def _plausible(policy: Policy, sizes: Sizes, count: int) -> tuple[list[np.ndarray], dict[str, np.ndarray]]:
+    """Random inputs of the exported form, and the same as a goal task's observation."""
+    obs, achieved, goal = parts = _plausible_rows(policy, sizes, count)
+    if not (columns := policy.goal_columns):
+        return parts, dict(zip(OBSERVATION_KEYS.values(), parts, strict=True))
+    named, shapes = spans(columns.leaves), input_shapes(policy, sizes)
+    flat = np.zeros((count, sum(map(len, named.values()))), np.float32)
+    for terms, values in ((columns.achieved, achieved), (columns.desired, goal), ([columns.kept], obs)):
+        for term in terms:
+            flat[:, term] = values
+    return [flat[:, named[name]].reshape(count, *shapes[name]) for name in named], columns.split(flat)
 
 
 def _plausible_rows(policy: Policy, sizes: Sizes, count: int) -> list[np.ndarray]:

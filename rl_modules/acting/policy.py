@@ -23,6 +23,7 @@ from rl_modules.acting.sub_goals import SubGoals
 from rl_modules.envs import REPEAT
 from rl_modules.envs.entities import Entities
 from rl_modules.envs.flat_layout import flattened
+from rl_modules.envs.goal_columns import GoalColumns, end_to_end
 from rl_modules.networks.entity_network import EntityNetwork
 from rl_modules.networks.entity_preprocessor import EntityPreprocessor
 from rl_modules.networks.families import Actor
@@ -37,6 +38,7 @@ class Policy(nn.Module):
 
     The observation is a dict of `observation`, `achieved_goal` and `desired_goal`, each [width] or [rows, width]. The
     action is a numpy array, [action] or [rows, action]. A loaded policy gives it the shape that its task takes.
+    One that was trained with --achieved-goal takes its task's own observation instead.
     `inputs` standardises the observation for `actor`.
     """
 
@@ -72,6 +74,8 @@ class Policy(nn.Module):
         sizes, layout, columns = self.inputs.sizes, self.origin.get("flat_layout"), self.origin.get("achieved_columns")
         if layout and isinstance(observation, Mapping) and not self._is_flat(observation):
             observation = flattened(layout, observation)
+        if (own := self.goal_columns) and not (isinstance(observation, Mapping) and self._is_flat(observation)):
+            observation = own.split(end_to_end(own.leaves, observation))
         # A skill reads no goal, so it takes a bare observation too.
         if isinstance(self.inputs, ObservationPreprocessor):
             obs = observation.get("observation", ()) if isinstance(observation, Mapping) else observation
@@ -123,6 +127,11 @@ class Policy(nn.Module):
     def parts(self) -> dict[str, PolicyPart]:
         """What its method has added to it, by kind."""
         return {kind: part for kind in KINDS if (part := getattr(self, kind, None)) is not None}
+
+    @property
+    def goal_columns(self) -> GoalColumns | None:
+        """How it reads the observation of a task that was given its goals by --achieved-goal."""
+        return GoalColumns(**columns) if (columns := self.origin.get("goal_columns")) else None
 
     @property
     def action_repeat(self) -> int:

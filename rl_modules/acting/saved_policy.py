@@ -1,7 +1,7 @@
 """Pairs a saved policy with a task, or with settings, that it fits."""
 
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ def origin_of(task: Task, method: str, epoch: int) -> dict[str, Any]:
     }
     origin |= {"time_limit": task.time_limit, "flat_layout": task.flat_layout, "action_shape": task.spec.actions.shape}
     origin |= {"achieved_columns": task.spec.goal and task.spec.goal.declared_columns, "most_copies": task.most_copies}
+    origin |= {"goal_columns": asdict(task.goal_columns)} if task.goal_columns else {}
     return origin | {"task_identity": task_identity(task)}
 
 

@@ -27,7 +27,7 @@ def adapted(env: gymnasium.Env, name: str, only_goal_keys: bool = False) -> gymn
         isinstance(wrapper, FrameStackObservation) and _goal_spaces(wrapper) == _goal_spaces(env)
         for wrapper in above_compute_reward(env)
     )
-    leaves = partial(_leaves, name=name, most_axes=2 + stacked)
+    leaves = partial(leaves_of, name=name, most_axes=2 + stacked)
     layout = {
         "observation": [leaf for key in others[: 1 if only_goal_keys else None] for leaf in leaves(space[key], [key])]
     }
@@ -106,10 +106,11 @@ def with_flat_actions(env: gymnasium.Env, bounds: Any = None) -> gymnasium.Env:
     return env
 
 
-def _leaves(space: spaces.Space[Any], path: list[str | int], name: str, most_axes: int) -> Iterator[Leaf]:
+def leaves_of(space: spaces.Space[Any], path: list[str | int], name: str, most_axes: int = 2) -> Iterator[Leaf]:
+    """The arrays in an observation of this space, which lies at `path`. `name` is the task's, for messages."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
         for key, part in space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces):
-            yield from _leaves(part, [*path, key], name, most_axes)
+            yield from leaves_of(part, [*path, key], name, most_axes)
     elif space.shape is None or space.dtype is None or space.dtype.kind not in "fiub" or len(space.shape) > most_axes:
         raise BadInput(
             f"cannot train on '{name}': its observation's {path[-1]!r} is an image or is not numbers. "

@@ -15,6 +15,7 @@ from mpi_utils.watchdog import TaskClock
 from offline_data.portable import lacks_paths
 from rl_modules.envs import MOST_REPEATS, REPEAT, functions, open_copies, window
 from rl_modules.envs.adapter import adapted, with_flat_actions
+from rl_modules.envs.goal_task import as_goal_task
 from rl_modules.envs.noisy import NoisyActions
 from rl_modules.envs.projected import Projected, is_projectable
 from rl_modules.envs.suite import Benchmark
@@ -27,7 +28,9 @@ from rl_modules.settings.user_modules import import_named, module_name, refuse_i
 NOISE, PROJECTED = "executed_action_noise", "projected"
 ACTION_BOUNDS = "action_bounds"
 ONLY_GOAL_KEYS = "only_goal_keys"  # leaves out an observation's further keys
-_OURS = (NOISE, REPEAT, PROJECTED, ACTION_BOUNDS, ONLY_GOAL_KEYS)
+GOAL = "goal_from"  # the arguments of `as_goal_task`
+_GOAL_FLAGS = {"achieved_goal": "achieved", "desired_goal": "desired", "success_radius": "radius"}
+_OURS = (NOISE, REPEAT, PROJECTED, ACTION_BOUNDS, ONLY_GOAL_KEYS, GOAL)
 _MODEL_FILES = {".xml": "a MuJoCo model", ".mjcf": "a MuJoCo model", ".mjb": "a MuJoCo model", ".urdf": "a robot model"}
 
 REGISTRY = gymnasium.registry  # with the tasks of every suite
@@ -66,8 +69,8 @@ def _refuse_file(name: str) -> None:
     suffix = os.path.splitext(name)[1].lower()
     if suffix in _MODEL_FILES:
         raise BadInput(
-            f"'{name}' names {_MODEL_FILES[suffix]} file, which has no goals or rewards and so is not a task. Load it "
-            "in a Gymnasium environment, and give that as --env module:function. See docs/your-own-task.md."
+            f"'{name}' names {_MODEL_FILES[suffix]} file, which has no goals or rewards and so is not a task. "
+            "rl_modules.MujocoGoalEnv makes one of an MJCF file. See docs/your-own-task.md."
         )
     if suffix == ".py":
         raise BadInput(f"'{name}' names a Python file. Add the task's id or function, as in {name}:make_env.")
@@ -124,7 +127,10 @@ def with_repeat(kwargs: dict[str, Any] | None, repeat: int | None) -> dict[str, 
 def task_arguments(settings: Mapping[str, Any]) -> dict[str, Any]:
     """The environment arguments that a run's settings stand for, given by name."""
     kwargs = with_noise(settings.get("env_kwargs"), settings.get("env_noise"))
-    return with_repeat(kwargs, settings.get("action_repeat"))
+    goal = {name: settings[flag] for flag, name in _GOAL_FLAGS.items() if settings.get(flag) is not None}
+    if 0 < len(goal) < len(_GOAL_FLAGS):
+        raise BadInput("--achieved-goal, --desired-goal and --success-radius go together. Give all three.")
+    return with_repeat(kwargs, settings.get("action_repeat")) | ({GOAL: goal} if goal else {})
 
 
 def _with_argument(kwargs: dict[str, Any] | None, name: str, value: float | None, neutral: float) -> dict[str, Any]:
@@ -205,6 +211,8 @@ def make(env_id: str, kwargs: dict[str, Any]) -> gymnasium.Env:
     kwargs = {name: as_given(value) for name, value in kwargs.items() if name != REPEAT}
     noise, projected = kwargs.pop(NOISE, 0), kwargs.pop(PROJECTED, False)
     only_goal_keys, bounds = bool(kwargs.pop(ONLY_GOAL_KEYS, False)), kwargs.pop(ACTION_BOUNDS, None)
+    if (goal := kwargs.pop(GOAL, None)) and not (isinstance(goal, dict) and goal.keys() == {*_GOAL_FLAGS.values()}):
+        raise BadInput(f"{GOAL} must hold {', '.join(_GOAL_FLAGS.values())}, not {goal!r}.")
     if not isinstance(projected, bool):
         raise BadInput(f"{PROJECTED} must be true or false, not {projected!r}.")
     if not isinstance(noise, int | float) or not noise >= 0:
@@ -213,6 +221,9 @@ def make(env_id: str, kwargs: dict[str, Any]) -> gymnasium.Env:
     function = functions.function_named(env_id)
     with TaskClock.running():
         env = functions.build(function, env_id, kwargs) if function else _registered(env_id, kwargs)
+    if goal and suite_of(env_id).is_tested and env.has_wrapper_attr("compute_reward"):
+        raise BadInput(f"'{env_id}' has goals of its own. Leave out --achieved-goal, --desired-goal and their radius.")
+    env = as_goal_task(env, **goal) if goal else env
     if (projected or hasattr(env.unwrapped, "projection")) and is_projectable(env):
         with _refusing_arguments(env_id, kwargs):
             env = Projected(env, suite_of(env_id).projection(env_id))

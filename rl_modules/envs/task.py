@@ -15,6 +15,7 @@ from mpi_utils.watchdog import TaskClock
 from rl_modules.envs import catalog, open_copies
 from rl_modules.envs.entities import Entities
 from rl_modules.envs.functions import scope
+from rl_modules.envs.goal_task import goal_task_of
 from rl_modules.envs.manners import Seeding, repeats, require_gymnasium_api
 from rl_modules.envs.packages import packages_of
 from rl_modules.envs.probe import Contract, probe, refusing, unprobed
@@ -83,16 +84,19 @@ class Task:
             self.spec, self.contract = self._examined()
 
         # Our tests check the symmetries that a suite declares. Those that the task itself does are checked in the run.
-        declared = self._env.get_wrapper_attr("symmetry") if self._env.has_wrapper_attr("symmetry") else None
+        declared = self._attribute("symmetry")
         self.declares_symmetry = isinstance(declared, Symmetry)
         if isinstance(declared, Symmetry):
             if not declared.fits(*astuple(self.spec.sizes)):
                 raise BadInput(f"the symmetry that '{self.id}' declares does not fit its {self.spec.sizes}.")
             self.symmetry = declared
 
-        self.flat_layout = (
-            self._env.get_wrapper_attr("flat_layout") if self._env.has_wrapper_attr("flat_layout") else None
-        )
+        self.flat_layout, made = self._attribute("flat_layout"), goal_task_of(self._env)
+        self.goal_columns = made and made.goal_columns
+        if made and made.left_out:
+            self.findings.append(
+                f"the columns {', '.join(made.left_out)} follow the goal, so the state leaves them out"
+            )
         if self.flat_layout:
             keys = dict.fromkeys(str(path[0]) for path, _, _ in self.flat_layout["observation"])
             self.findings.append(
@@ -100,6 +104,9 @@ class Task:
             )
         if probes and not self.contract.success_key:
             self.findings.append("its info does not give success at every step, so the best reward counts as success")
+
+    def _attribute(self, name: str) -> Any:
+        return self._env.get_wrapper_attr(name) if self._env.has_wrapper_attr(name) else None
 
     @cached_property
     def packages(self) -> list[str]:

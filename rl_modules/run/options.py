@@ -22,6 +22,17 @@ class Experiment:
         "your own, module:Id if the module registers that id, or module:function if that builds the environment",
     )
     env_kwargs: dict[str, Any] | None = setting(None, "keyword arguments for building the environment")
+    achieved_goal: str | None = setting(
+        None,
+        "for a task without goals of its own, the columns of its observation that must reach the goal: 4:7 or 4,5,6, "
+        "or for a dict KEY or KEY:4:7. Columns that are joined by + are added up",
+    )
+    desired_goal: str | None = setting(
+        None, "with --achieved-goal, the columns that hold the goal, or the word zero if the goal is the origin"
+    )
+    success_radius: float | None = setting(
+        None, "with --achieved-goal, the distance from the goal that counts as a success", 1e-12
+    )
     env_noise: float | None = setting(
         None, "standard deviation of Gaussian noise that the environment adds to every action", 0, rare=True
     )

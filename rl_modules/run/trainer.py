@@ -45,6 +45,7 @@ from rl_modules.settings.layers import Settings
 _AN_EXPERT = {"action_repeat": None, "stop_at_success": 0.95, "video": False, "curve": False, "do_nothing": False}
 _SHARED_WITH_THE_EXPERT = (
     *("env", "env_kwargs", "env_noise", "action_repeat", "whole_observation"),
+    *("achieved_goal", "desired_goal", "success_radius"),
     *("device", "threads", "envs_per_rank", "kernel", "quiet", "max_minutes", "stall_minutes"),
 )
 _LONG_SECONDS = 10.0  # a cycle's updates are given up for a pause only if the rest would take longer than this

@@ -10,7 +10,10 @@ from rl_modules.records.files import BEST, POLICY
 from rl_modules.run.options import BUDGETS, Layout
 
 NOT_THE_EXPERIMENT = {"seed", *Layout.__dataclass_fields__}
-_OF_THE_TASK = ("env", "env_kwargs", "env_noise", "action_repeat", "whole_observation", "encoder", "particles")
+_OF_THE_TASK = (
+    *("env", "env_kwargs", "achieved_goal", "desired_goal", "success_radius"),
+    *("env_noise", "action_repeat", "whole_observation", "encoder", "particles"),
+)
 _FIRST = ("online", "pretrain_epochs", "preset")  # each of these stands for the many settings that follow from it
 _DIGEST_LETTERS = 6
 

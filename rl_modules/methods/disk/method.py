@@ -24,6 +24,7 @@ _OF_BLOCKS = ("blocks", "blocks_at_once")
 _OF_GOALS = (
     *("stop_at_success", "replay_strategy", "relabel_percent", "other_goal_percent", "symmetry", "relative_goal"),
     *("achieved_input", "close_columns", "near_goal", "steer", "aim_within", "imitation", "resting_l2", "bound_values"),
+    *("achieved_goal", "desired_goal", "success_radius"),
 )
 
 
