@@ -11,6 +11,7 @@ COLUMNS = ("obs", "achieved", "goal", "action")
 # What a goal environment's observation calls the columns.
 OBSERVATION_KEYS = {"obs": "observation", "achieved": "achieved_goal", "goal": "desired_goal"}
 # What step() paid beyond compute_reward, what compute_reward gave, and 1 for a success. NaN where it is not known.
+# In a task without a goal, the second holds all that step() paid.
 OUTCOME = EXTRA_REWARD, GOAL_REWARD, SUCCEEDED = range(3)
 _EPISODES_PER_CHUNK = 200
 

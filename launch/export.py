@@ -39,8 +39,10 @@ def main(arguments: list[str]) -> None:
     contents, gap = exported(policy, flags.policy, flags.to, sizes)
     write_output(out, contents)
     shapes = [_shown(name, shape) for name, shape in input_shapes(policy, sizes).items()]
-    action = _shown(OUTPUT, [sizes.action] if policy.action_shape is None else policy.action_shape)
-    print(f"wrote {flags.out}: {', '.join(shapes)} -> {action}, all float32")
+    action = _shown(OUTPUT, [sizes.action] if policy.action_shape is None else policy.action_shape) + ", all float32"
+    if policy.first_choice is not None:
+        action = f"{_shown(OUTPUT, [])}, which is int64. The inputs are float32"
+    print(f"wrote {flags.out}: {', '.join(shapes)} -> {action}")
     print(f"on random inputs it differs from the policy by at most {gap:.1g}")
     if layout := policy.origin.get("flat_layout"):
         parts = ", ".join("/".join(map(str, path)) for path, _, _ in layout["observation"])

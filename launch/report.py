@@ -27,7 +27,8 @@ def main(arguments: list[str]) -> None:
     parser.add_argument(
         "--metric",
         action="append",
-        help="a key of metrics.jsonl to show, and may be repeated; by default success, or the separation of skills",
+        help="a key of metrics.jsonl to show, and may be repeated; by default success, "
+        "the return of a task without a goal, or the separation of skills",
     )
     parser.add_argument(
         "--panels",
@@ -57,11 +58,9 @@ def main(arguments: list[str]) -> None:
     runs = [run for run in found if run.rows]
     if not runs:
         raise BadInput("none of these runs has been evaluated yet.")
-    if len({run.has_skills for run in runs}) > 1:
-        raise BadInput("runs with skills and runs with goals have no score in common. Report them apart.")
-    metrics = list(
-        dict.fromkeys(flags.metric or ["Test/skill_separation" if runs[0].has_skills else "Test/success_rate"])
-    )
+    if len({run.scores for run in runs}) > 1:
+        raise BadInput("runs with goals, with skills and with neither have no score in common. Report them apart.")
+    metrics = list(dict.fromkeys(flags.metric or runs[0].scores[:1]))
     for metric in metrics:
         if metric not in (logged := set.intersection(*(set(run.rows[-1]) for run in runs))):
             raise unknown_name("metric", metric, logged)

@@ -22,7 +22,7 @@ from rl_modules.data.origin import difference, task_record
 from rl_modules.data.replay import is_run, read_replay
 from rl_modules.data.summary import moved_share, scores
 from rl_modules.envs import catalog
-from rl_modules.envs.task import Task
+from rl_modules.envs.task import Task, require_goal
 
 
 def info(flags: Namespace) -> None:
@@ -105,7 +105,9 @@ def _open(source: Path, flags: Namespace, needs_task: bool, needs_scores: bool =
     with nullcontext() if needs_task or flags.env or flags.env_kwargs else suppress(BadInput):
         named = catalog.recorded_task(str(dataset.path), dataset.record, flags.env, flags.env_kwargs)
         # Only trying the task shows which columns are its goal, and which reward is a success.
-        task = Task(*named, probes=not dataset.has_goals or (needs_scores and "scores" not in dataset.record))
+        built = Task(*named, probes=not dataset.has_goals or (needs_scores and "scores" not in dataset.record))
+        require_goal(built, "a dataset holds no rewards, so it")
+        task = built
     dataset = fitted(dataset, task) if task else dataset
     dataset = with_note_on_clipping(dataset, check_values(dataset, task, range(len(dataset.episodes))))
     for note in dataset.notes:

@@ -60,7 +60,7 @@ def _without_search(controller: Controller) -> Controller:
 
     A rollout also takes actions as vectors, whatever their shape in the task.
     """
-    is_plain = not getattr(controller, "waypoints", None) and getattr(controller, "action_shape", None) is None
+    is_plain = all(getattr(controller, name, None) is None for name in ("waypoints", "action_shape", "first_choice"))
     return controller if is_plain else cast(Any, controller).without_search
 
 

@@ -78,7 +78,7 @@ def scores_by_episode(
         parts += group.together(partial(own_scores, range(episodes)[first : first + at_once]))
         scores = _joined(parts)
         for count in range(first + _BLOCK, first + at_once + 1, _BLOCK):
-            if (episodes - np.sum(~scores["success_rate"][:count])) / episodes < (aim or 0):
+            if aim and (episodes - np.sum(~scores["success_rate"][:count])) / episodes < aim:
                 return {name: values[:count] for name, values in scores.items()}
     return scores
 
@@ -101,13 +101,15 @@ def means_of(scores: dict[str, np.ndarray], planned: int | None = None) -> dict[
     means = {f"Test/{name}": float(values.mean()) for name, values in scores.items() if name not in _NOT_SCORES}
     for task in np.unique(scores.get("task", ())):
         means[f"Test/task{task}_success"] = float(scores["success_rate"][scores["task"] == task].mean())
-    count = len(scores["success_rate"])
+    count = len(scores["env_return"])
     return means | ({"Test/episodes": count} if count < (planned or 0) else {})
 
 
 def episode_scores(played: Rollouts, task: Task | None = None) -> dict[str, np.ndarray]:
     """Returns count the steps spent at the goal: the sparse reward plus one, on Fetch and Hand."""
     episodes, success = played.episodes, played.success
+    if task and not task.spec.goal:
+        return {"env_return": played.env_return} | _saturation(episodes, task)
     last = episodes.starts + episodes.lengths
     achieved, goal = episodes.achieved[last], episodes.goal[last - 1]
     return {
@@ -124,6 +126,8 @@ def episode_scores(played: Rollouts, task: Task | None = None) -> dict[str, np.n
 
 def _saturation(episodes: Episodes, task: Task) -> dict[str, np.ndarray]:
     """The share of each episode's action values that lie at a bound."""
+    if task.spec.actions.is_discrete:
+        return {}
     low, high = task.spec.actions.low, task.spec.actions.high
     at_a_bound = np.minimum(episodes.action - low, high - episodes.action) <= _NEAR_A_BOUND * (high - low)
     spans = zip(episodes.starts, episodes.lengths, strict=True)

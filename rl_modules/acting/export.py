@@ -29,9 +29,12 @@ class _Acting(nn.Module):
     def __init__(self, policy: Policy) -> None:
         super().__init__()
         self.inputs, self.actor, self.action_shape = policy.inputs, policy.actor, policy.action_shape
+        self.first_choice = policy.first_choice
 
     def forward(self, observation: Tensor, achieved_goal: Tensor, desired_goal: Tensor) -> Tensor:
-        outputs = self.actor(self.inputs.for_acting(observation, achieved_goal, desired_goal))
+        outputs: Tensor = self.actor(self.inputs.for_acting(observation, achieved_goal, desired_goal))
+        if self.first_choice is not None:
+            return self.first_choice + outputs.argmax(1)
         actions = self.inputs.task_action(outputs[:, : self.inputs.sizes.action].tanh())
         return actions if self.action_shape is None else actions.reshape(-1, *self.action_shape)
 

@@ -11,8 +11,8 @@ LEAST_GAIN = 0.05  # of the success rate
 
 def outcome(final: Row, headline: str, target: float, episodes: int) -> str:
     """One of solved, learned and not_learned. `final` is the last evaluation, of this many `episodes`."""
-    if SUCCESS not in final:  # skills that do nothing all end in one place
-        return "learned" if final[f"Test/{headline}"] > 0 else "not_learned"
+    if SUCCESS not in final:  # skills that do nothing all end in one place, and so score 0
+        return "learned" if final[f"Test/{headline}"] > final.get(f"DoNothing/{headline}", 0) else "not_learned"
     if final[SUCCESS] >= target:
         return "solved"
     idle = final["DoNothing/success_rate"]

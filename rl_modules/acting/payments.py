@@ -18,7 +18,8 @@ class Payments:
 
     def __init__(self, task: Task, has_proposer: bool) -> None:
         self._task, self._has_proposer = task, has_proposer
-        self._may_pay_extra = "outcome" in task.spec.columns and not (has_proposer or task.suite.is_tested)
+        is_all_computed = has_proposer or (task.suite.is_tested and task.spec.goal)
+        self._may_pay_extra = "outcome" in task.spec.columns and not is_all_computed
         self._passed: list[tuple[Any, ...]] = []
 
     def passed(self, row: int, outcome: StepResult) -> None:
@@ -41,6 +42,8 @@ class Payments:
         outcome[rows, EXTRA_REWARD] = self._unexplained(paid, computed, steps)
         if self._passed:
             self._average_over_held_steps(episodes, outcome[:, EXTRA_REWARD])
+        if not self._task.spec.goal:  # then all of it is the reward that is trained on, and nothing is extra
+            outcome[rows, GOAL_REWARD], outcome[rows, EXTRA_REWARD] = outcome[rows, EXTRA_REWARD], 0
 
     def _average_over_held_steps(self, episodes: Episodes, extra: np.ndarray) -> None:
         """A penalty in the middle of a held action counts too. One that ends its episode keeps its last step's."""
@@ -54,6 +57,8 @@ class Payments:
         extra /= 1 + np.bincount(rows[counts], minlength=len(extra))
 
     def _unexplained(self, paid: np.ndarray, computed: np.ndarray, steps: tuple[Any, ...]) -> np.ndarray:
+        if not self._task.spec.goal:
+            return paid
         is_same = partial(np.isclose, rtol=1e-4, atol=1e-4)
         explained = np.array(is_same(paid, computed))
         # The task judged by more digits than are stored, and at the edge of success those decide.

@@ -38,7 +38,8 @@ class Policy(nn.Module):
 
     The observation is a dict of `observation`, `achieved_goal` and `desired_goal`, each [width] or [rows, width]. The
     action is a numpy array, [action] or [rows, action]. A loaded policy gives it the shape that its task takes.
-    One that was trained with --achieved-goal takes its task's own observation instead.
+    A discrete action is a whole number.
+    A policy for a task without such a dict takes its task's own observation instead.
     `inputs` standardises the observation for `actor`.
     """
 
@@ -64,6 +65,8 @@ class Policy(nn.Module):
         """A stochastic policy given standard normal `noise` [..., action] samples its action."""
         seen = self._checked(observation)
         action = self._act(seen | {"desired_goal": self.waypoints.next_goal(seen)} if self.waypoints else seen, noise)
+        if self.first_choice is not None:
+            return np.asarray(self.first_choice + action.argmax(-1))[()]
         return action if self.action_shape is None else action.reshape((*action.shape[:-1], *self.action_shape))
 
     def without_search(self, observation: Mapping[str, ArrayLike], noise: np.ndarray | None = None) -> np.ndarray:
@@ -100,6 +103,8 @@ class Policy(nn.Module):
         inputs, actor = self._on_the_cpu or (self.inputs, self.actor)
         sizes, device = inputs.sizes, inputs.action_low.device
         outputs = actor(inputs.for_acting(*(torch.from_numpy(part).to(device) for part in observation.values())))
+        if self.first_choice is not None:
+            return nn.functional.one_hot(outputs.argmax(-1), sizes.action).float().cpu().numpy()
         if noise is not None and outputs.shape[-1] > sizes.action:
             mean, log_deviation = mean_and_log_deviation(outputs)
             outputs = mean.addcmul(log_deviation.exp(), mean.new_tensor(noise))
@@ -129,8 +134,13 @@ class Policy(nn.Module):
         return {kind: part for kind in KINDS if (part := getattr(self, kind, None)) is not None}
 
     @property
+    def first_choice(self) -> int | None:
+        """The number of its task's first action, if the actions are discrete."""
+        return self.origin.get("first_choice")
+
+    @property
     def goal_columns(self) -> GoalColumns | None:
-        """How it reads the observation of a task that was given its goals by --achieved-goal."""
+        """How it reads its task's own observation, if that is no dict with the two goals."""
         return GoalColumns(**columns) if (columns := self.origin.get("goal_columns")) else None
 
     @property

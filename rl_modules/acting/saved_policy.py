@@ -26,6 +26,7 @@ def origin_of(task: Task, method: str, epoch: int) -> dict[str, Any]:
     }
     origin |= {"time_limit": task.time_limit, "flat_layout": task.flat_layout, "action_shape": task.spec.actions.shape}
     origin |= {"achieved_columns": task.spec.goal and task.spec.goal.declared_columns, "most_copies": task.most_copies}
+    origin |= {"first_choice": task.spec.actions.first_choice} if task.spec.actions.is_discrete else {}
     origin |= {"goal_columns": asdict(task.goal_columns)} if task.goal_columns else {}
     return origin | {"task_identity": task_identity(task)}
 
@@ -88,6 +89,8 @@ def _require_fit(policy: Policy, path: str, task: Task) -> None:
     if not policy.fits(task.spec.sizes) or policy.entities not in (None, task.entities):
         padding = " An MLP takes another count only if both tasks have the same `slots`." if task.entities else ""
         raise BadInput(f"{path} has {policy.inputs.sizes}, but {task.id} has {task.spec.sizes}.{padding}")
+    if policy.first_choice != task.spec.actions.first_choice:
+        raise BadInput(f"{path} and {task.id} do not have the same kind of actions, discrete or continuous.")
     bounds = np.array([task.spec.actions.low, task.spec.actions.high])
     policy.take_bounds_if_unknown(*bounds)
     learned = np.array([policy.inputs.action_low.numpy(), policy.inputs.action_high.numpy()])

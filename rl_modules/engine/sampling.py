@@ -120,7 +120,7 @@ class Sampling:
 
     def _first_symmetry(self) -> tuple[Symmetry, bool]:
         config, task, sizes = self.config, self._task, self._task.spec.sizes
-        if not config.symmetry or task.encoder:
+        if not config.symmetry or task.encoder or not task.spec.goal:
             return Symmetry(), False
         declared = Symmetry() if config.symmetry == "discover" else task.symmetry
         # A table without a declaration has none, and entities may change places between steps.

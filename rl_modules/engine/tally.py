@@ -46,6 +46,10 @@ class Tally:
         self.arrivals, self.moved = each[2].astype(np.int64), has_moved(each[3], each[4])
         self.extra_rewards = dict(zip(extra, extra_sums.tolist(), strict=True))
         # A method that scores itself has no use for the task's goals.
-        names = ["env_return", "episode_length", *([] if plan.scores_itself else ["success_rate", "moved"])]
+        names = [
+            "env_return",
+            "episode_length",
+            *([] if plan.scores_itself or not plan.task.spec.goal else ["success_rate", "moved"]),
+        ]
         self.scores = {"episodes": float(len(self.lengths))}
         self.scores |= {name: float(values.sum()) for name, values in zip(names, [*each[5:], self.moved], strict=False)}

@@ -12,8 +12,9 @@ from gymnasium.wrappers import FrameStackObservation, TransformAction
 
 from mpi_utils.errors import BadInput
 from rl_modules.envs.flat_layout import NEWEST, FlatLayout, Leaf, as_declared, flattened
+from rl_modules.envs.goal_columns import BARE
 
-_ACTION_SHAPE = "unflattened_action_shape"
+_ACTION_SHAPE, _FIRST_CHOICE = "unflattened_action_shape", "first_discrete_action"
 GOALS = ("achieved_goal", "desired_goal")
 
 
@@ -27,7 +28,7 @@ def adapted(env: gymnasium.Env, name: str, only_goal_keys: bool = False) -> gymn
         isinstance(wrapper, FrameStackObservation) and _goal_spaces(wrapper) == _goal_spaces(env)
         for wrapper in above_compute_reward(env)
     )
-    leaves = partial(leaves_of, name=name, most_axes=2 + stacked)
+    leaves = partial(_leaves, name=name, most_axes=2 + stacked)
     layout = {
         "observation": [leaf for key in others[: 1 if only_goal_keys else None] for leaf in leaves(space[key], [key])]
     }
@@ -86,8 +87,18 @@ class Flattened(gymnasium.ObservationWrapper):
 
 
 def with_flat_actions(env: gymnasium.Env, bounds: Any = None) -> gymnasium.Env:
-    """The environment with a vector of actions, which lie within `bounds`, [low, high], if those are given."""
+    """The environment with a vector of actions, which lie within `bounds`, [low, high], if those are given.
+
+    Discrete actions each get a score, and the one with the highest is taken.
+    """
     space = env.action_space
+    if isinstance(space, spaces.Discrete):
+        if bounds is not None:
+            raise BadInput(f"action_bounds have no meaning for the discrete actions {space}.")
+        first, scores = int(space.start), spaces.Box(0, 1, (int(space.n),))
+        env = TransformAction(env, lambda action: first + int(action.argmax()), scores)
+        setattr(env, _FIRST_CHOICE, first)
+        return env
     if not isinstance(space, spaces.Box) or (bounds is None and len(space.shape) == 1):
         return env
     try:
@@ -106,11 +117,11 @@ def with_flat_actions(env: gymnasium.Env, bounds: Any = None) -> gymnasium.Env:
     return env
 
 
-def leaves_of(space: spaces.Space[Any], path: list[str | int], name: str, most_axes: int = 2) -> Iterator[Leaf]:
+def _leaves(space: spaces.Space[Any], path: list[str | int], name: str, most_axes: int = 2) -> Iterator[Leaf]:
     """The arrays in an observation of this space, which lies at `path`. `name` is the task's, for messages."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
         for key, part in space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces):
-            yield from leaves_of(part, [*path, key], name, most_axes)
+            yield from _leaves(part, [*path, key], name, most_axes)
     elif space.shape is None or space.dtype is None or space.dtype.kind not in "fiub" or len(space.shape) > most_axes:
         raise BadInput(
             f"cannot train on '{name}': its observation's {path[-1]!r} is an image or is not numbers. "
@@ -118,6 +129,16 @@ def leaves_of(space: spaces.Space[Any], path: list[str | int], name: str, most_a
         )
     elif math.prod(space.shape):
         yield path, list(space.shape), space.dtype.name
+
+
+def own_leaves(space: spaces.Space[Any], name: str) -> list[Leaf]:
+    """The arrays of a whole observation. One that is no dict counts as a dict of one key."""
+    return list(_leaves(space if isinstance(space, spaces.Dict) else spaces.Dict({BARE: space}), [], name))
+
+
+def first_choice(env: gymnasium.Env) -> int | None:
+    """The number of the task's first action, if its actions are discrete."""
+    return int(env.get_wrapper_attr(_FIRST_CHOICE)) if env.has_wrapper_attr(_FIRST_CHOICE) else None
 
 
 def action_shape(env: gymnasium.Env) -> list[int] | None:

@@ -14,13 +14,14 @@ from mpi_utils.errors import BadInput, one_line, unknown_name
 from mpi_utils.watchdog import TaskClock
 from offline_data.portable import lacks_paths
 from rl_modules.envs import MOST_REPEATS, REPEAT, functions, open_copies, window
-from rl_modules.envs.adapter import adapted, with_flat_actions
+from rl_modules.envs.adapter import GOALS, adapted, with_flat_actions
 from rl_modules.envs.goal_task import as_goal_task
 from rl_modules.envs.noisy import NoisyActions
 from rl_modules.envs.projected import Projected, is_projectable
 from rl_modules.envs.suite import Benchmark
 from rl_modules.envs.tasks.suites import SUITES, suite_of
 from rl_modules.envs.time_limit import own_time_limit
+from rl_modules.envs.without_goal import WithoutGoal
 from rl_modules.settings.arguments import as_given
 from rl_modules.settings.user_modules import import_named, module_name, refuse_import
 
@@ -182,6 +183,11 @@ def labels_of(env_id: str) -> tuple[str, ...]:
     return suite_of(env_id).labels(env_id)
 
 
+def surely_has_goals(name: str, kwargs: Mapping[str, Any]) -> bool:
+    """As far as can be told without building the task."""
+    return bool(kwargs.get(GOAL) or kwargs.get(PROJECTED)) or suite_of(resolve(name)).has_goals
+
+
 def takes_argument(name: str, argument: str) -> bool:
     """Whether the task's class or function has a parameter of this name. It builds nothing."""
     env_id = resolve(name)
@@ -229,7 +235,9 @@ def make(env_id: str, kwargs: dict[str, Any]) -> gymnasium.Env:
             env = Projected(env, suite_of(env_id).projection(env_id))
     for suite in SUITES:
         suite.speed_up(env)
-    env = adapted(with_flat_actions(env, bounds), env_id, only_goal_keys)
+    env = with_flat_actions(env, bounds)
+    has_goal = isinstance(seen := env.observation_space, gymnasium.spaces.Dict) and seen.keys() & set(GOALS)
+    env = adapted(env, env_id, only_goal_keys) if has_goal else WithoutGoal(env, env_id)
     return NoisyActions(env, noise) if noise else env
 
 

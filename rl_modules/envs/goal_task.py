@@ -10,8 +10,8 @@ import numpy as np
 from gymnasium import spaces
 
 from mpi_utils.errors import BadInput
-from rl_modules.envs.adapter import leaves_of
-from rl_modules.envs.goal_columns import BARE, ZERO, GoalColumns, Terms, end_to_end, spans, terms_of, total
+from rl_modules.envs.adapter import own_leaves
+from rl_modules.envs.goal_columns import ZERO, GoalColumns, Terms, end_to_end, spans, terms_of, total
 from rl_modules.envs.projected import OWN_REWARD
 from rl_modules.envs.stale_columns import stale_columns
 from rl_modules.envs.vector import Observation, StepResult
@@ -33,13 +33,6 @@ def as_goal_task(env: gymnasium.Env, achieved: Selection, desired: Selection, ra
     return GoalTask(env, achieved, desired, float(radius))
 
 
-def goal_task_of(env: gymnasium.Env) -> "GoalTask | None":
-    """The wrapper whose observations the environment gives, if `as_goal_task` made them."""
-    while isinstance(env, gymnasium.Wrapper) and not isinstance(env, GoalTask | gymnasium.ObservationWrapper):
-        env = env.env if env.observation_space is env.env.observation_space else env.unwrapped
-    return env if isinstance(env, GoalTask) else None
-
-
 class GoalTask(gymnasium.Wrapper):
     """The columns that follow the goal are left out of `observation`. The environment's own reward is only reported.
 
@@ -50,9 +43,8 @@ class GoalTask(gymnasium.Wrapper):
 
     def __init__(self, env: gymnasium.Env, achieved: Selection, desired: Selection, radius: float) -> None:
         super().__init__(env)
-        space, self._radius = env.observation_space, radius
-        whole = space if isinstance(space, spaces.Dict) else spaces.Dict({BARE: space})
-        self._leaves = list(leaves_of(whole, [], env.spec.id if env.spec else type(env.unwrapped).__name__))
+        self._radius = radius
+        self._leaves = own_leaves(env.observation_space, env.spec.id if env.spec else type(env.unwrapped).__name__)
         self._achieved, self._desired = self._read(achieved, "achieved goal"), self._read(desired, "desired goal")
         if not self._achieved or self._achieved == self._desired:
             raise BadInput(f"the achieved goal needs columns of its own, and cannot be {achieved!r}.")

@@ -73,13 +73,15 @@ def probe(env: gymnasium.Env, judge: gymnasium.Env, spec: TaskSpec) -> tuple[Tas
     """
     actions = env.action_space
     assert isinstance(actions, Box)
-    assert spec.goal is not None
     if not (limit := time_limit(env) or own_time_limit(env)):
         raise Unusable(
             f"it has no time limit, or does not set `truncated` within {MOST_STEPS:,} steps. "
             """Give the length of its episodes, as in --env-kwargs '{"max_episode_steps": 50}'"""
         )
-    require_compute_reward(env)
+    reward = require_compute_reward(env)
+    if spec.goal is None:
+        spec = replace(spec, time_limit=limit).with_columns(outcome=len(OUTCOME))
+        return spec, Contract(reward, probed=True, success_key=SUCCESS_KEYS[0], rewards_in_batches=True)
     trials, steps_explained = _random_steps(env, actions)
     reward = tolerant(judge.get_wrapper_attr("compute_reward"), trials[0])
     require_goals_as_computed(env, trials[0].info)

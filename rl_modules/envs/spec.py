@@ -1,6 +1,5 @@
 """What a task is: its columns, its actions and any goal. All of it is read off the task without an action."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from gymnasium.spaces import Box, Dict
 
 from her_modules.episodes import OBSERVATION_KEYS, Sizes
-from rl_modules.envs.adapter import action_shape
+from rl_modules.envs.adapter import action_shape, first_choice
 from rl_modules.envs.functions import time_limit
 from rl_modules.envs.reward_probe import Unusable
 from rl_modules.envs.time_limit import MOST_STEPS
@@ -25,6 +24,12 @@ class ActionSpace:
     low: np.ndarray
     high: np.ndarray
     shape: list[int] | None = None  # in which the task itself takes them, if that is not a vector
+    # For discrete actions, the number of the first. The vector then holds a score for each, and the highest is taken.
+    first_choice: int | None = None
+
+    @property
+    def is_discrete(self) -> bool:
+        return self.first_choice is not None
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ class TaskSpec:
     Attributes:
         columns: The width of each column that is stored for a step, by name. Probing adds `outcome`, which holds the
             step's reward, and `info`, if compute_reward reads any.
-        goal: None for a task whose observation holds no goal.
+        goal: None for a task without one. Its two goal columns then have a width of 0.
         time_limit: The environment's steps in an episode.
         repeat: The steps that each action is held for.
         keeps_own_clock: Whether the task declares no time limit, and truncates episodes by itself.
@@ -68,7 +73,7 @@ class TaskSpec:
 
     @property
     def sizes(self) -> Sizes:
-        return Sizes(self.columns["obs"], self.columns.get("goal", 0), self.columns["action"])
+        return Sizes(self.columns["obs"], self.columns["goal"], self.columns["action"])
 
     def with_columns(self, **widths: int) -> "TaskSpec":
         """The same with these columns too, apart from any of width 0."""
@@ -78,17 +83,14 @@ class TaskSpec:
 def declared_spec(env: gymnasium.Env, repeat: int, achieved_columns: list[int] | None) -> TaskSpec:
     """From the task's spaces and wrappers alone. Without a declared limit, episodes last until the task ends them."""
     seen, limit = env.observation_space, time_limit(env)
-    has_goal = isinstance(seen, Dict) and all(key in seen.spaces for key in GOAL_KEYS)
-    columns = _goal_columns(seen) if has_goal else {"obs": math.prod(seen.shape or ())}
-    actions, goal = _action_space(env), Goal(achieved_columns) if has_goal else None
+    if not (isinstance(seen, Dict) and all(key in seen.spaces for key in GOAL_KEYS)):
+        raise Unusable(
+            "its observation has only one of achieved_goal and desired_goal. Add the other, or name both goals with "
+            "--achieved-goal, --desired-goal and --success-radius"
+        )
+    columns, actions = _goal_columns(seen), _action_space(env)
+    goal = Goal(achieved_columns) if columns["goal"] else None
     return TaskSpec(columns | {"action": len(actions.low)}, actions, goal, limit or MOST_STEPS, repeat, not limit)
-
-
-def require_goal(env: gymnasium.Env, spec: TaskSpec) -> None:
-    if spec.goal is None:
-        ours = """. To invent goals for it, which are not the task's own, give --env-kwargs '{"projected": true}'"""
-        advice = ours if isinstance(env.observation_space, Box) else ""
-        raise Unusable(f"its observation is not a dict of {', '.join(GOAL_KEYS)}. Wrap it in one that is{advice}")
 
 
 def _goal_columns(seen: Any) -> dict[str, int]:
@@ -106,7 +108,8 @@ def _action_space(env: gymnasium.Env) -> ActionSpace:
     actions: Any = env.action_space
     if not (_is_vector(actions) and actions.dtype.kind == "f"):
         raise Unusable(
-            f"its actions are {actions}, not a bounded continuous vector. Map a Box onto them in an ActionWrapper"
+            f"its actions are {actions}, which is neither Discrete nor a bounded continuous vector. "
+            "Map one of those onto them in an ActionWrapper"
         )
     if not actions.is_bounded():
         raise Unusable(
@@ -115,7 +118,8 @@ def _action_space(env: gymnasium.Env) -> ActionSpace:
         )
     if (actions.low == actions.high).any():
         raise Unusable("one of its actions has equal bounds. Leave that one out in an ActionWrapper")
-    return ActionSpace(actions.low.astype(np.float32), actions.high.astype(np.float32), action_shape(env))
+    low, high = actions.low.astype(np.float32), actions.high.astype(np.float32)
+    return ActionSpace(low, high, action_shape(env), first_choice(env))
 
 
 def _is_vector(space: Any) -> bool:

@@ -72,6 +72,11 @@ class Suite:
         """
         return bool(self.tasks or self.packages)
 
+    @property
+    def has_goals(self) -> bool:
+        """Whether all its tasks are known to have goals, and continuous actions."""
+        return self.is_tested
+
     def labels(self, env_id: str) -> tuple[str, ...]:
         """Words for the kind of task, by which preset files can choose values."""
         return ()

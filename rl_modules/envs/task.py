@@ -15,14 +15,15 @@ from mpi_utils.watchdog import TaskClock
 from rl_modules.envs import catalog, open_copies
 from rl_modules.envs.entities import Entities
 from rl_modules.envs.functions import scope
-from rl_modules.envs.goal_task import goal_task_of
+from rl_modules.envs.goal_task import GoalTask
 from rl_modules.envs.manners import Seeding, repeats, require_gymnasium_api
 from rl_modules.envs.packages import packages_of
 from rl_modules.envs.probe import Contract, probe, refusing, unprobed
-from rl_modules.envs.spec import GOAL_KEYS, TaskSpec, declared_spec, require_goal
+from rl_modules.envs.spec import GOAL_KEYS, TaskSpec, declared_spec
 from rl_modules.envs.suite import Stepper
 from rl_modules.envs.tasks.suites import suite_of
 from rl_modules.envs.vector import OneByOne, VectorEnv
+from rl_modules.envs.without_goal import WithoutGoal, seeming_goal
 
 # More copies at once save little of the policy's time, and cost a model each.
 MOST_COPIES = 16
@@ -78,7 +79,6 @@ class Task:
         self._asked_before: tuple[tuple[Any, ...], np.ndarray] | None = None
         with TaskClock.running(), refusing(self.id):
             self.spec = declared_spec(self._env, self.repeat, self.suite.achieved_columns(self._env.unwrapped))
-            require_goal(self._env, self.spec)
             if not self.suite.is_tested:
                 self._meet()
             self.spec, self.contract = self._examined()
@@ -91,9 +91,11 @@ class Task:
                 raise BadInput(f"the symmetry that '{self.id}' declares does not fit its {self.spec.sizes}.")
             self.symmetry = declared
 
-        self.flat_layout, made = self._attribute("flat_layout"), goal_task_of(self._env)
-        self.goal_columns = made and made.goal_columns
-        if made and made.left_out:
+        self.flat_layout, made = self._attribute("flat_layout"), _observing_layer(self._env)
+        self.goal_columns = made.goal_columns if isinstance(made, GoalTask | WithoutGoal) else None
+        if probes and isinstance(made, WithoutGoal) and (flags := seeming_goal(self._env, made.goal_columns)):
+            self.findings.append(f"its observation seems to hold a goal. To learn from hindsight goals, give {flags}")
+        if isinstance(made, GoalTask) and made.left_out:
             self.findings.append(
                 f"the columns {', '.join(made.left_out)} follow the goal, so the state leaves them out"
             )
@@ -284,3 +286,18 @@ class Task:
     def _by_rows(self, name: str, achieved: np.ndarray, goal: np.ndarray, info: np.ndarray) -> list[Any]:
         function, unpack = self._function(name), self.contract.info.unpack
         return [function(*pair, unpack(entries)) for *pair, entries in zip(achieved, goal, info, strict=True)]
+
+
+def _observing_layer(env: gymnasium.Env) -> gymnasium.Env:
+    """The outermost layer of the environment that has an observation space of its own."""
+    while isinstance(env, gymnasium.Wrapper) and env.observation_space is env.env.observation_space:
+        env = env.env
+    return env
+
+
+def require_goal(task: Task, needed_by: str) -> None:
+    if not task.spec.goal:
+        raise BadInput(
+            f"{needed_by} needs a task with goals, and '{task.id}' has none. Name their columns with --achieved-goal, "
+            """--desired-goal and --success-radius, or have goals invented with --env-kwargs '{"projected": true}'."""
+        )

@@ -1,4 +1,4 @@
-"""The inputs of a skill, which has no goal."""
+"""The inputs of a policy without a goal, such as a skill."""
 
 import numpy as np
 from torch import Tensor

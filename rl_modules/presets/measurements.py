@@ -12,6 +12,7 @@ from rl_modules.acting.rollout import play
 from rl_modules.envs import functions
 from rl_modules.envs.inferred_arena import success_radius
 from rl_modules.envs.rotations import rotations_of
+from rl_modules.envs.spec import TaskSpec
 from rl_modules.envs.task import Task
 from rl_modules.presets.time_scale import steps_per_action
 
@@ -63,10 +64,19 @@ def measure(name: str, kwargs: dict[str, Any], most_copies: int | None = None) -
     return measurements
 
 
+def spec_of(name: str, kwargs: dict[str, Any], most_copies: int | None = None) -> TaskSpec:
+    """The task's spec. The task then waits for its run, as one that was measured does."""
+    earlier = _take(name, kwargs, most_copies)
+    task = earlier.task if earlier else Task(name, kwargs, None, most_copies)
+    _waiting.append(earlier or _Measured(_arguments(name, kwargs, most_copies), functions.scope(), task, None))
+    return task.spec
+
+
 def measure_repeat(name: str, kwargs: dict[str, Any], most_copies: int | None = None) -> int:
     """The action repeat that suits the task, whose `kwargs` hold none."""
     task = measured_or_new_task(name, kwargs, None, most_copies)
-    task.hold_actions(steps_per_action(task))
+    if task.spec.goal and not task.spec.actions.is_discrete:  # holding is for getting a hand to its goal
+        task.hold_actions(steps_per_action(task))
     _waiting.append(_Measured(_arguments(name, task.kwargs, most_copies), functions.scope(), task, None))
     return task.repeat
 

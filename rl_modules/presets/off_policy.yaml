@@ -59,6 +59,31 @@ scales:
     n_cycles: covering(5600, episodes_per_cycle, episode_steps)
     update_per_step: per_step(n_batches, 280)
 
+  # The task's own reward says which way to go, so nothing needs hindsight. A cut would hide the end of an episode.
+  fast !data without_goal():
+    relabel_percent: 0
+    symmetry: false
+    steer: 0
+    moved_weight: 1
+    moved_balanced: false
+    imitation: 0
+    action_l2: 0
+    resting_l2: 0
+    episode_steps: 0
+    gamma: 0.99
+    n_step: 3
+    polyak: 0.99
+    lr_actor: 1e-3
+    lr_critic: 1e-3
+    halve_lr_every: 50000
+    noise_correlation: 0
+    random_eps: 0
+    update_per_step: 0.5
+    episodes_per_cycle: covering(200, horizon)
+    warmup_episodes: fitting(1000, horizon, 5)
+    n_cycles: 25
+    n_test_rollouts: fitting(10000, horizon, 10, 100)
+
 # Each gains 1.5 times or more on the values above. A cut that was measured on the task itself needs no watching.
 task:
   fast !data env=FetchReach:

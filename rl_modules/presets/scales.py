@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from rl_modules.envs import REPEAT, catalog
-from rl_modules.presets.measurements import Measurements, measure, measure_repeat
+from rl_modules.presets.measurements import Measurements, measure, measure_repeat, spec_of
 from rl_modules.presets.time_scale import FEWEST_ACTIONS
 from rl_modules.settings.layers import UNMEASURED, Layers
 
@@ -84,7 +84,14 @@ class Scales:
         return self.horizon > actions
 
     def measured(self) -> bool:
-        return self._is_measurable and bool(self._measured)
+        return self._is_measurable and not self.without_goal() and bool(self._measured)
+
+    def without_goal(self) -> bool:
+        if not self._is_measurable or catalog.surely_has_goals(self._env, catalog.task_arguments(self._asked)):
+            return False
+        if not self._builds:
+            raise Unmeasured
+        return not spec_of(*self._task, self._most_copies).goal
 
     def object(self) -> bool:
         """The achieved goal mostly rests."""

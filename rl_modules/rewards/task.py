@@ -1,10 +1,11 @@
 """The environment's own reward, and simple changes to any reward."""
 
+import math
 from dataclasses import dataclass
 
 from torch import Tensor
 
-from her_modules.episodes import EXTRA_REWARD, SUCCEEDED
+from her_modules.episodes import EXTRA_REWARD, GOAL_REWARD, SUCCEEDED
 from her_modules.transitions import Transitions, fields_read_by
 from rl_modules.envs.task import Task
 from rl_modules.rewards.base import Reward
@@ -55,6 +56,15 @@ class TaskReward:
         # The environment computes on the host. This happens once for many batches, not once per update.
         columns = (rows.next_achieved, rows.goal, *([rows.info] if self.task.contract.info.width else []))
         return rows.goal.new_tensor(self.task.reward(*(column.cpu().numpy() for column in columns)))
+
+
+class StoredReward:
+    """What the step paid, in a task without a goal."""
+
+    reads_fields, bounds = ("outcome",), (-math.inf, math.inf)
+
+    def __call__(self, rows: Transitions) -> Tensor:
+        return rows.outcome[:, GOAL_REWARD]
 
 
 @dataclass(frozen=True)

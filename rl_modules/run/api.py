@@ -82,8 +82,9 @@ def train(
             values |= {"run_dir": world.on_root(lambda: _dated(run_path(first))), "save_dir": None}
         path = run_path(resolve(values, measures=False))
         if not only_prints:
+            path = run_path(resolved := resolve_run(values, world.on_root))  # the task may have chosen the method
             with suppress(Paused):
-                run_training(resolve_run(values, world.on_root), world, on_evaluation, started)
+                run_training(resolved, world, on_evaluation, started)
         elif world.is_root:
             print(json.dumps(preview(values), indent=2))
         return _result(world, path)

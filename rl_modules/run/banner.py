@@ -15,6 +15,7 @@ def show_banner(context: RunContext, run: Path) -> None:
             "task": f"{task.id} {json.dumps(task.kwargs)}" if task.kwargs else task.id,
             "method": f"{experiment.method}, preset {experiment.preset}, seed {experiment.seed}",
             **context.training_data.lines,
+            **({} if task.spec.goal else {"goal": "none, so it learns from the task's own reward"}),
             **({"actions": f"each is held for {task.repeat} steps"} if task.repeat > 1 else {}),
             **_cut(context),
             "ranks": f"{world.size} on {world.cores} core(s) of {world.nodes} node(s), {world.threads} thread(s) each",

@@ -12,6 +12,7 @@ from rl_modules.engine.budget import Budget
 from rl_modules.engine.collection import Collection, CollectionOptions
 from rl_modules.engine.sampling import Priorities, Relabelling
 from rl_modules.envs.catalog import benchmark_of
+from rl_modules.envs.task import Task, require_goal
 from rl_modules.networks.entity_network import EntitySettings
 from rl_modules.networks.mlp import MOST_LAYERS, NetworkSettings
 from rl_modules.networks.precision import Precision
@@ -25,6 +26,10 @@ from rl_modules.settings.parsing import flag
 
 _OF_ANY_DATA = ("dataset", "accept_data")
 _MOST_COPIES = 100
+_OF_GOALS = (
+    *("stop_at_success", "relabel_percent", "blended_percent", "other_goal_percent", "symmetry", "steer", "near_goal"),
+    *("reward_type", "threshold", "imitation", "resting_l2", "relative_goal", "close_columns", "aim_within"),
+)
 
 
 def refuse_idle_flags(settings: Settings, given: dict[str, Any]) -> None:
@@ -73,6 +78,20 @@ def refuse_idle_flags(settings: Settings, given: dict[str, Any]) -> None:
         refuse_any(given, ("n_batches",), "with --update-per-step")
     if "run_dir" in given and "save_dir" in given:
         raise BadInput("--run-dir names the whole path, so it cannot be combined with --save-dir.")
+
+
+def require_fitting_task(settings: Settings, task: Task) -> None:
+    """The checks that need the task itself."""
+    method, name = settings.method, f"--method {settings[Experiment].method}"
+    if method and task.spec.actions.is_discrete != method.is_discrete:
+        kind, advice = ("continuous", "Leave out --method") if method.is_discrete else ("discrete", "Try --method dqn")
+        raise BadInput(f"{name} cannot train on '{task.id}', whose actions are {kind}. {advice}.")
+    if task.spec.goal:
+        return
+    if Data in settings or (method and method.needs_goal):
+        require_goal(task, "training on a dataset" if Data in settings else name)
+    switched_on = {key: value for key, value in settings.given.items() if value and value not in ("binary", "none")}
+    refuse_any(switched_on, _OF_GOALS, f"for '{task.id}', which has no goal and is scored by its return")
 
 
 def refuse_any(given: dict[str, Any], names: Sequence[str], when: str) -> None:

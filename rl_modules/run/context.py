@@ -147,7 +147,8 @@ class RunContext:
         """The policy that acts for the agent, and under --policy-polyak the moving average that its job must update."""
         polyak = self.settings[Averaging].policy_polyak
         average = EMA(agent.actor, target_of(agent.actor), polyak) if polyak else None
-        return Policy(self.inputs, average.copy if average else agent.actor, encoder=self.task.encoder), average
+        actor, origin = average.copy if average else agent.actor, {"first_choice": self.task.spec.actions.first_choice}
+        return Policy(self.inputs, actor, origin, self.task.encoder), average
 
     def exploration(self, policy: Policy, fade: Callable[[], float] = lambda: 1.0) -> Behaviour:
         """The policy with the noise that the flags ask for. `fade` gives a factor of that noise, at any moment."""
@@ -155,7 +156,7 @@ class RunContext:
 
     def steered(self, behaviour: Behaviour) -> Behaviour:
         """The behaviour, in whose episodes the hand is first steered to the object as often as --steer says."""
-        if not (share := self.settings[Exploration].steer):
+        if not ((share := self.settings[Exploration].steer) and self.task.spec.goal):
             return behaviour
         arguments = (self.task.spec, self._replayed.buffers, self.world, self.seed, self.console.say)
         self._contacts = self._contacts or ContactSearch(*arguments)
@@ -177,7 +178,7 @@ class RunContext:
         """
         options, placement = self.settings.or_default(CollectionOptions), self.placement
         buffer = buffer if placement.learners else None
-        if buffer and options.relabel_at == "store":
+        if buffer and options.relabel_at == "store" and self.task.spec.goal:
             config = self.settings[Relabelling]
             writer, buffer = WithCopies(buffer, round(config.copies), config.replay_strategy, self.seed), None
         steps = options.episode_steps if 0 < options.episode_steps < self.task.spec.horizon else None
@@ -329,7 +330,7 @@ class RunContext:
             published=list(self._published),
             acting_state=_as_tensors(hooks.state()),
             learning_state=self.sampling.state | _as_tensors(hooks.learner_state() if learns else {}),
-            headline=headline,
+            headline=headline if task.spec.goal else "env_return",
             grows=grows,
             search=self.sampling.search,
             contacts=self._contacts,

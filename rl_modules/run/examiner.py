@@ -14,6 +14,8 @@ from rl_modules.run import diagnosis, symptoms
 from rl_modules.run.diagnosis import Evidence
 from rl_modules.run.snapshots import Snapshots
 
+_TRAINED = "Train/env_return"
+
 
 @dataclass
 class Examiner:
@@ -41,7 +43,7 @@ class Examiner:
         if values:
             metrics |= {"Train/mean_q": float(values.q.mean()), "Train/real_return": float(values.returns.mean())}
         self.findings = {}
-        if row[SUCCESS] < self._target:
+        if row.get(SUCCESS, self._target) < self._target:
             stored = [episodes for source in job.sampler.sources if len(episodes := source.episodes())]
             is_proposed = bool((collector := self.loop.stage.collector) and collector.proposer)
             evidence = Evidence(
@@ -61,7 +63,9 @@ class Examiner:
 
     def verdict(self, history: Sequence[Row]) -> dict[str, Any]:
         """The `outcome` and the `diagnosis` of a run that ends with this history."""
-        budget, final = self.budget, {"DoNothing/success_rate": self.solved_at_start} | history[-1]
+        # These stand in for a missing score of doing nothing.
+        idle = {"DoNothing/success_rate": self.solved_at_start, "DoNothing/env_return": history[0].get(_TRAINED, 0)}
+        budget, final = self.budget, idle | history[-1]
         ended = outcome(final, self.loop.plan.headline, self._target, budget.n_test_rollouts)
         if SUCCESS not in final:
             return {"outcome": ended, "diagnosis": []}

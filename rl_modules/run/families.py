@@ -54,7 +54,8 @@ def off_policy_method(
         return ReplayAgent(context, lambda reward: learner(context.inputs, networks, settings, reward.bounds)).plan()
 
     groups = (group, *OFF_POLICY_GROUPS, *VALUE_GROUPS)
-    return replace(_method(learner, groups, presets, "off_policy", build, title), explores=True, check=check)
+    method = _method(learner, groups, presets, "off_policy", build, title)
+    return replace(method, explores=True, check=check, needs_goal=False)
 
 
 def offline_method(

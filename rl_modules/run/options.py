@@ -44,7 +44,9 @@ class Experiment:
         "feed the networks every key of the task's observation, and not only the first",
         rare=True,
     )
-    method: str = setting("ddpg", "the learning method: one of those listed above, or module:name for your own")
+    method: str = setting(
+        "ddpg", "the learning method: one of those listed above, or module:name for your own. Discrete actions get dqn"
+    )
     online: bool = setting(
         True, "learn from new episodes. With a dataset or an offline method, true fine-tunes after offline training"
     )

@@ -112,7 +112,7 @@ class Outputs:
 
     def _scores(self, row: dict[str, Any]) -> str:
         text = f"{self._words} {row[self._headline]:.2f}"
-        if (idle := row.get("DoNothing/success_rate")) is not None:
+        if (idle := row.get(f"DoNothing/{self._plan.headline}")) is not None:
             text += f" (doing nothing {idle:.2f})"
         return f"{text}  return {row['Test/discounted_return']:4.1f}" if "Test/discounted_return" in row else text
 

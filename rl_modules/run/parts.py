@@ -19,6 +19,7 @@ from rl_modules.networks.entity_network import EntitySettings
 from rl_modules.networks.entity_preprocessor import EntityPreprocessor
 from rl_modules.networks.families import EntityNetworks, Networks
 from rl_modules.networks.mlp import NetworkSettings
+from rl_modules.networks.observation_preprocessor import ObservationPreprocessor
 from rl_modules.networks.precision import Precision
 from rl_modules.networks.preprocessor import InputSettings, Preprocessor
 from rl_modules.perception.encoder import Pixels, load_encoder
@@ -64,6 +65,9 @@ def sampling_of(settings: Settings, task: Task, placement: Placement, console: C
 def inputs_and_networks(settings: Settings, task: Task) -> tuple[Preprocessor, Networks]:
     spec, read, layers = task.spec, settings[InputSettings], settings[NetworkSettings]
     config, bounds = settings.or_default(EntitySettings), (spec.actions.low, spec.actions.high)
+    if config.network == "mlp" and not spec.goal:
+        read = replace(read, relative_goal=False, achieved_input=False, close_columns=0, aim_within=0.0)
+        return ObservationPreprocessor(spec.sizes, read, *bounds), layers
     # From pixels an MLP reads entities too, since the flat goal also holds the true positions.
     if config.network == "mlp" and task.encoder is None:
         goal = spec.goal or Goal()

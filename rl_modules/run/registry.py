@@ -6,6 +6,7 @@ from functools import cache
 
 from mpi_utils.errors import BadInput, unknown_name
 from rl_modules.engine.plan import Plan
+from rl_modules.run.checks import require_fitting_task
 from rl_modules.run.context import RunContext
 from rl_modules.run.method import Method
 from rl_modules.run.options import Experiment
@@ -51,4 +52,5 @@ def name_of(method: Method) -> str:
 def build_plan(context: RunContext) -> Plan:
     """The plan of the method that the run's settings choose."""
     settings = context.settings
+    require_fitting_task(settings, context.task)
     return (settings.method or find_method(settings[Experiment].method)).build(context)

@@ -17,7 +17,7 @@ from rl_modules.learners.base import Learner
 from rl_modules.rewards.base import Reward
 from rl_modules.rewards.discriminator import Discriminator, DiscriminatorReward, DiscriminatorSettings
 from rl_modules.rewards.distance import SquaredDistanceReward, ThresholdReward
-from rl_modules.rewards.task import Lasting, Rescaled, Rewarding, RewardOptions, TaskReward
+from rl_modules.rewards.task import Lasting, Rescaled, Rewarding, RewardOptions, StoredReward, TaskReward
 from rl_modules.run.context import AGENT, PlannedJob, RunContext
 from rl_modules.run.graph_search import distance_of, waypoints
 from rl_modules.run.maze_pictures import draw_maze
@@ -113,6 +113,8 @@ class ReplayAgent(Hooks):
 
 def _reward(context: RunContext) -> tuple[Reward, Discriminator | None]:
     config = context.settings.or_default(Rewarding)
+    if not context.task.spec.goal:
+        return StoredReward(), None
     if config.reward_type == "disc":
         discriminator = context.synchronised(Discriminator(context.inputs, context.settings[DiscriminatorSettings]))
         return DiscriminatorReward(discriminator), discriminator

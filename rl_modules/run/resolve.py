@@ -15,12 +15,14 @@ from typing import Any, get_args
 from mpi_utils.errors import BadInput, unknown_name
 from rl_modules.engine.sampling import Relabelling
 from rl_modules.envs import catalog
+from rl_modules.presets.measurements import spec_of
 from rl_modules.presets.reading import PresetFiles
 from rl_modules.presets.scales import Scales
+from rl_modules.records.files import read_config
 from rl_modules.run.aliases import stands_for, translate
 from rl_modules.run.checks import refuse_any, refuse_idle_flags
 from rl_modules.run.config_file import Config, config_values, read_config_file
-from rl_modules.run.directory import pinned_preset
+from rl_modules.run.directory import pinned_preset, run_path
 from rl_modules.run.method import Method, Preset
 from rl_modules.run.method_settings import add_flags, aliases_of, groups_of, other_flags, settings_of
 from rl_modules.run.options import Experiment
@@ -34,6 +36,7 @@ from rl_modules.settings.user_modules import refuse_import
 
 Once = Callable[[Callable[[], Any]], Any]
 
+_FOR_DISCRETE_ACTIONS = "dqn"
 _DATA_SETTINGS = {"dataset", "expert_percent", "random_percent"}
 
 
@@ -81,7 +84,7 @@ def resolve(values: Mapping[str, Any], measures: bool = True) -> Settings:
     Without `measures` the task is never built. The settings that depend on it are then left as the layers beneath have
     them, so the result can name a run or check flags, but not train.
     """
-    request = _read(values)
+    request = _with_default_method(values, lambda work: work(), measures, may_have_begun=False)
     return _settings(request, _preset(request, measures))
 
 
@@ -91,7 +94,7 @@ def resolve_run(values: Mapping[str, Any], once: Once = lambda work: work(), mea
     `once` runs the work that measures the task and reads those files, and gives its result to every rank. The task of
     a run that has begun is not built.
     """
-    request = _read(values)
+    request = _with_default_method(values, once, measures)
 
     def preset() -> Layers:
         first = _settings(request, _preset(request, measures=False))
@@ -103,6 +106,24 @@ def resolve_run(values: Mapping[str, Any], once: Once = lambda work: work(), mea
 def preview(values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     """What `--print-settings` shows: each setting's value and its layer. It never builds the task."""
     return resolve_run(values, measures=False).explained()
+
+
+def _with_default_method(
+    values: Mapping[str, Any], once: Once, measures: bool, may_have_begun: bool = True
+) -> _Request:
+    """Where the user names no method, a task with discrete actions gets one for those."""
+    request = _read(values)
+    if "method" in request.asked or catalog.surely_has_goals(request.env, {}):
+        return request
+
+    def is_discrete() -> bool:
+        first = _settings(request, _preset(request, measures=False))
+        if may_have_begun and pinned_preset(first):
+            return bool(read_config(run_path(first))["settings"].get("method") == _FOR_DISCRETE_ACTIONS)
+        task = (request.env, catalog.task_arguments(request.asked), request.asked.get("envs_per_rank"))
+        return measures and spec_of(*task).actions.is_discrete
+
+    return _read({**values, "method": _FOR_DISCRETE_ACTIONS}) if once(is_discrete) else request
 
 
 def _preset(request: _Request, measures: bool, of_a_policy: Preset | None = None) -> Layers:

@@ -10,7 +10,7 @@ import numpy as np
 from launch.tools.reports.groups import RunGroup
 from launch.tools.reports.latex import as_latex
 from launch.tools.reports.names import Names
-from launch.tools.reports.runs import Run
+from launch.tools.reports.runs import RETURN_SCORES, SCORES, SKILL_SCORES, Run
 from launch.tools.reports.statistics import estimate
 
 # Each figure of a run, and the decimals that it is shown with, unless it is too small for those.
@@ -28,14 +28,20 @@ _SKILL_FIGURES: dict[str, tuple[Callable[[Run], float], int]] = {
     "normalised_variance": (lambda run: run.rows[-1]["Test/normalised_variance"], 3),
     **{name: _FIGURES[name] for name in ("env_steps", "wall_seconds")},
 }
-_ALL = _FIGURES | _SKILL_FIGURES
+_RETURN_FIGURES: dict[str, tuple[Callable[[Run], float], int]] = {
+    "final_env_return": (lambda run: run.rows[-1]["Test/env_return"], 1),
+    "best_env_return": (lambda run: np.fmax.reduce([row["Test/env_return"] for row in run.rows]), 1),
+    **{name: _FIGURES[name] for name in ("env_steps", "wall_seconds")},
+}
+_BY_SCORES = {SCORES: _FIGURES, SKILL_SCORES: _SKILL_FIGURES, RETURN_SCORES: _RETURN_FIGURES}
+_ALL = _FIGURES | _SKILL_FIGURES | _RETURN_FIGURES
 _NAMES = ("task", "method", "runs", "unfinished")
 
 
 def summarise(group: RunGroup) -> dict[str, Any]:
     unfinished = sum(not run.finished for run in group.runs)
     row: dict[str, Any] = dict(zip(_NAMES, (group.task, group.label, len(group.runs), unfinished), strict=True))
-    for name, (figure, _) in (_SKILL_FIGURES if group.runs[0].has_skills else _FIGURES).items():
+    for name, (figure, _) in _BY_SCORES[group.runs[0].scores].items():
         values = estimate(np.array([figure(run) for run in group.runs], float))
         for suffix, value in zip(("", "_low", "_high"), values, strict=True):
             row[name + suffix] = None if math.isnan(value) else float(_spelt(float(value), 4, 4).replace(",", ""))

@@ -14,7 +14,9 @@ SUCCESS = "Test/success_rate"
 class Objective:
     """A run's final value of a metric, or with `success` the work until it first scores that success rate."""
 
-    metric: str | None = None  # by default the run's first Test/ score: success, or the separation of skills
+    metric: str | None = (
+        None  # by default the run's first Test/ score: success, the return, or the separation of skills
+    )
     minimise: bool = False
     success: float | None = None
 

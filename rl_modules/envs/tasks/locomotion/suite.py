@@ -13,5 +13,9 @@ class Locomotion(Suite):
     }
     packages = ("gymnasium.envs.",)
 
+    @property
+    def has_goals(self) -> bool:
+        return False
+
     def projection(self, env_id: str) -> Projection:
         return STOCK.get(env_id, Projection())
