@@ -24,8 +24,7 @@ _ORDER = (
 )
 # What a newcomer needs. `--help` adds the settings that a method of the user's own declares.
 _FIRST_FLAGS = (
-    *("env", "env_kwargs", "action_repeat", "method", "online", "preset", "seed"),
-    *("achieved_goal", "desired_goal", "success_radius"),
+    *("env", "env_kwargs", "achieved_goal", "action_repeat", "method", "online", "preset", "seed"),
     *("n_epochs", "batch_size", "n_test_rollouts", "stop_at_success"),
     *("run_dir", "device", "video", "max_minutes", "wandb", "quiet"),
     *("gamma", "hidden_size", "init_policy", "dataset", "skills", "steps_per_skill", "goal_examples", "encoder"),

@@ -60,12 +60,14 @@ def seeming_goal(env: gymnasium.Env, columns: GoalColumns) -> str | None:
         return None
     distances = {(names[window], "zero"): obs[:, window] for window in names if window not in goals}
     for goal in goals:
-        others = (window for window in names if len(window) == len(goal) and not set(window) & set(goal))
-        distances |= {(names[window], names[goal]): obs[:, window] - obs[:, goal] for window in others}
+        for other in (window for window in names if len(window) == len(goal) and not set(window) & set(goal)):
+            # Beside columns that never change, the fixed ones are an object at rest.
+            achieved, desired = (other, goal) if np.ptp(obs[:, other], axis=0).any() else (goal, other)
+            distances[names[achieved], names[desired]] = obs[:, achieved] - obs[:, desired]
     fits = {pair: _correlation(np.linalg.norm(gaps, axis=1), -rewards) for pair, gaps in distances.items()}
     best = max(fits, key=fits.__getitem__, default=None)
-    achieved, desired = best if best and fits[best] > _CORRELATED else ("COLUMNS", names[max(goals, key=len)])
-    return f"--achieved-goal {achieved} --desired-goal {desired} --success-radius RADIUS"
+    pair = best if best and fits[best] > _CORRELATED else ("COLUMNS", names[max(goals, key=len)])
+    return f"--achieved-goal {pair[0]} --desired-goal {pair[1]} --success-radius RADIUS"
 
 
 def _first_steps(env: Any) -> tuple[np.ndarray, ...]:

@@ -50,7 +50,7 @@ class Evidence:
         return {kind: finding for kind, finding in found.items() if finding}
 
     def _idle_actions(self) -> str | None:
-        if any(map(symptoms.actions_matter, self.stored)):
+        if any(symptoms.actions_matter(each, self.task.spec.actions.is_discrete) for each in self.stored):
             return None
         return (
             "The actions do nothing: no value of the observation follows them. Check that step() passes the action "

@@ -25,7 +25,7 @@ class Experiment:
     achieved_goal: str | None = setting(
         None,
         "for a task without goals of its own, the columns of its observation that must reach the goal: 4:7 or 4,5,6, "
-        "or for a dict KEY or KEY:4:7. Columns that are joined by + are added up",
+        "or for a dict KEY or KEY:4:7. Parts joined by + are added up. Give --desired-goal and --success-radius too",
     )
     desired_goal: str | None = setting(
         None, "with --achieved-goal, the columns that hold the goal, or the word zero if the goal is the origin"

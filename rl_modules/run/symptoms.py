@@ -28,7 +28,7 @@ def spread(episodes: Episodes) -> Episodes:
     return episodes.select(slice(None, None, 1 + episodes.steps * episodes.sizes.goal // _MOST_VALUES))
 
 
-def actions_matter(episodes: Episodes) -> bool:
+def actions_matter(episodes: Episodes, are_discrete: bool = False) -> bool:
     """Whether recent actions explain any column's next value beyond what the present state does.
 
     It reads the oldest episodes, whose actions are the most random. With too few steps to tell, it answers True.
@@ -36,14 +36,17 @@ def actions_matter(episodes: Episodes) -> bool:
     episodes = episodes.select(slice(int(np.searchsorted(episodes.lengths.cumsum(), _FITTED_STEPS)) + 1))
     rows = episodes.step_rows()
     age = (rows - np.repeat(episodes.starts, episodes.lengths))[:, None]
-    actions = np.hstack([episodes.action[np.maximum(rows - delay, 0)] * (age >= delay) for delay in _DELAYS])
+    taken = [episodes.action[np.maximum(rows - delay, 0)] for delay in _DELAYS]
+    taken = [each == each.max(1, keepdims=True) for each in taken] if are_discrete else taken
+    actions = np.hstack([each * (age >= delay) for each, delay in zip(taken, _DELAYS, strict=True)])
     before, after = (np.hstack([episodes.achieved[at], episodes.obs[at]]) for at in (rows, rows + 1))
     state = np.hstack([episodes.goal[rows], before])[:, :_FITTED_COLUMNS]
     if len(rows) < 10 * (state.shape[1] + actions.shape[1]):
         return True
     change = after.astype(np.float64) - before
+    change = np.hstack([change, abs(change)])  # a switch changes either way, and so by nothing on average
     without, with_actions = _unexplained(change, state), _unexplained(change, np.hstack([state, actions]))
-    rounding = len(rows) * np.spacing(abs(after).max(0)).astype(np.float64) ** 2
+    rounding = len(rows) * np.tile(np.spacing(abs(after).max(0)), 2).astype(np.float64) ** 2
     by_chance = (with_actions + rounding) * actions.shape[1] / len(rows)
     return bool((without - with_actions > _BEYOND_CHANCE * by_chance).any())
 

@@ -155,7 +155,7 @@ def test_a_stored_run_goes_on(tmp_path, alone, name):
         ("--warmup-episodes 0", "at least 1"),
         ("--method sac --skills 2", "--skills has no meaning"),
         ('--env-kwargs {"world":2}', "from 0 to 1"),
-        ("--env CartPole-v1", "bounded continuous"),
+        ("--env CartPole-v1", "whose actions are discrete"),
     ],
 )
 def test_what_cannot_be_honoured_is_refused(tmp_path, alone, flags, message):

@@ -87,7 +87,7 @@ def test_an_unsolved_trial_ranks_below_any_solved_one_and_above_a_worse_one():
 @pytest.mark.parametrize("method", registered_methods())
 def test_each_method_has_a_default_space(method, monkeypatch):
     monkeypatch.setattr("launch.tools.tuning.space.rehearse", lambda settings: None)
-    assert "lr_actor" in checked_space({}, {"method": method}, [])
+    assert ("lr_critic" if method == "dqn" else "lr_actor") in checked_space({}, {"method": method}, [])
 
 
 def test_a_file_gives_the_space_that_flags_do(tmp_path):

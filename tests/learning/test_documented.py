@@ -52,3 +52,9 @@ def test_the_tutorial(tmp_path):
     assert (tmp_path / "figure" / "curves.pdf").read_bytes().startswith(b"%PDF")
     assert "U-{}maze & SAC, tuned" in (tmp_path / "figure" / "table.tex").read_text()
     assert shown.stdout.splitlines()[-1].startswith("success: ")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("block", [0, 2])
+def test_tasks_as_they_are(tmp_path, block):
+    assert run_commands("other-tasks.md", tmp_path, "--video false", block)[0]["Test/success_rate"] >= 0.9

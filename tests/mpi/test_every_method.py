@@ -35,12 +35,16 @@ OFFLINE = {method: ["--method", method, *TINY_BY_METHOD.get(method, [])] for met
 _ROUGH = ["--env-kwargs", '{"quirk": "ends"}', "--warmup-episodes", "5", "--buffer-size", "150"]
 _SHORTENED = ["--episode-steps", "6", "--stop-at-success", "1", "--short-tests", "--n-test-rollouts", "22"]
 _SHORT_PUSH = ["--env", "FetchPush", "--warmup-episodes", "4", "--episode-steps", "6"]
+_REACHER = ["--env", "Reacher-v5", "--achieved-goal", "4:6+8:10", "--desired-goal", "4:6", "--success-radius", "0.02"]
 ONLINE = {
     f"{method}-online": ["--method", method, *_ROUGH, *TINY_BY_METHOD.get(method, [])]
     for method, each in registered_methods().items()
     if each.explores
 } | {
     "prioritised": ["--method", "sac", *_ROUGH, "--use-per", "--n-step", "3", "--reward-scale", "2"],
+    "no-goal": ["--method", "sac", "--env", "toy_tasks:Ledge-v0", "--buffer-size", "150"],
+    "no-goal-discrete": ["--env", "toy_tasks:SteppedLedge-v0"],
+    "goal-columns": [*_REACHER, "--warmup-episodes", "4", "--episode-steps", "6"],
     "halved": [*_ROUGH, "--halve-lr-every", "3"],
     "mirrored": _SHORT_PUSH,
     "steered": ["--env", "far_puck:FarPuck-v0", "--warmup-episodes", "80"],
@@ -61,7 +65,17 @@ _EQUIPPED = ("ddpg-online", "pixels")
 # These keep no kind of state that the rest do not, so changing their layout would only repeat the other tests.
 _ALIKE = ("gcsl", "gcbc", "gciql", "actionablemodel", "wgcsl", "ddpg", "td3", "sac", "tqc", "gofar-kl", "halved")
 _ALIKE += ("td3-online", "tqc-online", "sac-online", "reward-reads-info", "prioritised-data", "blended")
-_ALIKE += ("gcivl", "hiql", "qrl", "sharsa", "crl-online", "close-columns", "fading", "turning")
+_ALIKE += (
+    "gcivl",
+    "hiql",
+    "qrl",
+    "sharsa",
+    "crl-online",
+    "close-columns",
+    "turning",
+    "no-goal-discrete",
+    "goal-columns",
+)
 
 
 def cases(left_out=()):

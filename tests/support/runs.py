@@ -31,6 +31,7 @@ TINY_BY_METHOD = {
     "ecrl": [*TABLE, "--warmup-episodes", "5", "--noise-decay-start", "0", "--noise-decay-end", "30"],
     "disk": ["--test-steps", "10", "--recollect-episodes", "2", "--pictures", "false"],
     "smorl": [*TABLE, "--warmup-episodes", "5", "--sub-goal-steps", "2"],
+    "dqn": ["--env-kwargs", '{"quirk": "discrete"}', "--warmup-episodes", "5"],
     "crl": ["--block-rows", "8", "--latent-size", "8"],
 }
 # For runs of entity networks that are compared up to rounding. Of their many gradients a few are near Adam's epsilon,
@@ -38,7 +39,9 @@ TINY_BY_METHOD = {
 # Steps this small keep the weights together whatever happens, so compare such runs by `assert_same_gradients` too.
 SMALL_STEPS = ["--lr-actor", "1e-6", "--lr-critic", "1e-6"]
 FLAT_FROM_DATA = [
-    method for method, each in registered_methods().items() if each.takes_data and method not in ("ecrl", "smorl")
+    method
+    for method, each in registered_methods().items()
+    if each.takes_data and method not in ("ecrl", "smorl", "dqn")
 ]
 
 

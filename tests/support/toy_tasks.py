@@ -21,6 +21,8 @@ class Point(gymnasium.Env):
         goal = spaces.Dict(position=vector) if quirk == "nested" else vector
         self.observation_space = spaces.Dict(observation=vector, achieved_goal=goal, desired_goal=goal)
         self.action_space = spaces.Discrete(4) if quirk == "discrete" else spaces.Box(-limit, limit, (2,), np.float32)
+        if quirk == "buttons":
+            self.action_space = spaces.MultiBinary(2)
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -42,6 +44,8 @@ class Point(gymnasium.Env):
                 time.sleep(600)
         if self.steps == 400 and os.environ.get("TOY_FAULT") == "NaN" and rank in (None, "1"):
             self.position = self.position * np.nan
+        if self.quirk == "discrete":
+            action = np.array([[1, 0], [-1, 0], [0, 1], [0, -1]])[action]
         self.position = self.position + 0.25 * action / self.limit
         info = {self.success_key: self.reached(self.position, self.goal), "effort": float(abs(action).mean())}
         reward = self.compute_reward(self.position, self.goal, info) + (self.quirk == "two rewards")
@@ -65,6 +69,29 @@ class Point(gymnasium.Env):
 
 gymnasium.register("Point-v0", Point, max_episode_steps=15)
 gymnasium.register("EndlessPoint-v0", Point)
+
+
+class Ledge(gymnasium.Env):
+    """No goal. A step pays `scale` times 1 plus its place on a ledge from -1 to 1, and falling off ends the episode."""
+
+    observation_space = spaces.Box(-2, 2, (1,))
+
+    def __init__(self, discrete=False, scale=1.0):
+        self.action_space, self.scale = spaces.Discrete(3, start=-1) if discrete else spaces.Box(-1, 1, (1,)), scale
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place = self.np_random.uniform(-1, 1, 1).astype("f")
+        return self.place, {}
+
+    def step(self, action):
+        assert action in self.action_space
+        self.place = (self.place + 0.25 * action).astype("f")
+        return self.place, self.scale * (1 + self.place.item()), bool(abs(self.place) > 1), False, {}
+
+
+gymnasium.register("Ledge-v0", Ledge, max_episode_steps=20)
+gymnasium.register("SteppedLedge-v0", Ledge, max_episode_steps=20, kwargs={"discrete": True})
 
 
 class Dots(gymnasium.Env):

@@ -9,7 +9,7 @@ from gymnasium.wrappers import TimeLimit
 
 import rl_modules as rl
 from commands import TOY
-from her_modules.episodes import EXTRA_REWARD
+from her_modules.episodes import EXTRA_REWARD, Sizes
 from launch import dataset, generate
 from rl_modules.acting.behaviours import uniform
 from rl_modules.acting.rollout import play
@@ -20,7 +20,7 @@ from rl_modules.envs.task import Task
 
 def test_a_task_without_a_goal_has_a_spec_too():
     spec = declared_spec(rl.make_env("Pendulum-v1"), repeat=3, achieved_columns=None)
-    assert (dict(spec.columns), spec.goal, spec.horizon) == ({"obs": 3, "action": 1}, None, 67)
+    assert (spec.sizes, spec.goal, spec.horizon) == (Sizes(obs=3, goal=0, action=1), None, 67)
     assert (spec.actions.low.tolist(), spec.actions.high.tolist()) == ([-2], [2])
 
 
