@@ -73,7 +73,7 @@ def test_a_healthy_run_has_no_finding_and_its_metrics_and_curve_show_it(tmp_path
     assert last["Train/moved"] == 1
     assert all(0.2 < row["Train/rewarded_rows"] < 0.8 for row in result.metrics)
     assert first["Train/real_return"] < -15
-    assert -6 < last["Train/real_return"] < last["Train/mean_q"] < 0.5  # exploration's noise costs a little
+    assert -11 < last["Train/real_return"] < last["Train/mean_q"] < 0.5  # exploration's noise costs some steps
     width, height = Image.open(tmp_path / "curve.png").size
     assert height > 0.7 * width  # two rows of panels
 

@@ -35,10 +35,9 @@ def test_it_does_not_if_its_critics_do_not_learn(tmp_path, alone):
     assert success(alone, tmp_path, "--method sac --lr-critic 0") <= 0.2
 
 
-def test_the_settings_for_an_object_in_the_hand_also_turn_a_satellite(tmp_path, alone):
+def test_the_general_defaults_turn_a_satellite(tmp_path, alone):
     flags = "--env satellite:Satellite-v0 --hidden-size 64 --batch-size 128 --find-symmetry false --video false"
     length = "--n-epochs 1 --n-cycles 10 --n-test-rollouts 30"
     train.main(alone, [*f"{flags} {length}".split(), "--run-dir", str(tmp_path)])
-    assert json.loads((tmp_path / "config.json").read_text())["settings"]["aim_within"] == 0.6
     final = metrics(tmp_path)[-1]
     assert final["Test/success_rate"] >= 0.8 > 0.1 > final["DoNothing/success_rate"]
