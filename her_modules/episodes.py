@@ -29,6 +29,11 @@ class Sizes:
     def columns(self) -> dict[str, int]:
         return {"obs": self.obs, "achieved": self.goal, "goal": self.goal, "action": self.action}
 
+    @property
+    def stored(self) -> dict[str, int]:
+        """The columns of a dataset. Without a goal, rewards cannot be computed again, and so are stored too."""
+        return self.columns | ({} if self.goal else {"outcome": len(OUTCOME)})
+
     def of(self, column: str) -> int:
         return self.columns[column]
 
@@ -51,7 +56,7 @@ class Episodes:
     terminated: np.ndarray  # [episodes] True if the task ended it, False if a time limit did
     dropped: int = 0  # earlier episodes that a buffer no longer holds, so the number of the first
     info: np.ndarray | None = None  # [rows, width] what each step's reward read besides the goals, if anything
-    outcome: np.ndarray | None = None  # [rows, 3] each step's reward, in the columns of OUTCOME. Datasets have none
+    outcome: np.ndarray | None = None  # [rows, 3] each step's reward, in the columns of OUTCOME, where it is stored
 
     @classmethod
     def packed(cls, columns: dict[str, np.ndarray], lengths: np.ndarray, terminated: np.ndarray) -> "Episodes":
@@ -79,7 +84,7 @@ class Episodes:
 
     @property
     def reward(self) -> np.ndarray:
-        """[rows] what each step paid under its own goal. NaN where that is not known, as in a dataset."""
+        """[rows] what each step paid under its own goal. NaN where that is not known."""
         if self.outcome is None:
             return np.full(len(self.obs), np.nan, np.float32)
         return np.asarray(self.outcome[:, EXTRA_REWARD] + self.outcome[:, GOAL_REWARD])
@@ -123,10 +128,10 @@ class Episodes:
 
     def checksum(self, part: int, parts: int) -> int:
         """One part's term of a sum over all values. The sum is the same for any number of parts."""
-        total = 0
+        total, names = 0, self.sizes.stored
         for first, chunk in islice(self.chunks(), part, None, parts):
             rows = chunk.rows()
-            arrays = (chunk.lengths, chunk.terminated, *(getattr(chunk, name).take(rows, 0) for name in COLUMNS))
+            arrays = (chunk.lengths, chunk.terminated, *(getattr(chunk, name).take(rows, 0) for name in names))
             total += sum(zlib.crc32(array.tobytes(), first) for array in arrays)
         return total
 

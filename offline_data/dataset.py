@@ -34,7 +34,7 @@ def check_finite(dataset: Dataset, which: range | None = None) -> None:
     which = range(len(dataset.episodes)) if which is None else which
     for first, chunk in dataset.episodes.chunks(which):
         rows = chunk.rows()
-        for name in COLUMNS:
+        for name in chunk.sizes.stored:
             finite = np.isfinite(getattr(chunk, name).take(rows, 0))
             if not finite.all():
                 raise BadInput(f"{locate(dataset, first, chunk, ~finite)}: '{name}' holds NaN or infinity.")

@@ -28,13 +28,13 @@ def write(folder: Path, parts: Iterable[Episodes], rows: int, sizes: Sizes, reco
     folder.mkdir(parents=True, exist_ok=True)
     index: dict[str, list[np.ndarray]] = {"lengths": [], "terminated": []}
     with ExitStack() as stack:
-        files = {name: stack.enter_context(replacing(folder / f"{name}.npy")) for name in (*COLUMNS, *index)}
-        for name in COLUMNS:
-            header = {"descr": "<f4", "fortran_order": False, "shape": (rows, sizes.of(name))}
+        files = {name: stack.enter_context(replacing(folder / f"{name}.npy")) for name in (*sizes.stored, *index)}
+        for name, width in sizes.stored.items():
+            header = {"descr": "<f4", "fortran_order": False, "shape": (rows, width)}
             np.lib.format.write_array_header_1_0(files[name], header)
         for part in parts:
             for _, chunk in part.chunks():
-                for name in COLUMNS:
+                for name in sizes.stored:
                     files[name].write(getattr(chunk, name).take(chunk.rows(), 0).astype("<f4").tobytes())
             index["lengths"].append(part.lengths)
             index["terminated"].append(part.terminated)
@@ -75,7 +75,7 @@ def read(folder: Path) -> Dataset:
     if lengths.min() < 1:
         raise BadInput(f"{folder}, episode {lengths.argmin()}: it has no steps.")
     sizes, ends = Sizes(**manifest["sizes"]), np.cumsum(lengths + 1)
-    columns = {name: _map(folder / f"{name}.npy", ends, sizes.of(name)) for name in COLUMNS}
+    columns = {name: _map(folder / f"{name}.npy", ends, width) for name, width in sizes.stored.items()}
     record = {key: value for key, value in manifest.items() if key not in _LAYOUT_KEYS}
     return Dataset(Episodes.packed(columns, lengths, terminated), folder, "native", record)
 
@@ -83,7 +83,7 @@ def read(folder: Path) -> Dataset:
 def verify(folder: Path) -> None:
     """Reads every file, and refuses one that has changed. The datasets of earlier releases have no checksums."""
     recorded = json.loads((folder / MANIFEST).read_bytes()).get("checksums", {})
-    for name in (*COLUMNS, "lengths", "terminated"):
+    for name in (*COLUMNS, "outcome", "lengths", "terminated"):
         if name in recorded and _crc(folder, name) != recorded[name]:
             raise BadInput(
                 f"{folder / name}.npy is damaged: it has changed since it was written. If you changed it on purpose, "
@@ -103,10 +103,10 @@ def _map(file: Path, episode_ends: np.ndarray, width: int) -> np.ndarray:
     with file.open("rb") as opened:
         np.lib.format.read_magic(opened)
         shape, _, dtype = np.lib.format.read_array_header_1_0(opened)
-        rows_present = (os.fstat(opened.fileno()).st_size - opened.tell()) // (4 * width)
+        values = (os.fstat(opened.fileno()).st_size - opened.tell()) // 4
     expected = (int(episode_ends[-1]), width)
     if shape != expected or dtype != np.float32:
         raise BadInput(f"{file} holds {dtype} {shape}, but the index and the manifest call for float32 {expected}.")
-    if rows_present < expected[0]:
-        raise BadInput(f"{file} is truncated in episode {np.searchsorted(episode_ends, rows_present, side='right')}.")
+    if values < expected[0] * width:
+        raise BadInput(f"{file} is truncated in episode {np.searchsorted(episode_ends, values // width, 'right')}.")
     return np.asarray(np.load(file, mmap_mode="r", allow_pickle=False))

@@ -63,7 +63,8 @@ class Parts:
         return [block for block in range(blocks) if not self._is_whole(block)]
 
     def save(self, block: int, episodes: Episodes, scores: dict[str, np.ndarray]) -> None:
-        arrays: dict[str, Any] = {name: getattr(episodes, name) for name in (*COLUMNS, "lengths", "terminated")}
+        names = (*episodes.sizes.stored, "lengths", "terminated")
+        arrays: dict[str, Any] = {name: getattr(episodes, name) for name in names}
         arrays.update({_SCORE + name: values for name, values in scores.items()})
         with replacing(self._file(block)) as file:
             np.savez(file, **arrays)
@@ -93,7 +94,8 @@ class Parts:
 
     def _load(self, block: int) -> Episodes:
         with np.load(self._file(block)) as part:
-            return Episodes.packed({name: part[name] for name in COLUMNS}, part["lengths"], part["terminated"])
+            columns = {name: part[name] for name in (*COLUMNS, "outcome") if name in part}
+            return Episodes.packed(columns, part["lengths"], part["terminated"])
 
     def _file(self, block: int) -> Path:
         return self._parts / f"{block}.npz"

@@ -22,7 +22,7 @@ from rl_modules.data.origin import difference, task_record
 from rl_modules.data.replay import is_run, read_replay
 from rl_modules.data.summary import moved_share, scores
 from rl_modules.envs import catalog
-from rl_modules.envs.task import Task, require_goal
+from rl_modules.envs.task import Task
 
 
 def info(flags: Namespace) -> None:
@@ -68,6 +68,8 @@ def convert(flags: Namespace) -> None:
 
 def _convert(source: Path, destination: Path, flags: Namespace) -> None:
     dataset, task = _open(source, flags, needs_task=flags.to == "minari")
+    if not dataset.episodes.sizes.goal and flags.to != "native":
+        raise BadInput(f"{dataset.path} is of a task without a goal, whose rewards only --to native keeps.")
     if task and (flags.env or flags.env_kwargs):
         dataset = _as_of(task, dataset, flags.accept_data)
     if flags.steps:
@@ -105,9 +107,7 @@ def _open(source: Path, flags: Namespace, needs_task: bool, needs_scores: bool =
     with nullcontext() if needs_task or flags.env or flags.env_kwargs else suppress(BadInput):
         named = catalog.recorded_task(str(dataset.path), dataset.record, flags.env, flags.env_kwargs)
         # Only trying the task shows which columns are its goal, and which reward is a success.
-        built = Task(*named, probes=not dataset.has_goals or (needs_scores and "scores" not in dataset.record))
-        require_goal(built, "a dataset holds no rewards, so it")
-        task = built
+        task = Task(*named, probes=not dataset.has_goals or (needs_scores and "scores" not in dataset.record))
     dataset = fitted(dataset, task) if task else dataset
     dataset = with_note_on_clipping(dataset, check_values(dataset, task, range(len(dataset.episodes))))
     for note in dataset.notes:

@@ -74,8 +74,7 @@ def led_through(controller: Controller, behaviour: Behaviour) -> Behaviour:
 
 def idle(spec: TaskSpec) -> Behaviour:
     """Does nothing: the baseline that every score is shown beside."""
-    action = np.clip(0, spec.actions.low, spec.actions.high)
-    return lambda observation, rngs: np.tile(action, (len(rngs), 1))
+    return lambda observation, rngs: np.tile(spec.actions.idle, (len(rngs), 1))
 
 
 def uniform(spec: TaskSpec) -> Behaviour:
@@ -115,19 +114,19 @@ def exploring(
     The noise is raised to `power`, keeping its sign: above 1, most of an action stays precise and a little goes far.
     """
     controller, low, high = _without_search(controller), spec.actions.low, spec.actions.high
-    deviation, at_random = noise * (high - low) / 2, uniform(spec)
-    latest: dict[np.random.Generator, np.ndarray] = {}  # each running episode's noise
+    deviation, renewed = noise * (high - low) / 2, (1 - correlation**2) ** 0.5
+    latest, rows = np.zeros((0, len(low))), dict[np.random.Generator, int]()  # each running episode's noise
 
     def act(observation: Observation, rngs: Sequence[np.random.Generator]) -> np.ndarray:
-        nonlocal latest
-        fresh = {rng: rng.standard_normal(len(low)) for rng in rngs}
-        kept, renewed = correlation, (1 - correlation**2) ** 0.5
-        latest = {rng: kept * latest[rng] + renewed * new if rng in latest else new for rng, new in fresh.items()}
-        draws, left = np.array(list(latest.values())), fade()
+        nonlocal latest, rows
+        draws, before = np.array([rng.standard_normal(len(low)) for rng in rngs]), [rows.get(rng, -1) for rng in rngs]
+        goes_on = np.greater_equal(before, 0)
+        draws[goes_on] = correlation * latest[np.compress(goes_on, before)] + renewed * draws[goes_on]
+        latest, rows, left = draws, {rng: row for row, rng in enumerate(rngs)}, fade()
         offset = left * deviation * (draws * abs(draws) ** (power - 1))
         noisy = (controller(observation, draws) if stochastic else controller(observation)) + offset
-        replaced = np.array([[rng.random() < left * random_share] for rng in rngs])
-        return np.where(replaced, at_random(observation, rngs), np.clip(noisy, low, high))
+        chance, at_random = np.hsplit(np.array([rng.random(1 + len(low)) for rng in rngs]), [1])
+        return np.where(chance < left * random_share, low + (high - low) * at_random, np.clip(noisy, low, high))
 
     return act
 

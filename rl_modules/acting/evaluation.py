@@ -7,6 +7,7 @@ import torch
 
 from her_modules.episodes import Episodes
 from mpi_utils.group import Group
+from rl_modules.acting.episode_groups import groups_of
 from rl_modules.acting.rollout import Behaviour, OnSteps, Rollouts, play
 from rl_modules.envs.task import Task
 from rl_modules.perception.chamfer import Chamfer
@@ -69,8 +70,7 @@ def scores_by_episode(
         return episode_scores(played, task) | {"episode_length": played.env_steps} | which | _circumstances(played)
 
     def own_scores(indices: range) -> dict[str, np.ndarray]:
-        own, most = group.share(indices), task.episodes_at_once
-        return _joined([batch_scores(own[at : at + most]) for at in range(0, len(own) or 1, most)])
+        return _joined([batch_scores(own) for own in groups_of(task, group.share(indices))])
 
     # More ranks play more blocks at once, and those after the one that ends the evaluation are dropped.
     at_once, parts = episodes if aim is None else _BLOCK * -(-group.size // _BLOCK), []
@@ -109,7 +109,8 @@ def episode_scores(played: Rollouts, task: Task | None = None) -> dict[str, np.n
     """Returns count the steps spent at the goal: the sparse reward plus one, on Fetch and Hand."""
     episodes, success = played.episodes, played.success
     if task and not task.spec.goal:
-        return {"env_return": played.env_return} | _saturation(episodes, task)
+        reported = {"env_success": played.final_success} if task.contract.success_key else {}
+        return {"env_return": played.env_return} | reported | _saturation(episodes, task)
     last = episodes.starts + episodes.lengths
     achieved, goal = episodes.achieved[last], episodes.goal[last - 1]
     return {

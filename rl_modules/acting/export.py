@@ -14,7 +14,9 @@ from torch import Tensor, nn
 from her_modules.episodes import OBSERVATION_KEYS, Sizes
 from mpi_utils.errors import BadInput, Failure, one_line, require_extra
 from rl_modules.acting.policy import Policy
+from rl_modules.envs.flat_layout import columns_of, has_images
 from rl_modules.envs.goal_columns import GoalColumns, spans
+from rl_modules.envs.images import IMAGE_SCALES
 
 OUTPUT = "action"
 _EXAMPLE_ROWS, _CHECKED_ROWS = 7, (1, 50)
@@ -47,14 +49,20 @@ class _OnOwnObservations(nn.Module):
         self.acting, self.columns = _Acting(policy), columns
 
     def forward(self, *arrays: Tensor) -> Tensor:
-        flat = torch.cat([each[..., None].flatten(1) for each in arrays], 1)
+        flat = torch.cat([columns_of(*pair) for pair in zip(arrays, self.columns.leaves, strict=True)], 1)
         action: Tensor = self.acting(**self.columns.split(flat))
         return action
 
 
+def _own_columns(policy: Policy) -> GoalColumns | None:
+    """How the exported form reads its task's own arrays. None where it takes a goal task's three vectors."""
+    layout = policy.origin.get("flat_layout")
+    return GoalColumns.of_layout(layout) if layout and has_images(layout["observation"]) else policy.goal_columns
+
+
 def input_shapes(policy: Policy, sizes: Sizes) -> dict[str, list[int]]:
     """The exported form's inputs in their order, each with its shape after the batch's axis."""
-    if columns := policy.goal_columns:
+    if columns := _own_columns(policy):
         return {name: shape for name, (_, shape, _) in zip(spans(columns.leaves), columns.leaves, strict=True)}
     return {key: [sizes.of(name)] for name, key in OBSERVATION_KEYS.items()}
 
@@ -67,7 +75,7 @@ def exported(policy: Policy, name: str, form: str, sizes: Sizes | None = None) -
     _refuse_what_has_no_such_form(policy, name)
     if form == "onnx":
         require_extra("onnx", "--to onnx", "onnx", "onnxscript", "onnxruntime")
-    sizes, columns = sizes or policy.inputs.sizes, policy.goal_columns
+    sizes, columns = sizes or policy.inputs.sizes, _own_columns(policy)
     names = list(input_shapes(policy, sizes))
     example = tuple(map(torch.from_numpy, _plausible(policy, sizes, _EXAMPLE_ROWS)[0]))
     batches = ({0: torch.export.Dim("batch")},) * len(names)
@@ -130,14 +138,22 @@ def _as_onnx(program: Any, names: list[str], shapes: Any) -> tuple[bytes, Runner
 def _plausible(policy: Policy, sizes: Sizes, count: int) -> tuple[list[np.ndarray], dict[str, np.ndarray]]:
     """Random inputs of the exported form, and the same as a goal task's observation."""
     obs, achieved, goal = parts = _plausible_rows(policy, sizes, count)
-    if not (columns := policy.goal_columns):
+    if not (columns := _own_columns(policy)):
         return parts, dict(zip(OBSERVATION_KEYS.values(), parts, strict=True))
-    named, shapes = spans(columns.leaves), input_shapes(policy, sizes)
+    named = spans(columns.leaves)
     flat = np.zeros((count, sum(map(len, named.values()))), np.float32)
     for terms, values in ((columns.achieved, achieved), (columns.desired, goal), ([columns.kept], obs)):
         for term in terms:
             flat[:, term] = values
-    return [flat[:, named[name]].reshape(count, *shapes[name]) for name in named], columns.split(flat)
+    arrays, rng = [], np.random.default_rng(count)
+    for span, leaf in zip(named.values(), columns.leaves, strict=True):
+        _, shape, kind = leaf
+        if kind in IMAGE_SCALES:
+            arrays.append(rng.uniform(0, 255 / IMAGE_SCALES[kind], (count, *shape)).astype(np.float32))
+            flat[:, span] = columns_of(arrays[-1], leaf)
+        else:
+            arrays.append(flat[:, span].reshape(count, *shape))
+    return arrays, columns.split(flat)
 
 
 def _plausible_rows(policy: Policy, sizes: Sizes, count: int) -> list[np.ndarray]:

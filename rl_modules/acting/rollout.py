@@ -8,15 +8,15 @@ import numpy as np
 
 from her_modules.episodes import COLUMNS, EXTRA_REWARD, OBSERVATION_KEYS, SUCCEEDED, Episodes
 from mpi_utils.errors import BadInput, Failure
-from mpi_utils.streams import stream
 from mpi_utils.watchdog import TaskClock
+from rl_modules.acting.episode_groups import draws_of, groups_of
 from rl_modules.acting.payments import Payments, as_number
 from rl_modules.envs.info import SUCCESS_KEYS
 from rl_modules.envs.noisy import EXECUTED_ACTION
 from rl_modules.envs.projected import OWN_REWARD
 from rl_modules.envs.spec import GOAL_KEYS
 from rl_modules.envs.task import Task
-from rl_modules.envs.vector import Observation, StepResult
+from rl_modules.envs.vector import Observation, Stacked, StepResult
 
 # Actions [envs, action] for a batch of observations. Row i may draw from generator i only.
 Behaviour = Callable[[Observation, Sequence[np.random.Generator]], np.ndarray]
@@ -78,10 +78,10 @@ def play(
     `most_steps` cuts it short, as a time limit does. `records_executed` keeps actions with the task's noise added.
     Without `keeps_observations`, the episodes' `obs` has no columns, which saves memory where only scores are wanted.
     """
-    most = task.episodes_at_once
-    groups = [indices[at : at + most] for at in range(0, len(indices), most)] or [indices]
-    streams = ({index: stream(seed, purpose, index) for index in group} for group in groups)
-    sets = (_Together(task, rngs, proposer, stock, records_executed, keeps_observations) for rngs in streams)
+    sets = (
+        _Together(task, *draws_of(task, seed, purpose, group), proposer, stock, records_executed, keeps_observations)
+        for group in groups_of(task, indices)
+    )
     played = Rollouts.join([together.play(behaviour, most_steps, on_steps) for together in sets])
     # The loop checks training episodes itself, once all ranks have them.
     values = (played.env_return, *(getattr(played.episodes, name) for name in COLUMNS))
@@ -100,16 +100,15 @@ class _Together:
     def __init__(
         self,
         task: Task,
-        rngs: dict[int, np.random.Generator],  # by the episodes' numbers
+        rngs: list[np.random.Generator],
+        seeds: list[int],
         proposer: Proposer | None,
         stock: bool,
         records_executed: bool,
         keeps_observations: bool,
     ) -> None:
         self.task, self.proposer, self.batch = task, proposer, task.batch(len(rngs), stock)
-        self.rngs, kinds = list(rngs.values()), task.fixed_tasks
-        # The remainder of a seed chooses among a benchmark's fixed tasks.
-        self.seeds = [int(rng.integers(2**63)) // kinds * kinds + number % kinds for number, rng in rngs.items()]
+        self.rngs, self.seeds = rngs, seeds
         spec, count, self.records_executed = task.spec, len(rngs), records_executed
         shape = (count, spec.horizon + 1)
         widths = dict(spec.columns) | ({} if keeps_observations else {"obs": 0})
@@ -129,13 +128,14 @@ class _Together:
         for step in range(horizon)[:most_steps]:
             if not running:
                 break
-            seen = {key: columns[name][running, step] for name, key in OBSERVATION_KEYS.items()}
+            rows = np.array(running)
+            seen = {key: columns[name][rows, step] for name, key in OBSERVATION_KEYS.items()}
             if self.latest_obs is not None:
-                seen["observation"] = self.latest_obs[running]
+                seen["observation"] = self.latest_obs[rows]
             rngs = [self.rngs[episode] for episode in running]
             if self.proposer:
-                columns["goal"][running, step] = seen["desired_goal"] = self.proposer(seen, step, rngs)
-            columns["action"][running, step] = behaviour(seen, rngs)
+                columns["goal"][rows, step] = seen["desired_goal"] = self.proposer(seen, step, rngs)
+            columns["action"][rows, step] = behaviour(seen, rngs)
             running = self._act(running, step)
             if on_steps:
                 on_steps(len(rngs) * self.task.repeat)
@@ -149,6 +149,7 @@ class _Together:
     def _act(self, running: list[int], step: int) -> list[int]:
         """The episodes that go on."""
         latest: dict[int, StepResult] = {}
+        recorded: list[int] = []
         for _ in range(self.task.repeat):
             if running:
                 for episode in running if latest else ():  # before the next step, which may write over what it gave
@@ -156,11 +157,32 @@ class _Together:
                 # Indexing by a list makes a copy, which an environment is free to change.
                 with TaskClock.running():
                     outcomes = self.batch.step(running, self.columns["action"][running, step])
+                if isinstance(outcomes, Stacked) and self.task.repeat == 1:
+                    recorded, running, outcomes = self._record_at_once(np.array(running), step, outcomes)
                 latest.update(zip(running, outcomes, strict=True))
                 running = [episode for episode in running if self._goes_on(episode, latest[episode])]
         for episode, outcome in latest.items():
             self._end_step(episode, step, outcome)
-        return running
+        return sorted(recorded + running)
+
+    def _record_at_once(self, running: np.ndarray, step: int, steps: Stacked) -> tuple[list[int], list[int], Stacked]:
+        """Records the ordinary steps of a batch. Returns their episodes, and the other episodes with their steps."""
+        (seen, reward, terminated, truncated, info), key = steps.whole, self.task.contract.success_key
+        is_plain = self.task.contract.probed and "info" not in self.columns and step + 1 < self.task.time_limit
+        is_ordinary = ~steps.of(terminated | truncated) & is_plain
+        is_ordinary &= (steps.of(seen["desired_goal"]).astype(np.float32) == self.columns["goal"][running, step]).all(1)
+        if key:
+            is_ordinary &= steps.of(info.get(f"_{key}", key in info) & (info.get(key) == info.get(key)))
+        own, episodes = Stacked(steps.whole, steps.rows[is_ordinary]), running[is_ordinary]
+        if len(episodes):
+            seen = {name: own.of(values) for name, values in seen.items()}
+            succeeded = own.of(info[key]) if key else self.task.rewarded(seen["achieved_goal"], seen["desired_goal"])
+            self._record(episodes, step + 1, seen)
+            self.success[episodes, step], self.lengths[episodes], self.env_steps[episodes] = succeeded, *[step + 1] * 2
+            self.env_return[episodes] += own.of(info.get(OWN_REWARD, reward))
+            self.columns["outcome"][episodes, step, EXTRA_REWARD] = own.of(reward)
+            self.columns["outcome"][episodes, step, SUCCEEDED] = self.success[episodes, step]
+        return episodes.tolist(), running[~is_ordinary].tolist(), Stacked(steps.whole, steps.rows[~is_ordinary])
 
     def _goes_on(self, episode: int, outcome: StepResult) -> bool:
         seen, reward, terminated, truncated, info = outcome
@@ -181,6 +203,8 @@ class _Together:
     def _succeeded(self, seen: Observation, info: dict[str, Any]) -> bool:
         """What the step's info says, or else whether the step earned the best reward."""
         contract = self.task.contract
+        if not self.task.spec.goal:
+            return bool(info.get(contract.success_key))
         key = contract.success_key if contract.probed else next((key for key in SUCCESS_KEYS if key in info), "")
         if key:
             if key not in info:
@@ -220,7 +244,7 @@ class _Together:
         if under_new < under_old:
             goals[0] = goals[1]
 
-    def _record(self, episode: int, row: int, observation: Observation) -> None:
+    def _record(self, episode: int | np.ndarray, row: int, observation: Observation) -> None:
         for name, key in OBSERVATION_KEYS.items():
             if name != "obs" or self.latest_obs is None:
                 self.columns[name][episode, row] = observation[key]

@@ -28,6 +28,7 @@ def origin_of(task: Task, method: str, epoch: int) -> dict[str, Any]:
     origin |= {"achieved_columns": task.spec.goal and task.spec.goal.declared_columns, "most_copies": task.most_copies}
     origin |= {"first_choice": task.spec.actions.first_choice} if task.spec.actions.is_discrete else {}
     origin |= {"goal_columns": asdict(task.goal_columns)} if task.goal_columns else {}
+    origin |= {} if task.spec.goal else {"success_key": task.contract.success_key}
     return origin | {"task_identity": task_identity(task)}
 
 
@@ -68,6 +69,8 @@ def task_for(
         task = task.with_arguments(changes)
 
     _require_fit(policy, path, task)
+    if not (task.spec.goal or probes) and is_same:  # only a step shows whether such a task reports success
+        task.contract = replace(task.contract, success_key=origin.get("success_key", ""))
     # An argument may set the limit, as a table's count of objects does.
     limits = [catalog.declared_horizon(env_id, each) for each in (trained_with, kwargs)]
     asks_for_limit = "max_episode_steps" in given or (changed and (not limits[1] or limits[0] != limits[1]))

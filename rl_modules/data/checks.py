@@ -52,6 +52,11 @@ def fitted(dataset: Dataset, task: Task) -> Dataset:
     if has_whole_goals and columns and episodes.sizes.obs == episodes.sizes.goal == spec.sizes.obs:
         achieved, goal = (np.ascontiguousarray(rows[:, columns]) for rows in (episodes.obs, episodes.goal))
         episodes = replace(episodes, achieved=achieved, goal=goal)
+    if episodes.sizes.goal and not spec.goal:
+        raise BadInput(
+            f"'{task.id}' has no goal, so its data must hold rewards, and none are read from {dataset.path}. "
+            "Make it with launch.generate, or name goals with --achieved-goal, --desired-goal and --success-radius."
+        )
     if episodes.sizes != spec.sizes:
         raise BadInput(f"{dataset.path}, from episode 0 on, has {episodes.sizes}, but {task.id} has {spec.sizes}.")
     notes = list(dataset.notes)

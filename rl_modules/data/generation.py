@@ -28,7 +28,7 @@ from rl_modules.acting.policy import Policy
 from rl_modules.acting.rollout import Behaviour, play
 from rl_modules.data.origin import stream_purpose, task_record
 from rl_modules.envs import catalog
-from rl_modules.envs.task import Task, require_goal
+from rl_modules.envs.task import Task
 from rl_modules.records.provenance import versions
 
 # Ranks take whole blocks, so an episode is batched with the same others, and rounded alike, at any rank count.
@@ -87,7 +87,6 @@ class Generator:
     records_executed: bool = False  # each action is stored with the noise that the task added to it
 
     def __post_init__(self) -> None:
-        require_goal(self.task, "a dataset holds no rewards, so it")
         if self.records_executed and not self.task.kwargs.get(catalog.NOISE):
             raise BadInput("--recorded-actions executed needs --env-noise, without which they are the chosen ones.")
         if self.records_executed and self.task.repeat > 1:

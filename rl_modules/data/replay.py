@@ -29,13 +29,12 @@ def read_replay(run: Path) -> Dataset:
     saved, slot = found
     if not (segments := [segment for segment in saved.segments if segment.buffer == 0]):
         raise BadInput(f"{run} has collected no episodes, so it has no replay.")
-    episodes, settings = (
-        Episodes.join([replace(slot.episodes(segment), outcome=None) for segment in segments]),
-        config["settings"],
-    )
+    parts, settings = [slot.episodes(segment) for segment in segments], config["settings"]
+    episodes = Episodes.join([replace(part, outcome=None) if part.sizes.goal else part for part in parts])
     numbers = segments[0].first + np.arange(len(episodes))
     relabelling = Relabelling(settings["replay_strategy"], settings["relabel_percent"])
-    copies = round(relabelling.copies) if settings.get("relabel_at") == "store" else 0  # each episode's follow it
+    has_copies = settings.get("relabel_at") == "store" and episodes.sizes.goal
+    copies = round(relabelling.copies) if has_copies else 0  # each episode's follow it
     kept = np.flatnonzero((numbers >= saved.arrays["store.0.dropped"]) & (numbers % (1 + copies) == 0))
     if episodes.info is not None:
         notes.append("the entries of info that the task's reward reads are left out, since datasets hold none")

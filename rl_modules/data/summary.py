@@ -16,6 +16,10 @@ def scores(dataset: Dataset, task: Task | None) -> dict[str, float]:
     """Those measured when it was made, or else by the task's reward on evenly spaced episodes."""
     if "scores" in dataset.record:
         return dict(dataset.record["scores"])
+    if not dataset.episodes.sizes.goal:
+        return {
+            "env_return": float(dataset.episodes.reward[dataset.episodes.step_rows()].sum()) / len(dataset.episodes)
+        }
     if task is None or not dataset.has_goals or not task.contract.two_valued:
         return {}
     episodes = dataset.episodes.select(slice(None, None, -(-len(dataset.episodes) // _MOST_EPISODES_SCORED)))
@@ -41,6 +45,9 @@ def summary_line(dataset: Dataset, used: Episodes, task: Task) -> str:
         for key in ("policy", "action_noise", "random_eps", "recorded_actions")
         if dataset.record.get(key)
     ]
-    if measured := scores(dataset, task):
+    measured = scores(dataset, task)
+    if not used.sizes.goal:
+        return f"{dataset.path}: {', '.join(facts)}, return {measured['env_return']:.1f}"
+    if measured:
         facts.append(f"success {measured['success_rate']:.2f}, return {measured['discounted_return']:.1f}")
     return f"{dataset.path}: {', '.join(facts)}, {moved_share(used):.0%} move the achieved goal"

@@ -86,6 +86,10 @@ def load_training_data(
         chosen = [_Chosen(each, each.episodes, {"path": name}) for each, name in zip(opened, names, strict=True)]
     elif task.benchmark:
         chosen = [_benchmark_data(data, begun, generator)]
+    elif not task.spec.goal:
+        raise BadInput(
+            f"'{task.id}' has no goal, and so no default data. Make some with launch.generate for --dataset."
+        )
     else:
         chosen = _default_mixture(settings, seed, begun, generator, train_expert)
     datasets, used = [each.dataset for each in chosen], [each.episodes for each in chosen]

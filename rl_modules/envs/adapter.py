@@ -11,8 +11,9 @@ from gymnasium import spaces
 from gymnasium.wrappers import FrameStackObservation, TransformAction
 
 from mpi_utils.errors import BadInput
-from rl_modules.envs.flat_layout import NEWEST, FlatLayout, Leaf, as_declared, flattened
+from rl_modules.envs.flat_layout import NEWEST, FlatLayout, Leaf, as_declared, flattened, has_images, width_of
 from rl_modules.envs.goal_columns import BARE
+from rl_modules.envs.images import SMALLEST_SIDE, image_type
 
 _ACTION_SHAPE, _FIRST_CHOICE = "unflattened_action_shape", "first_discrete_action"
 GOALS = ("achieved_goal", "desired_goal")
@@ -33,11 +34,13 @@ def adapted(env: gymnasium.Env, name: str, only_goal_keys: bool = False) -> gymn
         "observation": [leaf for key in others[: 1 if only_goal_keys else None] for leaf in leaves(space[key], [key])]
     }
     layout |= {key: list(leaves(space[key], [key])) for key in GOALS}
+    if any(has_images(layout[key]) for key in GOALS):
+        raise BadInput(f"cannot train on '{name}': its goals are images. Give them as numbers, such as a position.")
     layout["observation"] = layout["observation"] or layout["achieved_goal"]
     if stacked:  # compute_reward judges one frame's goals
         layout |= {key: [([*path, NEWEST], shape[1:], dtype) for path, shape, dtype in layout[key]] for key in GOALS}
     is_flat = all(
-        [(path, len(shape), np.dtype(dtype).kind) for path, shape, dtype in parts] == [([key], 1, "f")]
+        [(path, len(shape), dtype.startswith("float")) for path, shape, dtype in parts] == [([key], 1, True)]
         for key, parts in layout.items()
     )
     return env if is_flat else Flattened(env, layout)
@@ -67,7 +70,7 @@ class Flattened(gymnasium.ObservationWrapper):
     def __init__(self, env: gymnasium.Env, layout: FlatLayout) -> None:
         super().__init__(env)
         self.flat_layout = layout
-        widths = {key: sum(math.prod(shape) for _, shape, _ in leaves) for key, leaves in layout.items()}
+        widths = {key: sum(map(width_of, leaves)) for key, leaves in layout.items()}
         self.observation_space = spaces.Dict(
             {key: spaces.Box(-np.inf, np.inf, (width,), np.float64) for key, width in widths.items()}
         )
@@ -96,7 +99,7 @@ def with_flat_actions(env: gymnasium.Env, bounds: Any = None) -> gymnasium.Env:
         if bounds is not None:
             raise BadInput(f"action_bounds have no meaning for the discrete actions {space}.")
         first, scores = int(space.start), spaces.Box(0, 1, (int(space.n),))
-        env = TransformAction(env, lambda action: first + int(action.argmax()), scores)
+        env = TransformAction(env, lambda action: first + _highest(action), scores)
         setattr(env, _FIRST_CHOICE, first)
         return env
     if not isinstance(space, spaces.Box) or (bounds is None and len(space.shape) == 1):
@@ -111,10 +114,15 @@ def with_flat_actions(env: gymnasium.Env, bounds: Any = None) -> gymnasium.Env:
         raise BadInput(
             f"action_bounds must be [low, high], each one number or one for each action, not {bounds!r}."
         ) from error
-    env = TransformAction(env, lambda action: action.reshape(space.shape), flat)
+    env = TransformAction(env, lambda action: action.reshape((*action.shape[:-1], *space.shape)), flat)
     if flat.shape != space.shape:
         setattr(env, _ACTION_SHAPE, space.shape)
     return env
+
+
+def _highest(scores: np.ndarray) -> Any:
+    """A plain int, or an array for a batch."""
+    return scores.argmax(-1) if scores.ndim > 1 else int(scores.argmax())
 
 
 def _leaves(space: spaces.Space[Any], path: list[str | int], name: str, most_axes: int = 2) -> Iterator[Leaf]:
@@ -122,13 +130,21 @@ def _leaves(space: spaces.Space[Any], path: list[str | int], name: str, most_axe
     if isinstance(space, spaces.Dict | spaces.Tuple):
         for key, part in space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces):
             yield from _leaves(part, [*path, key], name, most_axes)
-    elif space.shape is None or space.dtype is None or space.dtype.kind not in "fiub" or len(space.shape) > most_axes:
-        raise BadInput(
-            f"cannot train on '{name}': its observation's {path[-1]!r} is an image or is not numbers. "
-            "Leave it out, or turn it into a vector, in an ObservationWrapper."
-        )
+    elif space.shape is None or space.dtype is None or space.dtype.kind not in "fiub":
+        raise _unreadable(name, path, "is not numbers")
+    elif len(space.shape) > most_axes:
+        if not (kind := image_type(space.shape, space.dtype)):
+            raise _unreadable(name, path, f"has the shape {space.shape}, and an image needs sides of {SMALLEST_SIDE}")
+        yield path, list(space.shape), kind
     elif math.prod(space.shape):
         yield path, list(space.shape), space.dtype.name
+
+
+def _unreadable(name: str, path: list[str | int], reason: str) -> BadInput:
+    return BadInput(
+        f"cannot train on '{name}': its observation's {path[-1]!r} {reason}. "
+        "Leave it out, or turn it into a vector, in an ObservationWrapper."
+    )
 
 
 def own_leaves(space: spaces.Space[Any], name: str) -> list[Leaf]:

@@ -9,14 +9,17 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator, parse_env_id
 from gymnasium.vector import VectorEnv
+from gymnasium.wrappers import TimeLimit
 
 from mpi_utils.errors import BadInput, one_line, unknown_name
 from mpi_utils.watchdog import TaskClock
 from offline_data.portable import lacks_paths
 from rl_modules.envs import MOST_REPEATS, REPEAT, functions, open_copies, window
 from rl_modules.envs.adapter import GOALS, adapted, with_flat_actions
+from rl_modules.envs.batched import Batched
 from rl_modules.envs.goal_task import as_goal_task
 from rl_modules.envs.noisy import NoisyActions
+from rl_modules.envs.own_cameras import allow_rendering
 from rl_modules.envs.projected import Projected, is_projectable
 from rl_modules.envs.suite import Benchmark
 from rl_modules.envs.tasks.suites import SUITES, suite_of
@@ -30,6 +33,7 @@ NOISE, PROJECTED = "executed_action_noise", "projected"
 ACTION_BOUNDS = "action_bounds"
 ONLY_GOAL_KEYS = "only_goal_keys"  # leaves out an observation's further keys
 GOAL = "goal_from"  # the arguments of `as_goal_task`
+COPIES = "num_envs"  # Gymnasium's own argument, which asks for a registered task's batched form
 _GOAL_FLAGS = {"achieved_goal": "achieved", "desired_goal": "desired", "success_radius": "radius"}
 _OURS = (NOISE, REPEAT, PROJECTED, ACTION_BOUNDS, ONLY_GOAL_KEYS, GOAL)
 _MODEL_FILES = {".xml": "a MuJoCo model", ".mjcf": "a MuJoCo model", ".mjb": "a MuJoCo model", ".urdf": "a robot model"}
@@ -223,12 +227,17 @@ def make(env_id: str, kwargs: dict[str, Any]) -> gymnasium.Env:
         raise BadInput(f"{PROJECTED} must be true or false, not {projected!r}.")
     if not isinstance(noise, int | float) or not noise >= 0:
         raise BadInput(f"{NOISE} must be a number of at least 0, not {noise!r}.")
+    allow_rendering()
     # An error in the user's own function keeps its traceback.
     function = functions.function_named(env_id)
     with TaskClock.running():
         env = functions.build(function, env_id, kwargs) if function else _registered(env_id, kwargs)
     if goal and suite_of(env_id).is_tested and env.has_wrapper_attr("compute_reward"):
         raise BadInput(f"'{env_id}' has goals of its own. Leave out --achieved-goal, --desired-goal and their radius.")
+    if isinstance(env.unwrapped, Batched) and (noise or projected):
+        raise BadInput(
+            f"'{env_id}' is a batched simulator, which can be given neither action noise nor invented goals."
+        )
     env = as_goal_task(env, **goal) if goal else env
     if (projected or hasattr(env.unwrapped, "projection")) and is_projectable(env):
         with _refusing_arguments(env_id, kwargs):
@@ -245,8 +254,10 @@ def _registered(env_id: str, kwargs: dict[str, Any]) -> gymnasium.Env:
     spec, suite = _spec(env_id), suite_of(env_id)
     with _refusing_arguments(env_id, kwargs):
         build = load_env_creator(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
-    if build is None or (isinstance(build, type) and issubclass(build, VectorEnv)):
-        raise functions.vector_env_refusal(f"'{env_id}'")
+    if build is None or (spec.vector_entry_point and COPIES in kwargs):
+        return _batched(env_id, kwargs)
+    if isinstance(build, type) and issubclass(build, VectorEnv):
+        raise _wrong_entry_point(env_id)
     defaults: dict[str, Any] = {"disable_env_checker": True}
     if spec.kwargs.get("render_mode", "human" if window.opens_by_default(build) else None) == "human":
         defaults["render_mode"] = None
@@ -255,11 +266,22 @@ def _registered(env_id: str, kwargs: dict[str, Any]) -> gymnasium.Env:
             env = open_copies.opened(gymnasium.make(spec.id, **defaults | suite.arguments(env_id, kwargs)))
         except TypeError as error:
             if "gymnasium.Env" in str(error) and "VectorEnv" in str(error):  # which a function has returned
-                raise functions.vector_env_refusal(f"'{env_id}'") from error
+                raise _wrong_entry_point(env_id) from error
             raise
     if "render_mode" not in kwargs:
         window.keep_shut(env)
     return env
+
+
+def _batched(env_id: str, kwargs: dict[str, Any]) -> gymnasium.Env:
+    spec = _spec(env_id)
+    with _refusing_arguments(env_id, kwargs):
+        env = open_copies.opened(Batched(gymnasium.make_vec(spec, **kwargs), env_id))
+    return TimeLimit(env, limit) if (limit := kwargs.get("max_episode_steps", spec.max_episode_steps)) else env
+
+
+def _wrong_entry_point(env_id: str) -> BadInput:
+    return BadInput(f"'{env_id}' builds a Gymnasium VectorEnv. Register that as its vector_entry_point instead.")
 
 
 @contextlib.contextmanager

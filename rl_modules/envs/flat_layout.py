@@ -9,8 +9,9 @@ from typing import Any, cast
 import numpy as np
 
 from mpi_utils.errors import BadInput
+from rl_modules.envs.images import IMAGE_SCALES, code_of, code_width
 
-# One array of the task's observation: the keys that lead to it, its shape, and the name of its dtype.
+# One array of the task's observation: the keys that lead to it, its shape, and the name of its dtype or its type of image.
 Leaf = tuple[list[str | int], list[int], str]
 # The leaves that are laid end to end in each of `observation`, `achieved_goal` and `desired_goal`.
 FlatLayout = dict[str, list[Leaf]]
@@ -21,6 +22,24 @@ NEWEST = -1
 def flattened(layout: FlatLayout, observation: Any) -> dict[str, np.ndarray]:
     """Any leading axes, those of a batch, are kept."""
     return {key: np.concatenate([_row(observation, leaf) for leaf in leaves], -1) for key, leaves in layout.items()}
+
+
+def width_of(leaf: Leaf) -> int:
+    """The columns that stand for it."""
+    _, shape, kind = leaf
+    return code_width(shape) if kind in IMAGE_SCALES else math.prod(shape)
+
+
+def columns_of(values: Any, leaf: Leaf) -> Any:
+    """[..., columns] for its values [..., *shape], of numpy or torch."""
+    _, shape, kind = leaf
+    if kind in IMAGE_SCALES:
+        return code_of(values, shape, kind)
+    return values.reshape(*values.shape[: values.ndim - len(shape)], math.prod(shape))
+
+
+def has_images(leaves: Sequence[Leaf]) -> bool:
+    return any(kind in IMAGE_SCALES for _, _, kind in leaves)
 
 
 def as_declared(leaves: Sequence[Leaf], flat: np.ndarray) -> Any:
@@ -50,4 +69,4 @@ def _row(observation: Any, leaf: Leaf) -> np.ndarray:
         raise BadInput(f"the observation's {name} has shape {values.shape}, but its task declares {tuple(shape)}.")
     if path[-1] == NEWEST and values.ndim > len(shape):
         values = np.moveaxis(values, -1 - len(shape), 0)[NEWEST]
-    return values.reshape(*values.shape[: values.ndim - len(shape)], math.prod(shape))
+    return np.asarray(columns_of(values, leaf))

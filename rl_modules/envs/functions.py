@@ -15,9 +15,10 @@ from gymnasium.wrappers import TimeLimit
 
 from mpi_utils.errors import BadInput
 from rl_modules.envs import open_copies, window
+from rl_modules.envs.batched import Batched
 from rl_modules.settings.user_modules import module_name, reference_to
 
-EnvFunction = Callable[..., gymnasium.Env]
+EnvFunction = Callable[..., gymnasium.Env | VectorEnv]
 
 _ADDED_BY_US = ("max_episode_steps", "render_mode")  # for a function that does not take them
 
@@ -28,8 +29,6 @@ _scope: ContextVar[object] = ContextVar("scope", default=None)
 @contextmanager
 def hosting(env: str | EnvFunction | None) -> Iterator[str | None]:
     """Yields the name under which the task can be built within the block, and closes all copies of it afterwards."""
-    if isinstance(env, VectorEnv):
-        raise vector_env_refusal("env")
     if isinstance(env, gymnasium.Env) or not (env is None or isinstance(env, str) or callable(env)):
         raise BadInput(
             f"env must be a task's name or a function that builds the environment, not a {type(env).__name__}. "
@@ -42,13 +41,6 @@ def hosting(env: str | EnvFunction | None) -> Iterator[str | None]:
         on_exit.callback(_scope.reset, _scope.set(object()))
         on_exit.enter_context(open_copies.closing_copies())
         yield name
-
-
-def vector_env_refusal(what: str) -> BadInput:
-    return BadInput(
-        f"{what} is a Gymnasium VectorEnv, which steps several episodes at once and is not supported. "
-        "Give a function that builds one environment; the trainer runs several copies itself."
-    )
 
 
 def function_named(name: str) -> EnvFunction | None:
@@ -81,9 +73,7 @@ def build(function: EnvFunction, name: str, kwargs: dict[str, Any]) -> gymnasium
     except TypeError as error:
         raise BadInput(f"cannot call '{name}' with the arguments {own}: {error}.") from error
     env = function(**own)
-    if isinstance(env, VectorEnv):
-        env.close()
-        raise vector_env_refusal(f"what '{name}' returns")
+    env = Batched(env, name) if isinstance(env, VectorEnv) else env
     if not isinstance(env, gymnasium.Env):
         raise BadInput(f"'{name}' must return a Gymnasium environment, and it returned a {type(env).__name__}.")
     open_copies.opened(env)

@@ -53,24 +53,33 @@ def make_current() -> None:
     _context().make_current()
 
 
+def new_context(width: int, height: int) -> Any:
+    return _open(_working_backend(), width, height)
+
+
 @functools.cache
 def _context() -> Any:
+    return new_context(8, 8)
+
+
+@functools.cache
+def _working_backend() -> str:
     backends = _BACKENDS if chosen_backend() in ("", "disable") else [chosen_backend()]
     for backend in backends:
         # In a child first, since a failing GL library can abort whoever loads it.
         trial = [sys.executable, "-m", __name__, backend]
         environment = os.environ | {"MUJOCO_GL": "disable"}
         if subprocess.run(trial, env=environment, capture_output=True, timeout=_TIMEOUT_SECONDS).returncode == 0:
-            return _open(backend)
+            return backend
     raise BadInput(
         f"images need OpenGL, and {' or '.join(backends)} does not work here. "
         "Install OSMesa (apt install libosmesa6), and unset MUJOCO_GL."
     )
 
 
-def _open(backend: str) -> Any:
+def _open(backend: str, width: int = 8, height: int = 8) -> Any:
     os.environ.setdefault("LP_NUM_THREADS", "0")  # Mesa would start a thread for each core on each rank
-    context = importlib.import_module(f"mujoco.{backend}").GLContext(8, 8)
+    context = importlib.import_module(f"mujoco.{backend}").GLContext(width, height)
     # Registered last and so run first: EGL's own handler would close the display that freeing the context needs.
     atexit.register(context.free)
     context.free = lambda: None  # its destructor would free it again, when the GL modules may be gone

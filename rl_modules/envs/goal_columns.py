@@ -1,15 +1,15 @@
 """Which columns of a task's own observation are its goals, and which the networks read. It needs no simulator."""
 
-import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from mpi_utils.errors import BadInput
-from rl_modules.envs.flat_layout import Leaf, flattened
+from rl_modules.envs.flat_layout import FlatLayout, Leaf, flattened, width_of
 
 ZERO = "zero"  # as a desired goal
 BARE = "observation"  # the key of an observation that is no dict
@@ -30,6 +30,13 @@ class GoalColumns:
     achieved: Terms
     desired: Terms
 
+    @classmethod
+    def of_layout(cls, layout: FlatLayout) -> "GoalColumns":
+        """For a task whose observation is a dict with the two goals."""
+        ends = np.cumsum([0, *(sum(map(width_of, leaves)) for leaves in layout.values())])
+        kept, achieved, desired = (list(range(*span)) for span in pairwise(ends))
+        return cls([leaf for leaves in layout.values() for leaf in leaves], kept, [achieved], [desired])
+
     def split(self, flat: Any) -> dict[str, Any]:
         """A goal task's observation, from rows [..., columns] of numpy or torch."""
         achieved = total(flat, self.achieved)
@@ -48,7 +55,7 @@ def end_to_end(leaves: list[Leaf], observation: Any) -> np.ndarray:
 
 def spans(leaves: Sequence[Leaf]) -> dict[str, range]:
     """The columns of each leaf, by its name. A nested one is named like `arm/position`."""
-    ends = np.cumsum([0, *(math.prod(shape) for _, shape, _ in leaves)]).tolist()
+    ends = np.cumsum([0, *map(width_of, leaves)]).tolist()
     return {"/".join(map(str, path)): range(*ends[at : at + 2]) for at, (path, _, _) in enumerate(leaves)}
 
 

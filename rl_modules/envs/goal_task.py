@@ -75,11 +75,11 @@ class GoalTask(gymnasium.Wrapper):
     def step(self, action: Any) -> StepResult:
         observation, own_reward, terminated, truncated, _ = self.env.step(action)
         seen = self._observation(observation)
-        reward = float(self.compute_reward(seen["achieved_goal"], seen["desired_goal"], {}))
-        info = {"is_success": reward == 0, OWN_REWARD: np.asarray(own_reward, float).item()}
+        reward = self.compute_reward(seen["achieved_goal"], seen["desired_goal"], {})[()]
+        info = {"is_success": reward == 0, OWN_REWARD: np.asarray(own_reward, float).reshape(reward.shape)[()]}
         # Under a hindsight goal, an episode that ended at its own goal would have gone on.
-        arrived = bool(terminated) and reward == 0
-        return seen, reward, bool(terminated) and not arrived, bool(truncated) or arrived, info
+        arrived = np.logical_and(terminated, reward == 0)
+        return seen, reward, np.logical_xor(terminated, arrived), np.logical_or(truncated, arrived), info
 
     def compute_reward(self, achieved_goal: np.ndarray, desired_goal: np.ndarray, info: Any) -> np.ndarray:
         return np.asarray((np.linalg.norm(achieved_goal - desired_goal, axis=-1) <= self._radius) - 1.0)
@@ -100,14 +100,14 @@ class GoalTask(gymnasium.Wrapper):
         """All columns, the achieved goal and the desired one."""
         flat = end_to_end(self._leaves, observation)
         achieved, desired = (
-            np.array(each(observation) if callable(each) else total(flat, each), float).ravel()
+            np.array(each(observation), float).reshape(*flat.shape[:-1], -1) if callable(each) else total(flat, each)
             for each in (self._achieved, self._desired)
         )
         return flat, achieved, desired if self._desired else np.zeros_like(achieved)
 
     def _observation(self, observation: Any) -> Observation:
         flat, achieved, desired = self._parts(observation)
-        return {"observation": flat[self._kept], "achieved_goal": achieved, "desired_goal": desired}
+        return {"observation": flat[..., self._kept], "achieved_goal": achieved, "desired_goal": desired}
 
     def _first(self, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return self._parts(self.env.reset(seed=seed)[0])

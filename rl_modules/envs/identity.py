@@ -5,6 +5,7 @@ from weakref import WeakKeyDictionary
 
 import gymnasium
 
+from rl_modules.envs.batched import Batched
 from rl_modules.envs.code_digest import digest
 from rl_modules.envs.functions import function_named
 
@@ -21,9 +22,11 @@ def task_identity(task: "Task") -> str:
     it misses a change in an installed package or in a file that the task finds by itself.
     """
     if task not in _known:
-        layers = [task.envs(1)[0]]
+        layers: list[object] = [task.envs(1)[0]]
         while isinstance(layers[-1], gymnasium.Wrapper):
             layers.append(layers[-1].env)
+        if isinstance(layers[-1], Batched):
+            layers.append(layers[-1].simulator.unwrapped)
         source: object = function_named(task.id)
         if source is None:
             spec = gymnasium.registry[task.id.rpartition(":")[2]]

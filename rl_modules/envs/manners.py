@@ -51,10 +51,10 @@ class Seeding:
             return cls(31)
         return cls()
 
-    def reset(self, env: gymnasium.Env, seed: int) -> Observation:
+    def reset(self, env: gymnasium.Env, seed: int, options: dict[str, Any] | None = None) -> Observation:
         np.random.seed(seed % 2**32)
         random.seed(seed)
-        observation: Observation = env.reset(seed=seed % 2**self.bits)[0]
+        observation: Observation = env.reset(seed=seed % 2**self.bits, **({"options": options} if options else {}))[0]
         return observation
 
 

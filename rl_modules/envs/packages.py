@@ -24,8 +24,8 @@ def packages_of(env: gymnasium.Env) -> list[str]:
     return sorted({name.lower().replace("_", "-") for module in modules for name in installed.get(module, ())})
 
 
-def _environments(value: object, depth: int, seen: set[int]) -> Iterator[gymnasium.Env]:
-    if isinstance(value, gymnasium.Env):
+def _environments(value: object, depth: int, seen: set[int]) -> Iterator[object]:
+    if isinstance(value, gymnasium.Env | gymnasium.vector.VectorEnv):
         if id(value) in seen:
             return
         seen.add(id(value))

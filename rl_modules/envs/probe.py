@@ -38,7 +38,7 @@ class Contract:
 
     compute_reward: GoalFunction  # the task's, in a form that takes flat goals
     probed: bool = False  # if not, nothing below is known
-    success_key: str = ""  # "" where the best reward stands for success
+    success_key: str = ""  # "" where the best reward stands for success, or a task without a goal reports none
     reward_bounds: tuple[float, float] = (-math.inf, math.inf)  # infinite where unknown
     rewards_in_batches: bool = False
     two_valued: bool = False  # whether the reward is sparse: it has two levels or a few, and the best means success
@@ -81,7 +81,8 @@ def probe(env: gymnasium.Env, judge: gymnasium.Env, spec: TaskSpec) -> tuple[Tas
     reward = require_compute_reward(env)
     if spec.goal is None:
         spec = replace(spec, time_limit=limit).with_columns(outcome=len(OUTCOME))
-        return spec, Contract(reward, probed=True, success_key=SUCCESS_KEYS[0], rewards_in_batches=True)
+        success_key = next(iter(_random_steps(env, actions, 1)[0][0].info), "")
+        return spec, Contract(reward, probed=True, success_key=success_key, rewards_in_batches=True)
     trials, steps_explained = _random_steps(env, actions)
     reward = tolerant(judge.get_wrapper_attr("compute_reward"), trials[0])
     require_goals_as_computed(env, trials[0].info)

@@ -10,6 +10,7 @@ from gymnasium.spaces import Box, Dict
 
 from her_modules.episodes import OBSERVATION_KEYS, Sizes
 from rl_modules.envs.adapter import action_shape, first_choice
+from rl_modules.envs.batched import Batched
 from rl_modules.envs.functions import time_limit
 from rl_modules.envs.reward_probe import Unusable
 from rl_modules.envs.time_limit import MOST_STEPS
@@ -30,6 +31,11 @@ class ActionSpace:
     @property
     def is_discrete(self) -> bool:
         return self.first_choice is not None
+
+    @property
+    def idle(self) -> np.ndarray:
+        """The action that is nearest to doing nothing."""
+        return np.clip(0, self.low, self.high)
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,7 @@ class TaskSpec:
         time_limit: The environment's steps in an episode.
         repeat: The steps that each action is held for.
         keeps_own_clock: Whether the task declares no time limit, and truncates episodes by itself.
+        batch_size: The copies of a batched simulator, which are reset together. 0 for any other task.
     """
 
     columns: Mapping[str, int]
@@ -60,6 +67,7 @@ class TaskSpec:
     time_limit: int
     repeat: int = 1
     keeps_own_clock: bool = False
+    batch_size: int = 0
 
     @property
     def horizon(self) -> int:
@@ -90,7 +98,8 @@ def declared_spec(env: gymnasium.Env, repeat: int, achieved_columns: list[int] |
         )
     columns, actions = _goal_columns(seen), _action_space(env)
     goal = Goal(achieved_columns) if columns["goal"] else None
-    return TaskSpec(columns | {"action": len(actions.low)}, actions, goal, limit or MOST_STEPS, repeat, not limit)
+    columns["action"], copies = len(actions.low), env.unwrapped.copies if isinstance(env.unwrapped, Batched) else 0
+    return TaskSpec(columns, actions, goal, limit or MOST_STEPS, repeat, not limit, copies)
 
 
 def _goal_columns(seen: Any) -> dict[str, int]:

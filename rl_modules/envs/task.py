@@ -22,7 +22,7 @@ from rl_modules.envs.probe import Contract, probe, refusing, unprobed
 from rl_modules.envs.spec import GOAL_KEYS, TaskSpec, declared_spec
 from rl_modules.envs.suite import Stepper
 from rl_modules.envs.tasks.suites import suite_of
-from rl_modules.envs.vector import OneByOne, VectorEnv
+from rl_modules.envs.vector import InABatch, OneByOne, VectorEnv
 from rl_modules.envs.without_goal import WithoutGoal, seeming_goal
 
 # More copies at once save little of the policy's time, and cost a model each.
@@ -72,13 +72,14 @@ class Task:
         self.fixed_tasks = self.benchmark.fixed_tasks if self.benchmark else 1  # episodes take turns at them
         self.maze_walls = self.suite.walls(self._env.unwrapped)
         self.symmetry = Symmetry() if encoder else self.suite.symmetry(self.id, self._env.unwrapped)
-        self.most_copies = most_copies  # that play episodes side by side
         self.findings: list[str] = []  # for the user
         self.expected_time_limit: int | None = None  # of a task that keeps its own clock, as a saved policy knows it
         self._seeding = Seeding()
         self._asked_before: tuple[tuple[Any, ...], np.ndarray] | None = None
         with TaskClock.running(), refusing(self.id):
             self.spec = declared_spec(self._env, self.repeat, self.suite.achieved_columns(self._env.unwrapped))
+            # Those that play episodes side by side. One batched simulator may already fill a GPU.
+            self.most_copies = 1 if self.spec.batch_size else most_copies
             if not self.suite.is_tested:
                 self._meet()
             self.spec, self.contract = self._examined()
@@ -104,7 +105,7 @@ class Task:
             self.findings.append(
                 f"its observations are flattened, and the networks read {', '.join(keys)} and the goal"
             )
-        if probes and not self.contract.success_key:
+        if probes and self.spec.goal and not self.contract.success_key:
             self.findings.append("its info does not give success at every step, so the best reward counts as success")
 
     def _attribute(self, name: str) -> Any:
@@ -127,7 +128,8 @@ class Task:
 
     @property
     def episodes_at_once(self) -> int:
-        return self.most_copies or (self._stepper(stock=True) and self.suite.most_in_a_batch) or MOST_COPIES
+        most = self.spec.batch_size or self.most_copies
+        return most or (self._stepper(stock=True) and self.suite.most_in_a_batch) or MOST_COPIES
 
     def with_arguments(self, changes: dict[str, Any]) -> "Task":
         """The same task with other arguments, under the same limit on copies."""
@@ -241,6 +243,8 @@ class Task:
 
     def batch(self, count: int, stock: bool = False) -> VectorEnv:
         """With `stock`, a task that is not our own is stepped by nothing but its own code."""
+        if count and self.spec.batch_size:
+            return InABatch(self.envs(1)[0], self.spec.batch_size, self._seeding.reset, self.spec.actions.idle)
         if count and (stepper := self._stepper(stock or not self.contract.rewards_in_batches)):
             return stepper(self.envs, count, self.spec)
         return OneByOne(self.envs(count), self._seeding.reset)

@@ -7,7 +7,9 @@ import numpy as np
 from gymnasium import spaces
 
 from rl_modules.envs.adapter import GOALS, own_leaves
+from rl_modules.envs.flat_layout import has_images
 from rl_modules.envs.goal_columns import GoalColumns, end_to_end, spans
+from rl_modules.envs.info import SUCCESS_KEYS
 from rl_modules.envs.vector import StepResult
 
 _EPISODES, _STEPS = 12, 4
@@ -30,15 +32,17 @@ class WithoutGoal(gymnasium.Wrapper):
         return self._observation(self.env.reset(seed=seed, options=options)[0]), {}
 
     def step(self, action: Any) -> StepResult:
-        observation, reward, terminated, truncated, _ = self.env.step(action)
-        return self._observation(observation), reward, terminated, truncated, {"is_success": False}
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        success = {SUCCESS_KEYS[0]: info[key] for key in reversed(SUCCESS_KEYS) if key in info}
+        return self._observation(observation), reward, terminated, truncated, success
 
     def compute_reward(self, achieved_goal: np.ndarray, desired_goal: np.ndarray, info: Any) -> np.ndarray:
         """No part of the reward follows a goal."""
         return np.zeros(np.shape(desired_goal)[:-1])
 
     def _observation(self, observation: Any) -> dict[str, np.ndarray]:
-        return {"observation": end_to_end(self.goal_columns.leaves, observation)} | dict.fromkeys(GOALS, np.zeros(0))
+        flat = end_to_end(self.goal_columns.leaves, observation)
+        return {"observation": flat} | dict.fromkeys(GOALS, flat[..., :0])
 
 
 def seeming_goal(env: gymnasium.Env, columns: GoalColumns) -> str | None:
@@ -46,6 +50,8 @@ def seeming_goal(env: gymnasium.Env, columns: GoalColumns) -> str | None:
 
     A goal stays fixed within an episode and changes between them. The reward may show which columns must reach it.
     """
+    if has_images(columns.leaves):
+        return None
     obs, rewards, episodes = _first_steps(env)
     first = obs[np.searchsorted(episodes, episodes)]
     is_fixed = (obs == first).all(0) & (np.ptp(obs, axis=0) > 0)

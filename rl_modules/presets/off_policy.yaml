@@ -60,17 +60,16 @@ scales:
     update_per_step: per_step(n_batches, 280)
 
   # The task's own reward says which way to go, so nothing needs hindsight. A cut would hide the end of an episode.
-  fast !data without_goal():
+  fast without_goal():
     relabel_percent: 0
     symmetry: false
     steer: 0
     moved_weight: 1
     moved_balanced: false
-    imitation: 0
     action_l2: 0
     resting_l2: 0
     episode_steps: 0
-    gamma: 0.99
+    gamma: discount(horizon)
     n_step: 3
     polyak: 0.99
     lr_actor: 1e-3
@@ -78,11 +77,25 @@ scales:
     halve_lr_every: 50000
     noise_correlation: 0
     random_eps: 0
+  fast !data without_goal():
+    imitation: 0
     update_per_step: 0.5
     episodes_per_cycle: covering(200, horizon)
     warmup_episodes: fitting(1000, horizon, 5)
     n_cycles: 25
     n_test_rollouts: fitting(10000, horizon, 10, 100)
+
+  # A cycle plays a whole batch. The more steps that is, the cheaper each is, and the fewer updates it earns.
+  fast !data batched():
+    n_batches: for_a_batch(n_batches, 0.5)
+    update_per_step: for_a_batch(update_per_step, -0.5)
+    n_cycles: for_a_batch(n_cycles, -0.5)
+    episodes_per_cycle: whole_batches(episodes_per_cycle)
+    warmup_episodes: whole_batches(warmup_episodes)
+    buffer_size: steps_of_batches(4, buffer_size)
+    short_tests: false
+  # One batch finds the hand, the next its touches, and the third handles the object.
+  fast !data batched() object(): {warmup_episodes: "whole_batches(warmup_episodes, 3)"}
 
 # Each gains 1.5 times or more on the values above. A cut that was measured on the task itself needs no watching.
 task:

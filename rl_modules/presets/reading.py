@@ -83,7 +83,7 @@ def _value(written: Any, scales: Scales) -> Any:
     if not (isinstance(written, str) and (formula := _FORMULA.fullmatch(written))):
         return written
     try:
-        words = re.findall(r"[\w.]+", formula[2])
+        words = re.findall(r"[\w.-]+", formula[2])
         arguments = [scales.named(word) if word[0].isalpha() else json.loads(word) for word in words]
         return getattr(scales, formula[1])(*arguments)
     except Unmeasured:

@@ -6,6 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from rl_modules.envs import REPEAT, catalog
+from rl_modules.envs.spec import TaskSpec
+from rl_modules.envs.tasks.suites import suite_of
 from rl_modules.presets.measurements import Measurements, measure, measure_repeat, spec_of
 from rl_modules.presets.time_scale import FEWEST_ACTIONS
 from rl_modules.settings.layers import UNMEASURED, Layers
@@ -56,6 +58,12 @@ class Scales:
             raise Unmeasured
         return measure(*self._task, self._most_copies)
 
+    @property
+    def _spec(self) -> TaskSpec:
+        if not self._builds:
+            raise Unmeasured
+        return spec_of(*self._task, self._most_copies)
+
     # Scales
 
     @property
@@ -89,9 +97,12 @@ class Scales:
     def without_goal(self) -> bool:
         if not self._is_measurable or catalog.surely_has_goals(self._env, catalog.task_arguments(self._asked)):
             return False
-        if not self._builds:
-            raise Unmeasured
-        return not spec_of(*self._task, self._most_copies).goal
+        return not self._spec.goal
+
+    def batched(self) -> bool:
+        return (
+            self._is_measurable and not suite_of(catalog.resolve(self._env)).is_tested and bool(self._spec.batch_size)
+        )
 
     def object(self) -> bool:
         """The achieved goal mostly rests."""
@@ -123,6 +134,21 @@ class Scales:
     def per_step(self, updates: int, actions: int) -> float:
         """So many updates for so many actions, for each of the environment's steps."""
         return round(updates / (actions * catalog.action_repeat(self._task[1])), 3)
+
+    def whole_batches(self, episodes: int, least: int = 1) -> int:
+        """At least so many episodes, in at least so many batches of a batched simulator."""
+        return max(math.ceil(episodes / self._spec.batch_size), least) * self._spec.batch_size
+
+    def for_a_batch(self, value: float | None, power: float) -> float | None:
+        """The value times a power of the factor by which a cycle's episodes grow to fill whole batches."""
+        episodes = self.named("episodes_per_cycle")
+        if value is None:
+            return None
+        scaled = float(value * (self.whole_batches(episodes) / episodes) ** power)
+        return math.ceil(scaled) if isinstance(value, int) else float(f"{scaled:.3g}")
+
+    def steps_of_batches(self, count: int, least: int) -> int:
+        return max(count * self._spec.batch_size * self._spec.horizon, least)
 
     def radii(self, count: float) -> float:
         """So many times the distance that counts as a success."""

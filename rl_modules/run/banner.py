@@ -18,6 +18,7 @@ def show_banner(context: RunContext, run: Path) -> None:
             **({} if task.spec.goal else {"goal": "none, so it learns from the task's own reward"}),
             **({"actions": f"each is held for {task.repeat} steps"} if task.repeat > 1 else {}),
             **_cut(context),
+            **_batch(task.spec.batch_size),
             "ranks": f"{world.size} on {world.cores} core(s) of {world.nodes} node(s), {world.threads} thread(s) each",
             "learners": str(len(context.placement.learner_ranks)),
             "device": context.placement.device.type
@@ -33,6 +34,11 @@ def show_banner(context: RunContext, run: Path) -> None:
         context.console.say(f"note: {note}")
     for warning in context.warnings:
         context.console.say(f"warning: {warning}")
+
+
+def _batch(copies: int) -> dict[str, str]:
+    promise = "Any -np gives the same starts and goals, and the same episodes unless the copies share random numbers"
+    return {"batch": f"{copies:,} copies, which are seeded together. {promise}"} if copies else {}
 
 
 def _cut(context: RunContext) -> dict[str, str]:

@@ -88,8 +88,8 @@ def require_fitting_task(settings: Settings, task: Task) -> None:
         raise BadInput(f"{name} cannot train on '{task.id}', whose actions are {kind}. {advice}.")
     if task.spec.goal:
         return
-    if Data in settings or (method and method.needs_goal):
-        require_goal(task, "training on a dataset" if Data in settings else name)
+    if method and method.needs_goal:
+        require_goal(task, name)
     switched_on = {key: value for key, value in settings.given.items() if value and value not in ("binary", "none")}
     refuse_any(switched_on, _OF_GOALS, f"for '{task.id}', which has no goal and is scored by its return")
 

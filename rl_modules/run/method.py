@@ -35,7 +35,7 @@ class Method:
         aliases: Further names for its settings.
         unused: Shared settings that it refuses and leaves out of its help, each with the reason: "has no goals".
         sets_one_entity_goals: Whether each of its goals names a single entity.
-        needs_goal: False if it can also learn online from a task's own reward.
+        needs_goal: False if it can also learn from a task's own reward.
         is_discrete: Whether it is for discrete actions, in place of continuous ones. Its actor then gives each a score.
         name: What runs record as their method, if it is passed to `train` as an object.
         title: What the figures of `launch.report` call it, if not by its name.

@@ -114,6 +114,8 @@ class Outputs:
         text = f"{self._words} {row[self._headline]:.2f}"
         if (idle := row.get(f"DoNothing/{self._plan.headline}")) is not None:
             text += f" (doing nothing {idle:.2f})"
+        if "Test/env_success" in row:
+            text += f"  success {row['Test/env_success']:.2f}"
         return f"{text}  return {row['Test/discounted_return']:4.1f}" if "Test/discounted_return" in row else text
 
     def _draw(self) -> None:

@@ -12,6 +12,7 @@ _READABLE = {
     "updates": "Gradient updates",
     "wall_seconds": "Wall-clock time (s)",
     "Test/env_return": "Return",
+    "Test/env_success": "Success rate",
     "Train/env_return": "Return in training",
     "Train/success_rate": "Success rate in training",
 }

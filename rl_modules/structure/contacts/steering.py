@@ -47,9 +47,14 @@ def _following(script: Callable[["_Episode"], Actions], search: ContactSearch, t
         running = {rng: running.get(rng) or begun(rng) for rng in rngs}
         scripted, goals = {}, seen["desired_goal"].copy()
         for row, (episode, its_actions) in enumerate(running.values()):
+            if episode.is_past_its_script:
+                continue
             episode.obs, episode.achieved, episode.goal = (seen[key][row] for key in GOAL_KEYS)
-            if (action := next(its_actions, None)) is not None:
-                scripted[row] = (high + low + action * (high - low)) / 2
+            try:
+                if (action := next(its_actions)) is not None:
+                    scripted[row] = (high + low + action * (high - low)) / 2
+            except StopIteration:
+                episode.is_past_its_script = True
             goals[row] = episode.goal
         actions = then(seen | {"desired_goal": goals}, rngs) if then else np.zeros((len(rngs), len(low)))
         for row, action in scripted.items():
@@ -65,6 +70,7 @@ class _Episode:
     obs: np.ndarray
     achieved: np.ndarray
     goal: np.ndarray  # that the policy is shown, which a script may change
+    is_past_its_script = False
     _grip: np.ndarray  # what the free motors do at the object
 
     def __init__(self, search: ContactSearch, rng: np.random.Generator) -> None:
