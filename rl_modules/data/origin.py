@@ -151,6 +151,6 @@ def _agree(stored: Episodes, replayed: Episodes, columns: Sequence[str], steps: 
         # The goal of a step is settled by the step after it.
         rows = max(1, shared) if name == "goal" else shared + 1
         first, second = (getattr(each, name)[each.span(0)][:rows] for each in (stored, replayed))
-        if not np.allclose(first, second, rtol=1e-3, atol=1e-3 * float(np.ptp(first, axis=0).max()) + 1e-6):
+        if not np.allclose(first, second, rtol=1e-3, atol=1e-3 * float(np.ptp(first, axis=0).max(initial=0)) + 1e-6):
             return False
     return ends[0] == ends[1]

@@ -1,5 +1,6 @@
 """A batched simulator, which is any Gymnasium VectorEnv, in the form of one environment."""
 
+import copy
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 import torch
-from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
 
 from mpi_utils.errors import BadInput
 from rl_modules.envs.vector import WHOLE_BATCH, Stacked, StepResult, each_array
@@ -30,9 +31,10 @@ class Batched(gymnasium.Env):
         self._mode = AutoresetMode(simulator.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         self._device: torch.device | None = None  # of its arrays, if those are torch's
         self._is_whole, self._ended = False, np.zeros(self.copies, bool)
-        for function in ("compute_reward", "compute_terminated"):
-            if found := _function(simulator, function):
-                setattr(self, function, partial(self._call, found))
+        self._spare: gymnasium.Env | None = None
+        for name in ("compute_reward", "compute_terminated"):
+            if function := self._function(name):
+                setattr(self, name, partial(self._call, function))
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         self._is_whole, self._ended = WHOLE_BATCH in (options or {}), np.zeros(self.copies, bool)
@@ -58,6 +60,18 @@ class Batched(gymnasium.Env):
 
     def close(self) -> None:
         self.simulator.close()
+        if self._spare:
+            self._spare.close()
+
+    def _function(self, name: str) -> Callable[..., Any] | None:
+        """The simulator's own function of this name, or else that of the environments which it is made of."""
+        layer = self.simulator
+        while not hasattr(layer, name) and isinstance(layer, VectorWrapper):
+            layer = layer.env
+        one = layer.envs[0] if isinstance(layer, SyncVectorEnv) else None
+        if isinstance(layer, AsyncVectorEnv) and layer.call("has_wrapper_attr", name)[0]:
+            one = self._spare = self._spare or layer.env_fns[0]()  # an error would end the process of a real copy
+        return getattr(layer, name, one.get_wrapper_attr(name) if one and one.has_wrapper_attr(name) else None)
 
     def _last_observation(self, seen: Any, info: dict[str, Any]) -> Any:
         """From a simulator that has already begun the next episodes."""
@@ -69,7 +83,7 @@ class Batched(gymnasium.Env):
             )
         if not (isinstance(last, np.ndarray) and last.dtype == object):
             return each_array(self._where_ended, last, seen)
-        for row in np.flatnonzero(self._ended):  # Gymnasium's own form: a whole observation for each of those copies
+        for row in np.flatnonzero(self._ended).tolist():  # Gymnasium's own form: a whole observation for each copy
             each_array(partial(_put, row), seen, each_array(self._to_numpy, last[row]))
         return seen
 
@@ -83,8 +97,11 @@ class Batched(gymnasium.Env):
     def _where_ended(self, last: np.ndarray, present: np.ndarray) -> np.ndarray:
         return np.where(self._ended.reshape(-1, *[1] * (present.ndim - 1)), last, present)
 
-    def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        return self._to_numpy(function(*each_array(self._to_own, arguments)))
+    def _call(self, function: Callable[..., Any], achieved: Any, goal: Any, info: Any) -> Any:
+        if self._device is not None and isinstance(info, dict):
+            info = copy.copy(info)  # of its own class, since probing watches which keys are read
+            info.update({key: self._to_own(value) for key, value in info.items()})
+        return self._to_numpy(function(*each_array(self._to_own, (achieved, goal)), info))
 
     def _to_numpy(self, value: Any) -> Any:
         """A copy, since a simulator may write its next step into the same array."""
@@ -99,14 +116,3 @@ class Batched(gymnasium.Env):
 
 def _put(row: int, batch: np.ndarray, value: Any) -> None:
     batch[row] = value
-
-
-def _function(simulator: Any, name: str) -> Callable[..., Any] | None:
-    """The simulator's own function of this name, or else that of the environments which it is made of."""
-    while not hasattr(simulator, name) and isinstance(simulator, VectorWrapper):
-        simulator = simulator.env
-    if isinstance(simulator, gymnasium.vector.SyncVectorEnv) and simulator.envs[0].has_wrapper_attr(name):
-        return getattr(simulator, name, simulator.envs[0].get_wrapper_attr(name))
-    if isinstance(simulator, gymnasium.vector.AsyncVectorEnv) and simulator.call("has_wrapper_attr", name)[0]:
-        return getattr(simulator, name, lambda *arguments: simulator.call(name, *arguments)[0])
-    return getattr(simulator, name, None)

@@ -192,6 +192,11 @@ def surely_has_goals(name: str, kwargs: Mapping[str, Any]) -> bool:
     return bool(kwargs.get(GOAL) or kwargs.get(PROJECTED)) or suite_of(resolve(name)).has_goals
 
 
+def may_be_batched(name: str) -> bool:
+    """As far as can be told without building the task."""
+    return not suite_of(resolve(name)).is_tested
+
+
 def takes_argument(name: str, argument: str) -> bool:
     """Whether the task's class or function has a parameter of this name. It builds nothing."""
     env_id = resolve(name)

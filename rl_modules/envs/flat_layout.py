@@ -11,7 +11,7 @@ import numpy as np
 from mpi_utils.errors import BadInput
 from rl_modules.envs.images import IMAGE_SCALES, code_of, code_width
 
-# One array of the task's observation: the keys that lead to it, its shape, and the name of its dtype or its type of image.
+# One array of the task's observation: the keys that lead to it, its shape, and its dtype's name or its type of image.
 Leaf = tuple[list[str | int], list[int], str]
 # The leaves that are laid end to end in each of `observation`, `achieved_goal` and `desired_goal`.
 FlatLayout = dict[str, list[Leaf]]

@@ -41,9 +41,8 @@ class Stacked:
 
     def __getitem__(self, index: int) -> StepResult:
         row, (*parts, info) = self.rows[index], self.whole
-        seen, reward, terminated, truncated = each_array(lambda array: array[row] if np.ndim(array) else array, parts)
-        given = {key: values for key, values in info.items() if isinstance(values, np.ndarray | np.generic | bool)}
-        own = {key: values[row] if np.ndim(values) else values for key, values in given.items()}
+        seen, reward, terminated, truncated = each_array(lambda part: part[row] if np.ndim(part) else part, parts)
+        own = {key: values[row] for key, values in info.items() if isinstance(values, np.ndarray) and values.ndim}
         # Gymnasium says in `_key` which copies have given `key`.
         own = {key: value for key, value in own.items() if not key.startswith("_") and own.get(f"_{key}", True)}
         return seen, reward, bool(terminated), bool(truncated), own

@@ -33,7 +33,7 @@ class WithoutGoal(gymnasium.Wrapper):
 
     def step(self, action: Any) -> StepResult:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        success = {SUCCESS_KEYS[0]: info[key] for key in reversed(SUCCESS_KEYS) if key in info}
+        success = next(({SUCCESS_KEYS[0]: info[key]} for key in SUCCESS_KEYS if key in info), {})
         return self._observation(observation), reward, terminated, truncated, success
 
     def compute_reward(self, achieved_goal: np.ndarray, desired_goal: np.ndarray, info: Any) -> np.ndarray:

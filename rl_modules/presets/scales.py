@@ -7,7 +7,6 @@ from typing import Any
 
 from rl_modules.envs import REPEAT, catalog
 from rl_modules.envs.spec import TaskSpec
-from rl_modules.envs.tasks.suites import suite_of
 from rl_modules.presets.measurements import Measurements, measure, measure_repeat, spec_of
 from rl_modules.presets.time_scale import FEWEST_ACTIONS
 from rl_modules.settings.layers import UNMEASURED, Layers
@@ -100,9 +99,7 @@ class Scales:
         return not self._spec.goal
 
     def batched(self) -> bool:
-        return (
-            self._is_measurable and not suite_of(catalog.resolve(self._env)).is_tested and bool(self._spec.batch_size)
-        )
+        return self._is_measurable and catalog.may_be_batched(self._env) and bool(self._spec.batch_size)
 
     def object(self) -> bool:
         """The achieved goal mostly rests."""
@@ -158,7 +155,7 @@ class Scales:
         return self._measured.rotations
 
     def discount(self, actions: int) -> float:
-        return round(min(1 - 2.5 / actions, 0.99), 3)
+        return round(min(max(1 - 2.5 / actions, 0.9), 0.99), 3)
 
     def long_episodes(self, actions: int) -> int:
         """For a cycle, where each has so many actions."""

@@ -44,6 +44,8 @@ ONLINE = {
     "prioritised": ["--method", "sac", *_ROUGH, "--use-per", "--n-step", "3", "--reward-scale", "2"],
     "no-goal": ["--method", "sac", "--env", "toy_tasks:Ledge-v0", "--buffer-size", "150"],
     "no-goal-discrete": ["--env", "toy_tasks:SteppedLedge-v0"],
+    "batched": ["--env", "batched_tasks:copies_of", *_ROUGH, "--episodes-per-cycle", "6"],
+    "camera": ["--env", "toy_tasks:Watched", "--warmup-episodes", "4"],
     "goal-columns": [*_REACHER, "--warmup-episodes", "4", "--episode-steps", "6"],
     "halved": [*_ROUGH, "--halve-lr-every", "3"],
     "mirrored": _SHORT_PUSH,
@@ -75,6 +77,7 @@ _ALIKE += (
     "turning",
     "no-goal-discrete",
     "goal-columns",
+    "camera",
 )
 
 

@@ -94,6 +94,20 @@ gymnasium.register("Ledge-v0", Ledge, max_episode_steps=20)
 gymnasium.register("SteppedLedge-v0", Ledge, max_episode_steps=20, kwargs={"discrete": True})
 
 
+class Watched(gymnasium.ObservationWrapper):
+    """The point, whose `observation` is a picture of it: a red spot that lies on grey."""
+
+    def __init__(self):
+        super().__init__(gymnasium.make("Point-v0", disable_env_checker=True))
+        picture = spaces.Box(0, 255, (24, 32, 3), np.uint8)
+        self.observation_space = spaces.Dict({**self.env.observation_space, "observation": picture})
+
+    def observation(self, seen):
+        down, across = np.linspace(-2, 2, 24)[:, None], np.linspace(-2, 2, 32)
+        spot = np.exp(-10 * ((down - seen["observation"][0]) ** 2 + (across - seen["observation"][1]) ** 2))
+        return seen | {"observation": (128 + spot[..., None] * [100, -100, -100]).astype(np.uint8)}
+
+
 class Dots(gymnasium.Env):
     """Two dots, each moved by its own half of the action. Only its colour tells which row is which."""
 

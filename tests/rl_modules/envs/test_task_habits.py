@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import gymnasium
 import numpy as np
 import pytest
 from gymnasium.wrappers import FrameStackObservation, TimeLimit, TransformObservation, TransformReward
@@ -95,7 +94,6 @@ def test_stacked_frames_are_read_whole_and_judged_by_the_newest_goals(tmp_path):
         (partial(changed, lambda goal: goal / 2), "wrapper TransformObservation changes the units"),
         (lambda: FrameStackObservation(changed(lambda goal: 10 * goal), 2), "TransformObservation changes the units"),
         (lambda: TransformReward(limited(), lambda reward: 10 * reward), "wrapper shifts or scales the reward"),
-        (lambda: gymnasium.vector.SyncVectorEnv([limited] * 2), "is a Gymnasium VectorEnv"),
     ],
 )
 def test_a_refusal_names_the_cause(tmp_path, env, message):

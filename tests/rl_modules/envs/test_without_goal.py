@@ -8,8 +8,9 @@ import pytest
 import torch
 
 import rl_modules as rl
-from launch import export, generate, report
+from launch import dataset, export, generate, report
 from mpi_utils.errors import BadInput
+from offline_data import formats
 from rl_modules.acting.behaviours import idle
 from rl_modules.acting.rollout import play
 from rl_modules.envs.task import Task
@@ -58,6 +59,7 @@ def test_it_learns_to_stay_near_the_edge_and_values_that_beyond_the_time_limit(t
         (LEDGE, {"stop_at_success": 0.9}, "has no goal and is scored by its return"),
         (LEDGE, {"relabel_percent": 0.5}, "has no goal and is scored by its return"),
         (LEDGE, {"method": "gcsl"}, "needs a task with goals"),
+        (LEDGE, {"online": False}, "no default data"),
         (LEDGE, {"method": "outpace"}, "needs a task with goals"),
         (LEDGE, {"method": "dqn"}, "whose actions are continuous"),
         (STEPPED, {"method": "sac"}, "Try --method dqn"),
@@ -70,9 +72,18 @@ def test_what_does_not_fit_the_task_is_refused(tmp_path, env, given, message):
     assert not (tmp_path / "run").exists()
 
 
-def test_a_dataset_is_refused_since_it_would_lose_the_rewards(tmp_path, alone):
-    with pytest.raises(BadInput, match="holds no rewards"):
-        generate.main(alone, ["--env", LEDGE, "--policy", "random", "--episodes", "2", "--out", str(tmp_path)])
+@pytest.mark.usefixtures("one_thread")
+def test_a_dataset_keeps_the_rewards_and_teaches_a_policy(tmp_path, alone):
+    data, copy = str(tmp_path / "data"), str(tmp_path / "copy")
+    generate.main(alone, ["--env", STEPPED, "--policy", "random", "--episodes", "150", "--out", data])
+    dataset.main(alone, ["convert", data, copy, "--to", "native"])
+    episodes = formats.read(tmp_path / "copy").episodes
+    rows = episodes.step_rows()
+    np.testing.assert_allclose(episodes.reward[rows], 1 + episodes.obs[rows + 1, 0], atol=1e-6)
+    final = rl.train(STEPPED, save_dir=tmp_path, dataset=[copy], n_cycles=10, polyak=0.9, **SMALL).metrics[-1]
+    assert final["Test/env_return"] > 25 > final["DoNothing/env_return"]
+    with pytest.raises(BadInput, match="whose rewards only --to native keeps"):
+        dataset.main(alone, ["convert", data, f"{copy}.pkl", "--to", "gofar"])
 
 
 @pytest.mark.parametrize(
