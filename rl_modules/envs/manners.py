@@ -3,6 +3,7 @@
 import copy
 import inspect
 import random
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -24,6 +25,8 @@ def require_gymnasium_api(env: gymnasium.Env, may_step: bool = True) -> None:
         raise Unusable(
             "its reset must be reset(self, *, seed=None, options=None), and return (observation, info)"
         ) from error
+    with suppress(Exception):  # a wrapper may have to prepare the task. The checks below name any fault
+        env.reset(seed=0)
     first = env.unwrapped.reset(seed=0)
     if not isinstance(first, tuple) or len(first) != 2:
         raise Unusable("its reset must return (observation, info), as in Gymnasium")

@@ -12,6 +12,7 @@ _RESTING = 0.02  # a column rests if most steps change it by less than this many
 _QUICK = 0.45  # one whose steps are larger than this is no place, but a speed or a gripper
 _SHORT = 0.5  # so is one whose whole range takes this part of the steps that the others' do
 _ALIKE = 0.95  # a correlation
+_TRAILS = 0.5  # the same, of a column's lead over another with its last move
 _STEERED = 0.2  # of the error that the state alone leaves, the action must explain this much
 _WEAK = 0.15  # a motor with this part of the strongest one's effect, or less, does not steer
 _MOST_COLUMNS, _MOST_ROWS, _WAVES = 32, 4000, 48
@@ -25,7 +26,7 @@ class Hand:
 
     Attributes:
         columns: The hand's. They may repeat one another, and under joint control they include the joints.
-        axes: Which of those repeat no earlier one.
+        axes: Which of those stand for the ones that repeat them.
         low, high: The box that the hand has visited.
         pace: The usual size of each column's change in a step.
         effects: [motors, columns] the usual size of each gain.
@@ -72,7 +73,8 @@ class Hand:
         effects = np.sqrt(np.square(features @ weights[1:]).mean(1))
         moves = (after - now)[:, columns]
         repeats = np.maximum(_correlations(places, places), _correlations(moves, moves)) > _ALIKE
-        axes = ~np.tril(repeats, -1).any(1)
+        rank = promptest_first(episodes, columns).argsort()
+        axes = ~(repeats & (rank < rank[:, None])).any(1)
         return cls(
             columns, axes, places.min(0), places.max(0), pace[columns], effects, inputs, mean, deviation, waves, weights
         )
@@ -97,6 +99,21 @@ def resting_columns(episodes: Episodes) -> np.ndarray:
     rows = rows[:: -(-len(rows) // _MOST_ROWS) or 1]
     now, after = episodes.obs[rows], episodes.obs[rows + 1]
     return np.flatnonzero(np.median(abs(after - now), 0) <= _RESTING * now.std(0, float))
+
+
+def promptest_first(episodes: Episodes, columns: np.ndarray) -> np.ndarray:
+    """An order of these columns, in which those that trail another come last, as those of an earlier frame do."""
+    rows = episodes.step_rows()
+    rows = rows[:: -(-len(rows) // _MOST_ROWS) or 1]
+    now, after = (episodes.obs[rows + ahead][:, columns].astype(float) for ahead in (0, 1))
+    now, after = ((each - after.mean(0)) / after.std(0).clip(1e-30) for each in (now, after))
+    # One that trails another differs from it by a part of that one's last move.
+    alike, moves = after.T @ after / len(rows), after - now
+    leaders, others = np.nonzero((abs(alike) > _ALIKE) & ~np.eye(len(columns), dtype=bool))
+    behind = after[:, leaders] - np.sign(alike[leaders, others]) * after[:, others]
+    along, size = (behind * moves[:, leaders]).sum(0), np.linalg.norm(behind, axis=0)
+    trails = (along > _TRAILS * size * np.linalg.norm(moves[:, leaders], axis=0)) & (size > 1e-4 * len(rows) ** 0.5)
+    return np.isin(np.arange(len(columns)), others[trails]).argsort(kind="stable")
 
 
 def _correlations(one: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from her_modules.episodes import Episodes
 from her_modules.movement import NEAR
 from rl_modules.networks.close_columns import Pair
-from rl_modules.structure.contacts.hand import Hand, resting_columns
+from rl_modules.structure.contacts.hand import Hand, promptest_first, resting_columns
 
 FEW = 8  # touches
 _STIRS = 0.002  # a touch moves the achieved goal by this part of the usual way to a goal
@@ -81,8 +81,10 @@ class Touches:
     @classmethod
     def fit(cls, episodes: Episodes, rows: np.ndarray, hand: Hand) -> Self:
         """`rows` are the steps that were touches."""
-        width = episodes.obs.shape[1]
-        candidates = np.append(resting_columns(episodes), width + np.arange(episodes.achieved.shape[1]))
+        width, resting = episodes.obs.shape[1], resting_columns(episodes)
+        candidates = np.append(
+            resting[promptest_first(episodes, resting)], width + np.arange(episodes.achieved.shape[1])
+        )
         objects = np.hstack([episodes.obs[rows], episodes.achieved[rows]]).astype(float)
         places = episodes.obs[rows + 1][:, hand.columns].astype(float)
         anchors, slope, intercept = map(

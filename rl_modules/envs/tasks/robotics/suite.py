@@ -29,10 +29,8 @@ _SCRIPTS = {"FetchReach-v4": scripted.reach, "FetchPush-v4": scripted.push, "Fet
 
 
 class Robotics(Suite):
-    # Not the kitchen, whose compute_reward reads which tasks are still to do.
-    packages = tuple(
-        f"gymnasium_robotics.envs.{name}" for name in ("fetch", "shadow_dexterous_hand", "maze", "adroit_hand")
-    )
+    # Not the kitchen, whose compute_reward reads which tasks are still to do, nor Adroit, which has no goals.
+    packages = tuple(f"gymnasium_robotics.envs.{name}" for name in ("fetch", "shadow_dexterous_hand", "maze"))
     short_names = {
         "FetchReach": "FetchReach-v4",
         "FetchPush": "FetchPush-v4",
