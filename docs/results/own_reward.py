@@ -1,4 +1,4 @@
-"""Trains on a task's own reward for so many steps, and then scores 20 new episodes: own_reward.py RUN SEED TASK STEPS WHO.
+"""Trains on a task's own reward for so many steps, and scores 20 new episodes: own_reward.py RUN SEED TASK STEPS WHO.
 
 WHO is `ours`, or `peer` for Stable-Baselines3's SAC. Both have their default settings and one thread. Seconds are the
 processor's, up to the end of training, with start-up and, for ours, its evaluations.

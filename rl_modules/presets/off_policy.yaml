@@ -67,6 +67,7 @@ scales:
     moved_weight: 1
     moved_balanced: false
     action_l2: 0
+    saturation_l2: 0.1  # or a deterministic policy sticks at the bounds of its actions
     resting_l2: 0
     episode_steps: 0
     gamma: discount(horizon)
@@ -97,7 +98,7 @@ scales:
   # One batch finds the hand, the next its touches, and the third handles the object.
   fast !data batched() object(): {warmup_episodes: "whole_batches(warmup_episodes, 3)"}
 
-# Each gains 1.5 times or more on the values above. A cut that was measured on the task itself needs no watching.
+# docs/your-own-task.md says what each gains on the values above. A cut that was measured on the task itself needs no watching.
 task:
   fast !data env=FetchReach:
     warmup_episodes: 20

@@ -36,7 +36,7 @@ from rl_modules.settings.user_modules import refuse_import
 
 Once = Callable[[Callable[[], Any]], Any]
 
-_FOR_DISCRETE_ACTIONS = "dqn"
+_FOR_DISCRETE_ACTIONS, _WITHOUT_A_GOAL = "dqn", "sac"
 _DATA_SETTINGS = {"dataset", "expert_percent", "random_percent"}
 
 
@@ -111,19 +111,22 @@ def preview(values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
 def _with_default_method(
     values: Mapping[str, Any], once: Once, measures: bool, may_have_begun: bool = True
 ) -> _Request:
-    """Where the user names no method, a task with discrete actions gets one for those."""
+    """Where the user names no method, a task with discrete actions or without a goal gets one that suits it."""
     request = _read(values)
     if "method" in request.asked or catalog.surely_has_goals(request.env, {}):
         return request
 
-    def is_discrete() -> bool:
+    def suited() -> str:
         first = _settings(request, _preset(request, measures=False))
         if may_have_begun and pinned_preset(first):
-            return bool(read_config(run_path(first))["settings"].get("method") == _FOR_DISCRETE_ACTIONS)
-        task = (request.env, catalog.task_arguments(request.asked), request.asked.get("envs_per_rank"))
-        return measures and spec_of(*task).actions.is_discrete
+            began_with = read_config(run_path(first))["settings"].get("method")
+            return str(began_with) if began_with in (_FOR_DISCRETE_ACTIONS, _WITHOUT_A_GOAL) else request.name
+        if not measures:
+            return request.name
+        spec = spec_of(request.env, catalog.task_arguments(request.asked), request.asked.get("envs_per_rank"))
+        return _FOR_DISCRETE_ACTIONS if spec.actions.is_discrete else request.name if spec.goal else _WITHOUT_A_GOAL
 
-    return _read({**values, "method": _FOR_DISCRETE_ACTIONS}) if once(is_discrete) else request
+    return request if (name := once(suited)) == request.name else _read({**values, "method": name})
 
 
 def _preset(request: _Request, measures: bool, of_a_policy: Preset | None = None) -> Layers:

@@ -29,7 +29,7 @@ def test_what_a_step_paid_is_stored_however_small(arguments):
 
 
 @pytest.mark.usefixtures("one_thread")
-@pytest.mark.parametrize(("env", "method"), [pytest.param(LEDGE, "ddpg", marks=pytest.mark.slow), (STEPPED, "dqn")])
+@pytest.mark.parametrize(("env", "method"), [pytest.param(LEDGE, "sac", marks=pytest.mark.slow), (STEPPED, "dqn")])
 def test_it_learns_to_stay_near_the_edge_and_values_that_beyond_the_time_limit(tmp_path, capsys, env, method):
     result = rl.train(env, save_dir=tmp_path, n_cycles=15, update_per_step=1, polyak=0.9, **SMALL)
     final = result.metrics[-1]
