@@ -166,13 +166,17 @@ class _Together:
         return sorted(recorded + running)
 
     def _record_at_once(self, running: np.ndarray, step: int, steps: Stacked) -> tuple[list[int], list[int], Stacked]:
-        """Records the ordinary steps of a batch. Returns their episodes, and the other episodes with their steps."""
+        """Records the ordinary steps of a batch. Returns their episodes, and the other episodes with their steps.
+
+        A step is ordinary if it neither ends its episode nor moves its goal.
+        """
         (seen, reward, terminated, truncated, info), key = steps.whole, self.task.contract.success_key
         is_plain = self.task.contract.probed and "info" not in self.columns and step + 1 < self.task.time_limit
         is_ordinary = ~steps.of(terminated | truncated) & is_plain
         is_ordinary &= (steps.of(seen["desired_goal"]).astype(np.float32) == self.columns["goal"][running, step]).all(1)
-        if key:
-            is_ordinary &= steps.of(info.get(f"_{key}", key in info) & (info.get(key) == info.get(key)))
+        if key:  # a success that is missing or NaN is refused one episode at a time
+            is_given = info.get(f"_{key}", key in info)
+            is_ordinary &= steps.of(is_given & (info.get(key) == info.get(key)))
         own, episodes = Stacked(steps.whole, steps.rows[is_ordinary]), running[is_ordinary]
         if len(episodes):
             seen = {name: own.of(values) for name, values in seen.items()}
