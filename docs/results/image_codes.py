@@ -27,6 +27,7 @@ def frames_and_places() -> tuple[Tensor, Tensor]:
         arm.data.qpos[:2] = rng.uniform(-3, 3, 2)
         frames.append(arm.step(np.zeros(2))[0])
         places.append(np.hstack([arm.get_body_com(name)[:2] for name in ("fingertip", "target")]))
+    arm.close()
     return torch.tensor(np.array(frames)).float(), torch.tensor(np.array(places)).float()
 
 

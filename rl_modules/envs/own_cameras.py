@@ -47,7 +47,7 @@ class _Viewer(mujoco_rendering.OffScreenViewer):
         return super().render(*arguments, **options)
 
     def free(self) -> None:
-        if buffers := vars(self).pop("con", None):
+        if (buffers := vars(self).pop("con", None)) and not sys.is_finalizing():
             self.make_context_current()
             buffers.free()
             self.opengl_context.free()

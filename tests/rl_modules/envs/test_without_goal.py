@@ -72,6 +72,7 @@ def test_what_does_not_fit_the_task_is_refused(tmp_path, env, given, message):
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("one_thread")
 def test_a_dataset_keeps_the_rewards_and_teaches_a_policy(tmp_path, alone):
     data, copy = str(tmp_path / "data"), str(tmp_path / "copy")
