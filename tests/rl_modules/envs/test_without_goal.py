@@ -14,6 +14,7 @@ from offline_data import formats
 from rl_modules.acting.behaviours import idle
 from rl_modules.acting.rollout import play
 from rl_modules.envs.task import Task
+from rl_modules.run.resolve import resolve
 from runs import KEYWORDS
 
 LEDGE, STEPPED = "toy_tasks:Ledge-v0", "toy_tasks:SteppedLedge-v0"
@@ -85,6 +86,12 @@ def test_a_dataset_keeps_the_rewards_and_teaches_a_policy(tmp_path, alone):
     assert final["Test/env_return"] > 25 > final["DoNothing/env_return"]
     with pytest.raises(BadInput, match="whose rewards only --to native keeps"):
         dataset.main(alone, ["convert", data, f"{copy}.pkl", "--to", "gofar"])
+
+
+@pytest.mark.slow
+def test_a_task_without_goals_in_a_package_of_goal_tasks_is_not_cut_short():
+    settings = resolve({"env": "AdroitHandRelocateSparse-v1"}).values()
+    assert (settings["method"], settings["episode_steps"], settings["relabel_percent"]) == ("sac", 0, 0)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import json
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.wrappers import FrameStackObservation
 
 import rl_modules as rl
 from commands import FIXTURES, launch, metrics
@@ -13,6 +14,7 @@ from her_modules.movement import has_moved, travels
 from rl_modules.acting.behaviours import idle
 from rl_modules.acting.rollout import play
 from rl_modules.engine.loop import Loop
+from rl_modules.envs.functions import hosting
 from rl_modules.envs.task import Task
 from rl_modules.run.context import RunContext
 from rl_modules.run.registry import build_plan
@@ -45,6 +47,14 @@ def test_the_hand_is_found_in_any_order_and_units_and_meets_the_object(alone, un
     assert len(episodes) == 140
     assert moved_lately(episodes) > 0.7
     assert moved_lately(warmed_up(alone, PUCK, env_kwargs={"units": units}, steer=0)[1]) < 0.1
+
+
+def test_of_stacked_frames_the_newest_gives_the_hand_and_the_object(alone):
+    with hosting(lambda: FrameStackObservation(gymnasium.make(PUCK), 2)) as stacked:  # the oldest comes first
+        found, episodes = warmed_up(alone, stacked)
+    newest = episodes.sizes.obs // 2
+    assert found.hand.columns[found.hand.axes].tolist() == [newest, newest + 1, newest + 2]
+    assert (found.touches.anchors[found.touches.slope > 0.5] >= newest).all()
 
 
 def test_an_arm_is_steered_by_torques(alone):
