@@ -37,7 +37,9 @@ class _Viewer(mujoco_rendering.OffScreenViewer):
     """Gymnasium's draws and frees in the context that was made last, which may be another copy's."""
 
     def _get_opengl_backend(self, width: int, height: int) -> None:
-        if os.environ.get("MUJOCO_GL") == "disable":
+        named = os.environ.get("MUJOCO_GL")
+        # Gymnasium would begin with GLFW, which aborts the process where there is no display.
+        if named == "disable" or not (named or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
             self.opengl_context = _Context(width, height)
         else:
             super()._get_opengl_backend(width, height)

@@ -13,6 +13,7 @@ import tables
 from commands import ENVIRONMENT, ROOT, SHORT, TOY, need_programs
 from launch.cli.train_flags import resolve
 from rl_modules.presets import scales
+from rl_modules.run import resolve as resolving
 
 
 def test_the_docs_tables_are_those_of_the_results():
@@ -41,6 +42,9 @@ def test_each_training_command_is_one_that_train_accepts(monkeypatch):
     measured = scales.measure(TOY, {})  # in place of each task's own, which would take a second
     monkeypatch.setattr(scales, "measure", lambda *_: measured)
     monkeypatch.setattr(scales, "measure_repeat", lambda *_: 1)
+    spec = scales.spec_of(TOY, {})  # and one task would need OpenGL
+    for module in (scales, resolving):
+        monkeypatch.setattr(module, "spec_of", lambda *_: spec)
     commands = [experiment.get("command", "").replace("\\\n", "") for experiment in ledger.experiments().values()]
     lines = [shlex.split(flags) for command in commands for flags in re.findall(r"\$TRAIN([^|&]*)", command)]
     assert len(lines) == sum(command.count("$TRAIN") for command in commands) > 0
