@@ -16,13 +16,16 @@ import torch
 CELLS = 5  # along each side
 SMALLEST_SIDE = 16
 # As the types of leaves in a policy's file, with the factor that brings each to the scale of bytes.
-IMAGE_SCALES = {"image of integers": 1.0, "image of fractions": 255.0}
+_OF_INTEGERS, _OF_FRACTIONS = "image of integers", "image of fractions"
+IMAGE_SCALES = {_OF_INTEGERS: 1.0, _OF_FRACTIONS: 255.0}
 _COLOURS, _MAPS = 3, 7
 
 
 def image_type(shape: Sequence[int], dtype: np.dtype[Any]) -> str | None:
     """None for an array that cannot be an image."""
-    return None if _rows_axis(shape) is None else list(IMAGE_SCALES)[dtype.kind in "fb"]
+    if _rows_axis(shape) is None:
+        return None
+    return _OF_FRACTIONS if dtype.kind in "fb" else _OF_INTEGERS
 
 
 def code_width(shape: Sequence[int]) -> int:

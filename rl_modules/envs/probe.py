@@ -81,12 +81,12 @@ def probe(env: gymnasium.Env, judge: gymnasium.Env, spec: TaskSpec) -> tuple[Tas
     reward = require_compute_reward(env)
     if spec.goal is None:
         spec = replace(spec, time_limit=limit).with_columns(outcome=len(OUTCOME))
-        success_key = next(iter(_random_steps(env, actions, 1)[0][0].info), "")
-        return spec, Contract(reward, probed=True, success_key=success_key, rewards_in_batches=True)
+        trials, _ = _random_steps(env, actions, 1)
+        return spec, Contract(reward, probed=True, success_key=_success_key(trials), rewards_in_batches=True)
     trials, steps_explained = _random_steps(env, actions)
     reward = tolerant(judge.get_wrapper_attr("compute_reward"), trials[0])
     require_goals_as_computed(env, trials[0].info)
-    success_key = next((key for key in SUCCESS_KEYS if all(key in trial.info for trial in trials)), "")
+    success_key = _success_key(trials)
     terminated = _compute_terminated(judge, trials[0])
     facts = probe_reward(reward, terminated, trials)
     if not steps_explained:
@@ -120,6 +120,10 @@ def require_compute_reward(env: gymnasium.Env) -> GoalFunction:
         raise Unusable("it has no compute_reward(achieved_goal, desired_goal, info). Add it, and have step() call it")
     function: GoalFunction = env.get_wrapper_attr("compute_reward")
     return function
+
+
+def _success_key(trials: list[Trial]) -> str:
+    return next((key for key in SUCCESS_KEYS if all(key in trial.info for trial in trials)), "")
 
 
 def _random_steps(env: gymnasium.Env, actions: Box, count: int = _STEPS) -> tuple[list[Trial], int]:

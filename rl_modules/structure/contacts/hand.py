@@ -49,8 +49,7 @@ class Hand:
     @classmethod
     def find(cls, episodes: Episodes, actions: np.ndarray, rng: np.random.Generator) -> Self | None:
         """`actions` are the episodes', scaled to [-1, 1]. None if they steer no column that is a place."""
-        rows = np.intersect1d(episodes.step_rows(), episodes.step_rows() - (_AHEAD - 1))
-        rows = rows[:: -(-len(rows) // _MOST_ROWS) or 1]
+        rows = _thinned(np.intersect1d(episodes.step_rows(), episodes.step_rows() - (_AHEAD - 1)))
         if len(rows) < 2 * _WAVES:
             return None
         now, after, later = (episodes.obs[rows + ahead].astype(float) for ahead in (0, 1, _AHEAD))
@@ -95,25 +94,28 @@ class Hand:
 
 
 def resting_columns(episodes: Episodes) -> np.ndarray:
-    rows = episodes.step_rows()
-    rows = rows[:: -(-len(rows) // _MOST_ROWS) or 1]
+    rows = _thinned(episodes.step_rows())
     now, after = episodes.obs[rows], episodes.obs[rows + 1]
     return np.flatnonzero(np.median(abs(after - now), 0) <= _RESTING * now.std(0, float))
 
 
 def promptest_first(episodes: Episodes, columns: np.ndarray) -> np.ndarray:
     """An order of these columns, in which those that trail another come last, as those of an earlier frame do."""
-    rows = episodes.step_rows()
-    rows = rows[:: -(-len(rows) // _MOST_ROWS) or 1]
+    rows = _thinned(episodes.step_rows())
     now, after = (episodes.obs[rows + ahead][:, columns].astype(float) for ahead in (0, 1))
     now, after = ((each - after.mean(0)) / after.std(0).clip(1e-30) for each in (now, after))
-    # One that trails another differs from it by a part of that one's last move.
-    alike, moves = after.T @ after / len(rows), after - now
-    leaders, others = np.nonzero((abs(alike) > _ALIKE) & ~np.eye(len(columns), dtype=bool))
-    behind = after[:, leaders] - np.sign(alike[leaders, others]) * after[:, others]
-    along, size = (behind * moves[:, leaders]).sum(0), np.linalg.norm(behind, axis=0)
-    trails = (along > _TRAILS * size * np.linalg.norm(moves[:, leaders], axis=0)) & (size > 1e-4 * len(rows) ** 0.5)
-    return np.isin(np.arange(len(columns)), others[trails]).argsort(kind="stable")
+    # One that trails another differs from it by a part of that one's last move. Matrices are [leader, other].
+    moves = after - now
+    alike, with_move = after.T @ after / len(rows), moves.T @ after / len(rows)
+    lead_size = np.sqrt((2 - 2 * abs(alike)).clip(0))
+    lead_along_move = with_move.diagonal()[:, None] - np.sign(alike) * with_move
+    move_size = np.sqrt(np.square(moves).mean(0))[:, None]
+    trails = (abs(alike) > _ALIKE) & (lead_size > 1e-4) & (lead_along_move > _TRAILS * lead_size * move_size)
+    return np.argsort(trails.any(0), kind="stable")
+
+
+def _thinned(rows: np.ndarray) -> np.ndarray:
+    return rows[:: -(-len(rows) // _MOST_ROWS) or 1]
 
 
 def _correlations(one: np.ndarray, other: np.ndarray) -> np.ndarray:
