@@ -7,6 +7,7 @@ from typing import Any, cast
 import numpy as np
 import torch
 
+from rl_modules.acting.action_noise import ActionNoise
 from rl_modules.acting.policy import Policy
 from rl_modules.acting.rollout import Behaviour
 from rl_modules.envs.spec import TaskSpec
@@ -114,18 +115,14 @@ def exploring(
     The noise is raised to `power`, keeping its sign: above 1, most of an action stays precise and a little goes far.
     """
     controller, low, high = _without_search(controller), spec.actions.low, spec.actions.high
-    deviation, renewed = noise * (high - low) / 2, (1 - correlation**2) ** 0.5
-    latest, rows = np.zeros((0, len(low))), dict[np.random.Generator, int]()  # each running episode's noise
+    deviation = noise * (high - low) / 2
+    source = ActionNoise(len(low), correlation, spec.horizon if spec.batch_size else 1)
 
     def act(observation: Observation, rngs: Sequence[np.random.Generator]) -> np.ndarray:
-        nonlocal latest, rows
-        draws, before = np.array([rng.standard_normal(len(low)) for rng in rngs]), [rows.get(rng, -1) for rng in rngs]
-        goes_on = np.greater_equal(before, 0)
-        draws[goes_on] = correlation * latest[np.compress(goes_on, before)] + renewed * draws[goes_on]
-        latest, rows, left = draws, {rng: row for row, rng in enumerate(rngs)}, fade()
+        (draws, uniforms), left = source(rngs), fade()
         offset = left * deviation * (draws * abs(draws) ** (power - 1))
         noisy = (controller(observation, draws) if stochastic else controller(observation)) + offset
-        chance, at_random = np.hsplit(np.array([rng.random(1 + len(low)) for rng in rngs]), [1])
+        chance, at_random = np.hsplit(uniforms, [1])
         return np.where(chance < left * random_share, low + (high - low) * at_random, np.clip(noisy, low, high))
 
     return act

@@ -77,8 +77,9 @@ def scores_by_episode(
     for first in range(0, episodes, at_once):
         parts += group.together(partial(own_scores, range(episodes)[first : first + at_once]))
         scores = _joined(parts)
+        succeeded = scores.get("success_rate", scores.get("env_success", np.ones(0, bool)))
         for count in range(first + _BLOCK, first + at_once + 1, _BLOCK):
-            if aim and (episodes - np.sum(~scores["success_rate"][:count])) / episodes < aim:
+            if aim and (episodes - np.sum(~succeeded[:count])) / episodes < aim:
                 return {name: values[:count] for name, values in scores.items()}
     return scores
 

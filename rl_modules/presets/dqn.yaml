@@ -6,4 +6,4 @@ method:
   # The bit-flipping experiment of Andrychowicz et al. 2017.
   reference: {hidden_layers: 1, batch_size: 128, episodes_per_cycle: 16, random_eps: 0.2}
 scales:
-  fast !data without_goal(): {random_eps: 0.1}
+  fast !data without_goal(): {random_eps: 0.1, update_per_step: 0.5}

@@ -80,7 +80,7 @@ scales:
     random_eps: 0
   fast !data without_goal():
     imitation: 0
-    update_per_step: 0.5
+    update_per_step: 1
     episodes_per_cycle: covering(200, horizon)
     warmup_episodes: fitting(1000, horizon, 5)
     n_cycles: 25

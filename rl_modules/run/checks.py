@@ -27,7 +27,7 @@ from rl_modules.settings.parsing import flag
 _OF_ANY_DATA = ("dataset", "accept_data")
 _MOST_COPIES = 100
 _OF_GOALS = (
-    *("stop_at_success", "relabel_percent", "blended_percent", "other_goal_percent", "symmetry", "steer", "near_goal"),
+    *("relabel_percent", "blended_percent", "other_goal_percent", "symmetry", "steer", "near_goal"),
     *("reward_type", "threshold", "imitation", "resting_l2", "relative_goal", "close_columns", "aim_within"),
 )
 
@@ -92,6 +92,8 @@ def require_fitting_task(settings: Settings, task: Task) -> None:
         require_goal(task, name)
     switched_on = {key: value for key, value in settings.given.items() if value and value not in ("binary", "none")}
     refuse_any(switched_on, _OF_GOALS, f"for '{task.id}', which has no goal and is scored by its return")
+    if not task.contract.success_key:
+        refuse_any(settings.given, ["stop_at_success"], f"for '{task.id}', which has no goal and reports no success")
 
 
 def refuse_any(given: dict[str, Any], names: Sequence[str], when: str) -> None:

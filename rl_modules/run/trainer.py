@@ -227,8 +227,8 @@ class Trainer(Resumable):
         }
 
     def _is_done(self) -> bool:
-        target = self.budget.stop_at_success
-        solved = target is not None and bool(self.history) and self.history[-1]["Test/success_rate"] >= target
+        target, last = self.budget.stop_at_success, self.history[-1] if self.history else {}
+        solved = target is not None and last.get("Test/success_rate", last.get("Test/env_success", -1)) >= target
         return solved or self._is_stopped or super()._is_done()
 
     def _row(self, metrics: dict[str, float]) -> Row | None:

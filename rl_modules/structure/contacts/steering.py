@@ -38,17 +38,19 @@ def _following(script: Callable[["_Episode"], Actions], search: ContactSearch, t
     """Each episode follows its script, and `then` acts wherever that gives no action."""
     low, high = search.spec.actions.low, search.spec.actions.high
     running: dict[np.random.Generator, tuple[_Episode, Actions]] = {}
+    following: list[tuple[int, _Episode, Actions]] = []  # those whose script has not ended, with their rows
 
     def begun(rng: np.random.Generator) -> tuple[_Episode, Actions]:
         return (episode := _Episode(search, rng)), script(episode)
 
     def act(seen: Observation, rngs: Sequence[np.random.Generator]) -> np.ndarray:
-        nonlocal running
-        running = {rng: running.get(rng) or begun(rng) for rng in rngs}
+        nonlocal running, following
+        if list(running) != list(rngs):
+            running = {rng: running.get(rng) or begun(rng) for rng in rngs}
+            following = [(row, *each) for row, each in enumerate(running.values())]
+        following = [each for each in following if not each[1].is_past_its_script]
         scripted, goals = {}, seen["desired_goal"].copy()
-        for row, (episode, its_actions) in enumerate(running.values()):
-            if episode.is_past_its_script:
-                continue
+        for row, episode, its_actions in following:
             episode.obs, episode.achieved, episode.goal = (seen[key][row] for key in GOAL_KEYS)
             try:
                 if (action := next(its_actions)) is not None:

@@ -57,7 +57,7 @@ def test_it_learns_to_stay_near_the_edge_and_values_that_beyond_the_time_limit(t
 @pytest.mark.parametrize(
     ("env", "given", "message"),
     [
-        (LEDGE, {"stop_at_success": 0.9}, "has no goal and is scored by its return"),
+        (LEDGE, {"stop_at_success": 0.9}, "has no goal and reports no success"),
         (LEDGE, {"relabel_percent": 0.5}, "has no goal and is scored by its return"),
         (LEDGE, {"method": "gcsl"}, "needs a task with goals"),
         (LEDGE, {"online": False}, "no default data"),
