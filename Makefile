@@ -57,5 +57,5 @@ $(VENV)/.installed: setup.py constraints.txt
 	touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed
-	$(call install_with,dev bench metaworld minari mp4 $(OGBENCH) onnx panda tensorboard tune)
+	$(call install_with,dev bench lerobot metaworld minari mp4 $(OGBENCH) onnx panda tensorboard tune)
 	touch $@

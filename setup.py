@@ -35,6 +35,7 @@ setup(
         # Never a plain dependency: mpi4py would prefer it to a cluster's own MPI.
         "mpich": ["mpich>=4.3"],
         "bench": ["sb3-contrib>=2.6", "stable-baselines3>=2.6"],
+        "lerobot": ["pyarrow>=16"],
         "metaworld": ["metaworld==3.0.0"],  # later ones pin an older MuJoCo
         "minari": ["minari[hdf5]>=0.5.3,<0.6"],
         "mp4": ["imageio>=2.34", "imageio-ffmpeg>=0.5"],

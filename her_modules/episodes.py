@@ -57,6 +57,7 @@ class Episodes:
     dropped: int = 0  # earlier episodes that a buffer no longer holds, so the number of the first
     info: np.ndarray | None = None  # [rows, width] what each step's reward read besides the goals, if anything
     outcome: np.ndarray | None = None  # [rows, 3] each step's reward, in the columns of OUTCOME, where it is stored
+    demonstrated: np.ndarray | None = None  # [rows, 1] 1 where the action is an example to follow, and otherwise 0
 
     @classmethod
     def packed(cls, columns: dict[str, np.ndarray], lengths: np.ndarray, terminated: np.ndarray) -> "Episodes":
@@ -80,7 +81,7 @@ class Episodes:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return (*COLUMNS, *(name for name in ("info", "outcome") if getattr(self, name) is not None))
+        return (*COLUMNS, *(name for name in ("info", "outcome", "demonstrated") if getattr(self, name) is not None))
 
     @property
     def reward(self) -> np.ndarray:
@@ -134,6 +135,12 @@ class Episodes:
             arrays = (chunk.lengths, chunk.terminated, *(getattr(chunk, name).take(rows, 0) for name in names))
             total += sum(zlib.crc32(array.tobytes(), first) for array in arrays)
         return total
+
+    def aimed_at_their_ends(self) -> "Episodes":
+        """The same, where each one's goal is the achieved goal that it ended with."""
+        goal = np.zeros_like(self.achieved)
+        goal[self.rows()] = np.repeat(self.achieved[self.starts + self.lengths], self.lengths + 1, 0)
+        return replace(self, goal=goal)
 
     def displacement(self) -> np.ndarray:
         """How far each episode carried the achieved goal from where it began."""

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from her_modules.device_cache import DeviceCache, cache_of
-from her_modules.episodes import OUTCOME
+from her_modules.episodes import OUTCOME, SUCCEEDED
 from her_modules.goals import GoalRows, Goals, locate_goals
 from her_modules.indices import DRAWS, IndexSampler, ReplaySource, SampleIndices, pick, source_edges
 from her_modules.relabel import Relabeller
@@ -170,6 +170,7 @@ class Sampler:
     def _from_source(self, source: ReplaySource, indices: SampleIndices, ahead: int) -> dict[str, Tensor]:
         swapped, other_row, take = indices.swapped, indices.other_row, self._cache(source).take
         row = indices.row + np.minimum(ahead, indices.steps_left - 1)
+        last = indices.row + indices.steps_left - 1
         hindsight = take("achieved", np.where(swapped, other_row, indices.row + 1 + indices.goal_offset))
         is_relabelled = self._tensor(indices.relabelled[:, None])
 
@@ -182,7 +183,7 @@ class Sampler:
                 else chosen
             )
 
-        def optional(name: str, width: int) -> Tensor:
+        def optional(name: str, width: int, row: np.ndarray = row) -> Tensor:
             return (
                 take(name, row) if name in source.episodes().columns else hindsight.new_full((len(row), width), np.nan)
             )
@@ -204,6 +205,8 @@ class Sampler:
             "own_goal": lambda: take("goal", row),
             "info": lambda: optional("info", self._info_width),
             "outcome": lambda: optional("outcome", len(OUTCOME)),
+            "demonstrated": lambda: optional("demonstrated", 1)[:, 0] == 1,
+            "ended_in_success": lambda: optional("outcome", len(OUTCOME), last)[:, SUCCEEDED] == 1,
         }
         return {name: gather() for name, gather in gatherers.items() if name in self._fields}
 

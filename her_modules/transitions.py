@@ -26,6 +26,8 @@ class Transitions(NamedTuple):
     info: Tensor = torch.empty(0)  # [rows, width] what the step's reward read besides the goals
     in_future: Tensor = torch.empty(0)  # [rows] whether the goal is one that this step or a later one achieved
     outcome: Tensor = torch.empty(0)  # [rows, 3] under the original goal, in the columns of episodes.OUTCOME
+    demonstrated: Tensor = torch.empty(0)  # [rows] whether the action is an example to follow
+    ended_in_success: Tensor = torch.empty(0)  # [rows] whether its episode is known to have, under the original goal
 
     def to(self, device: torch.device | str) -> "Transitions":
         return Transitions(*(field.to(device) if isinstance(field, Tensor) else field for field in self))

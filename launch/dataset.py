@@ -1,12 +1,15 @@
 """Describe a dataset, or convert it between the native, GoFAR, Minari and OGBench formats."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from launch.cli import entry
 from launch.cli.flags import Parser
 from mpi_utils.errors import BadInput, unknown_name
-from rl_modules.settings.parsing import choice, number
+from rl_modules.data.options import DataColumns
+from rl_modules.settings import description_of
+from rl_modules.settings.parsing import choice, flag, number
 
 if TYPE_CHECKING:
     from mpi_utils.world import World
@@ -23,6 +26,9 @@ def parser(action: str) -> Parser:
     )
     parser.add_argument("--env", help="the task, to check the data against and to record")
     parser.add_shared("--env-kwargs", "arguments of gymnasium.make")
+    for field in fields(DataColumns):
+        many = "+" if field.default == () else None
+        parser.add_argument(flag(field.name), nargs=many, metavar="COLUMNS", help=description_of(field).help)
     if action == "info":
         parser.add_switch("--json", "print one JSON object")
     else:

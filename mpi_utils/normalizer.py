@@ -8,6 +8,8 @@ import numpy as np
 if TYPE_CHECKING:
     from mpi_utils.group import Group
 
+_MANY_ROWS = 1e6
+
 
 class Normalizer:
     """Float64 moments of several named features. Every row counts once, whichever rank saw it."""
@@ -41,10 +43,15 @@ class Normalizer:
         self.mean += shift
         self.squared_deviations += sums[2] - shift * sums[1]
 
-    def assume(self, name: str, mean: np.ndarray, deviation: np.ndarray, count: float) -> None:
+    def assume(self, name: str, mean: np.ndarray, deviation: np.ndarray, count: float = _MANY_ROWS) -> None:
         """Replaces a feature's moments, as though `count` rows had given these."""
         span = self._spans[name]
         self.count[span], self.mean[span], self.squared_deviations[span] = count, mean, count * np.square(deviation)
+
+    def freeze(self) -> None:
+        """Makes the present moments count as so many rows that new episodes hardly shift what a policy reads."""
+        for name in self._spans:
+            self.assume(name, *self.moments(name))
 
     def forget(self) -> None:
         for array in self.arrays().values():

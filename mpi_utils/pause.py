@@ -57,6 +57,11 @@ def catch_signals() -> None:
         signal.signal(number, note)
 
 
+def received_signal() -> str | None:
+    """The name of the first that asked this process to pause."""
+    return _received[0] if _received else None
+
+
 @contextmanager
 def relaying(
     *signals: signal.Signals, warning: signal.Signals | None = None, shared_folder: Path | None = None

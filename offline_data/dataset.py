@@ -12,8 +12,8 @@ from mpi_utils.limits import memory_limit
 
 _MOST_RANGES_OUTSIDE = 4
 TAKEN = (
-    "The formats that are read: ours, GoFAR's, Minari's, OGBench's, D4RL's, the demonstrations of Baselines, "
-    "and an npz of observations and actions."
+    "The formats that are read: ours, GoFAR's, Minari's, OGBench's, D4RL's, robomimic's, LeRobot's, the demonstrations "
+    "of Baselines, and an npz of observations and actions."
 )
 
 
@@ -98,6 +98,10 @@ def from_arrays(path: Path, episodes: list[dict[str, np.ndarray]], terminated: l
 def without_goals(states: np.ndarray, actions: np.ndarray) -> dict[str, np.ndarray]:
     """An episode for `from_arrays` in which whole observations stand in for goals, and the goal is where it ended."""
     return {"obs": states, "achieved": states, "goal": np.broadcast_to(states[-1], states.shape), "action": actions}
+
+
+def lost_steps(path: Path) -> str:
+    return f"{path} does not hold the observation after an episode's last action, so that action is left out"
 
 
 def _check_shapes(where: str, episode: dict[str, np.ndarray], first: dict[str, np.ndarray]) -> None:

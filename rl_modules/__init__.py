@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from rl_modules.envs.catalog import make_env as make_env
     from rl_modules.envs.goal_task import as_goal_task as as_goal_task
     from rl_modules.envs.mujoco_goal_env import MujocoGoalEnv as MujocoGoalEnv
+    from rl_modules.envs.recording import RecordEpisodes as RecordEpisodes
     from rl_modules.learners.base import STEP_FIELDS as STEP_FIELDS
     from rl_modules.learners.base import ActorCritic as ActorCritic
     from rl_modules.learners.base import ActorCriticSettings as ActorCriticSettings
@@ -75,6 +76,7 @@ _NAMES = {
     "rl_modules.envs.catalog": "make_env",
     "rl_modules.envs.goal_task": "as_goal_task",
     "rl_modules.envs.mujoco_goal_env": "MujocoGoalEnv",
+    "rl_modules.envs.recording": "RecordEpisodes",
     "rl_modules.settings.schedule": "Schedule",
     "rl_modules.engine.placement": "Blocks",
 }

@@ -18,6 +18,8 @@ from offline_data.dataset import Dataset
 from offline_data.formats import gofar, minari, ogbench
 from rl_modules.data.benchmark_data import validation_path
 from rl_modules.data.checks import check_values, fitted, with_note_on_clipping
+from rl_modules.data.named_columns import with_named_columns
+from rl_modules.data.options import DataColumns
 from rl_modules.data.origin import difference, task_record
 from rl_modules.data.replay import is_run, read_replay
 from rl_modules.data.summary import moved_share, scores
@@ -102,7 +104,8 @@ def _as_of(task: Task, dataset: Dataset, accepts: bool) -> Dataset:
 
 
 def _open(source: Path, flags: Namespace, needs_task: bool, needs_scores: bool = False) -> tuple[Dataset, Task | None]:
-    dataset, task = read_replay(source) if is_run(source) else formats.read(source), None
+    columns = DataColumns(tuple(flags.data_observation or ()), flags.data_achieved, flags.data_desired)
+    dataset, task = with_named_columns(read_replay(source) if is_run(source) else formats.read(source), columns), None
     # A recorded task only adds checks and scores here, so one that we cannot build is no reason to refuse.
     with nullcontext() if needs_task or flags.env or flags.env_kwargs else suppress(BadInput):
         named = catalog.recorded_task(str(dataset.path), dataset.record, flags.env, flags.env_kwargs)

@@ -9,14 +9,15 @@ import numpy as np
 
 from mpi_utils.errors import BadInput, one_line
 from mpi_utils.paths import user_path
-from offline_data import native
+from offline_data import native, recording
 from offline_data.dataset import Dataset
-from offline_data.formats import baselines, d4rl, gofar, minari, ogbench
+from offline_data.formats import baselines, d4rl, gofar, lerobot, minari, ogbench, robomimic
 from offline_data.formats.unreadable import kind_of_file, kind_of_folder, not_read
 
 _READERS = {"native": native.read, "gofar": gofar.read, "minari": minari.read, "ogbench": ogbench.read}
 FORMATS = tuple(_READERS)  # those that can be written too
-_READERS |= {"d4rl": d4rl.read, "baselines": baselines.read}
+_READERS |= {"d4rl": d4rl.read, "baselines": baselines.read, "robomimic": robomimic.read, "lerobot": lerobot.read}
+_READERS |= {"recording": recording.read}
 
 
 def dataset_path(name: str | Path) -> Path:
@@ -31,20 +32,24 @@ def detect(path: Path) -> tuple[str, Path]:
     if not path.exists():
         raise BadInput(f"there is no dataset at {path}.")
     if path.name == native.MANIFEST:
-        return "native", path.parent
+        path = path.parent
     if path.is_file():
         with path.open("rb") as file:
             start = file.read(32)
         if start.startswith(b"\x89HDF"):
             is_minari = (path.parent / "metadata.json").exists()
-            return ("minari", path.parent) if is_minari else ("d4rl", path)
+            return ("minari", path.parent) if is_minari else ("robomimic" if robomimic.is_at(path) else "d4rl", path)
         if start.startswith(b"PK"):
             return _archive_format(path), path
         if start.startswith((b"\x80", b"(d", b"}")):  # a pickle, of any protocol
             return "gofar", path
         raise not_read(path, kind_of_file(path, start))
+    if recording.is_at(path):
+        return "recording", path
     if (path / native.MANIFEST).exists():
         return "native", path
+    if (path / lerobot.INFO).exists():
+        return "lerobot", path
     if (path / native.PARTS).exists():
         raise BadInput(f"{path} is unfinished. Run the launch.generate command that began it again.")
     for folder in (path / "data", path):

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from mpi_utils.errors import BadInput, require_extra
-from offline_data.dataset import TAKEN, Dataset, check_fits_memory, from_arrays, without_goals
+from offline_data.dataset import TAKEN, Dataset, check_fits_memory, from_arrays, lost_steps, without_goals
 from offline_data.formats.boundaries import find_boundaries
 
 _NEEDED = ("observations", "actions")
@@ -58,7 +58,7 @@ def _from_rows(path: Path, arrays: dict[str, np.ndarray]) -> _Found:
         if len(states) > 1:
             episodes.append(without_goals(states, arrays["actions"][first : first + len(states) - 1]))
             terminated.append(bool(found.terminated[last]))
-    lost = () if found.has_next[last_rows].all() else (_lost_steps(path),)
+    lost = () if found.has_next[last_rows].all() else (lost_steps(path),)
     return episodes, terminated, (*found.notes, *lost)
 
 
@@ -79,11 +79,7 @@ def _by_episode(path: Path, arrays: dict[str, np.ndarray]) -> _Found:
                 steps = min(flagged)
         episodes.append(without_goals(states[: len(states) - len(taken) + steps], taken[:steps]))
         terminated.append(steps < len(taken) and steps - 1 in ends.get("terminals", ()))
-    return episodes, terminated, (_lost_steps(path),) if lacks_last else ()
-
-
-def _lost_steps(path: Path) -> str:
-    return f"{path} does not hold the observation after an episode's last action, so that action is left out"
+    return episodes, terminated, (lost_steps(path),) if lacks_last else ()
 
 
 def _arrays(path: Path) -> dict[str, np.ndarray]:
@@ -91,8 +87,6 @@ def _arrays(path: Path) -> dict[str, np.ndarray]:
     if not is_npz:
         require_extra("minari", f"reading the HDF5 file {path}", "h5py")
     with np.load(path, allow_pickle=False) if is_npz else importlib.import_module("h5py").File(path) as file:
-        if "data" in file and not is_npz:
-            raise BadInput(f"{path} looks like a robomimic dataset, which is not read. {TAKEN}")
         if not all(key in file for key in _NEEDED):
             raise BadInput(
                 f"{path} is {'an npz' if is_npz else 'an HDF5'} file of {', '.join(list(file)[:12]) or 'nothing'}. "

@@ -32,7 +32,6 @@ _BY_SUFFIX = {
     ".mp4": "a video",
 }
 _BY_ENTRY = {
-    "meta/info.json": "a LeRobot dataset",
     "features.json": "an RLDS dataset",
     ".zgroup": "a Zarr store",
     "zarr.json": "a Zarr store",

@@ -67,7 +67,7 @@ def scores_by_episode(
     def batch_scores(own: range) -> dict[str, np.ndarray]:
         played = evaluation_episodes(task, behaviour, own, seed, on_steps, keeps_observations=False)
         which = {"task": 1 + np.array(own, int) % task.fixed_tasks} if task.fixed_tasks > 1 else {}
-        return episode_scores(played, task) | {"episode_length": played.env_steps} | which | _circumstances(played)
+        return scores_of(played, task) | which
 
     def own_scores(indices: range) -> dict[str, np.ndarray]:
         return _joined([batch_scores(own) for own in groups_of(task, group.share(indices))])
@@ -84,10 +84,14 @@ def scores_by_episode(
     return scores
 
 
-def _circumstances(played: Rollouts) -> dict[str, np.ndarray]:
-    episodes = played.episodes
+def scores_of(played: Rollouts, task: Task) -> dict[str, np.ndarray]:
+    """As `scores_by_episode`, for episodes that were played. One in which a person took over is no success."""
+    episodes, scores = played.episodes, episode_scores(played, task) | {"episode_length": played.env_steps}
+    if episodes.demonstrated is not None:
+        scores["intervened"] = np.array([episodes.demonstrated[episodes.span(at)].any() for at in range(len(episodes))])
+        scores |= {name: scores[name] & ~scores["intervened"] for name in scores if name.endswith("success_rate")}
     places = {"start": episodes.achieved[episodes.starts], "goal": episodes.goal[episodes.starts]}
-    return places | {"terminated": episodes.terminated}
+    return scores | places | {"terminated": episodes.terminated}
 
 
 def _joined(parts: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:

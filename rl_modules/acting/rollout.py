@@ -11,9 +11,10 @@ from mpi_utils.errors import BadInput, Failure
 from mpi_utils.watchdog import TaskClock
 from rl_modules.acting.episode_groups import draws_of, groups_of
 from rl_modules.acting.payments import Payments, as_number
-from rl_modules.envs.info import SUCCESS_KEYS
+from rl_modules.envs.info import INTERVENTION, SUCCESS_KEYS
 from rl_modules.envs.noisy import EXECUTED_ACTION
 from rl_modules.envs.projected import OWN_REWARD
+from rl_modules.envs.robot import Halted
 from rl_modules.envs.spec import GOAL_KEYS
 from rl_modules.envs.task import Task
 from rl_modules.envs.vector import Observation, Stacked, StepResult
@@ -40,6 +41,7 @@ class Rollouts:
     success: np.ndarray  # [episodes, time limit] after each of the environment's steps; False past the episode's end
     env_return: np.ndarray  # [episodes]
     repeated_steps: np.ndarray | int = 0  # [episodes] steps that took an earlier step's action again
+    halted: Halted | None = None  # why a robot's last episode was cut short
 
     @property
     def env_steps(self) -> np.ndarray:
@@ -57,6 +59,7 @@ class Rollouts:
             np.concatenate([part.success for part in parts]),
             np.concatenate([part.env_return for part in parts]),
             np.concatenate([part.env_steps - part.episodes.lengths for part in parts]),
+            parts[-1].halted,
         )
 
 
@@ -82,7 +85,12 @@ def play(
         _Together(task, *draws_of(task, seed, purpose, group), proposer, stock, records_executed, keeps_observations)
         for group in groups_of(task, indices)
     )
-    played = Rollouts.join([together.play(behaviour, most_steps, on_steps) for together in sets])
+    parts = []
+    for together in sets:
+        parts.append(together.play(behaviour, most_steps, on_steps))
+        if (halted := parts[-1].halted) and (purpose != "training" or not parts[-1].episodes.steps):
+            raise halted
+    played = Rollouts.join(parts)
     # The loop checks training episodes itself, once all ranks have them.
     values = (played.env_return, *(getattr(played.episodes, name) for name in COLUMNS))
     if purpose != "training" and not all(np.isfinite(each).all() for each in values):
@@ -124,7 +132,7 @@ class _Together:
             first = self.batch.reset(self.seeds)
         for episode, observation in enumerate(first):
             self._record(episode, 0, observation)
-        running = list(range(len(self.rngs)))
+        running, halted = list(range(len(self.rngs))), None
         for step in range(horizon)[:most_steps]:
             if not running:
                 break
@@ -136,7 +144,11 @@ class _Together:
             if self.proposer:
                 columns["goal"][rows, step] = seen["desired_goal"] = self.proposer(seen, step, rngs)
             columns["action"][rows, step] = behaviour(seen, rngs)
-            running = self._act(running, step)
+            try:
+                running = self._act(running, step)
+            except Halted as cause:
+                columns["action"][rows, step], halted = 0, cause
+                break
             if on_steps:
                 on_steps(len(rngs) * self.task.repeat)
         flat = {name: column.reshape(len(column) * (horizon + 1), column.shape[2]) for name, column in columns.items()}
@@ -144,7 +156,7 @@ class _Together:
         episodes = Episodes(**flat, starts=starts, lengths=self.lengths, terminated=self.terminated, dropped=0)
         if "outcome" in columns and len(episodes):
             self.payments.split(episodes)
-        return Rollouts(episodes, self.success, self.env_return, self.env_steps - self.lengths)
+        return Rollouts(episodes, self.success, self.env_return, self.env_steps - self.lengths, halted)
 
     def _act(self, running: list[int], step: int) -> list[int]:
         """The episodes that go on."""
@@ -209,7 +221,8 @@ class _Together:
         contract = self.task.contract
         if not self.task.spec.goal:
             return bool(info.get(contract.success_key))
-        key = contract.success_key if contract.probed else next((key for key in SUCCESS_KEYS if key in info), "")
+        is_known = contract.probed and not self.task.is_robot
+        key = contract.success_key if is_known else next((key for key in SUCCESS_KEYS if key in info), "")
         if key:
             if key not in info:
                 raise Failure(f"a step of '{self.task.id}' gave no info['{key}']. Every step must.")
@@ -230,6 +243,10 @@ class _Together:
         self._record(episode, step + 1, observation)
         if self.records_executed:
             columns["action"][episode, step] = info[EXECUTED_ACTION]
+        if (taken := info.get(INTERVENTION)) is not None:
+            columns["action"][episode, step] = self.task.spec.actions.as_vector(taken)
+            if "demonstrated" in columns:
+                columns["demonstrated"][episode, step] = 1
         if "info" in columns:
             columns["info"][episode, step] = contract.info.pack(info)
         if "outcome" in columns:

@@ -16,8 +16,6 @@ from rl_modules.networks.mlp import MLP
 from rl_modules.networks.preprocessor import Preprocessor
 from rl_modules.networks.single_goal import SingleGoal
 
-# The saved statistics count as this many rows, so that new episodes do not shift what the policy reads.
-_ROWS_BEHIND_STATISTICS = 1e6
 _FIRST_LOG_DEVIATION = -1.5
 
 
@@ -36,7 +34,7 @@ def adopt_policy(
     for name, width in inputs.widths.items():
         if saved.inputs.widths[name] == width:
             mean, deviation = (saved.inputs.get_buffer(f"standardise.{name}.{part}") for part in ("mean", "deviation"))
-            normalizer.assume(name, mean.numpy(), deviation.numpy(), _ROWS_BEHIND_STATISTICS)
+            normalizer.assume(name, mean.numpy(), deviation.numpy())  # new episodes then hardly shift them
     inputs.adopt(normalizer)
     if inputs.differences and saved.inputs.differences:
         inputs.differences.load_state_dict(saved.inputs.differences.state_dict())

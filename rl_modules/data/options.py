@@ -44,6 +44,37 @@ class Data:
 
 
 @dataclass(frozen=True)
+class DataColumns:
+    """How to read a file that has no goals, such as robomimic's and LeRobot's."""
+
+    heading = "Datasets"
+    data_observation: tuple[str, ...] = setting(
+        (), "for a file without goals, the parts of the task's observation in order, each KEY or KEY:4:7; if unset, all"
+    )
+    data_achieved: str | None = setting(
+        None, "for a file without goals, the columns of the achieved goal; if unset, where the task has them"
+    )
+    data_desired: str | None = setting(
+        None, "with --data-achieved, the columns of the desired goal; if unset, it is where each episode ends"
+    )
+
+
+@dataclass(frozen=True)
+class Demonstrations:
+    heading = "Datasets"
+    demos: tuple[str, ...] = setting(
+        (),
+        "a few good episodes in any readable format. Online training starts from their clone, and keeps replaying them",
+    )
+    guidance: float = setting(
+        0.0,
+        "weight of the policy's pull towards demonstrated actions, and at first towards those of its clone or of "
+        "--init-policy",
+        0,
+    )
+
+
+@dataclass(frozen=True)
 class DataPriority:
     heading = "Datasets"
     data_moved_weight: float = setting(

@@ -17,7 +17,7 @@ from rl_modules.envs.task import Task
 from rl_modules.envs.vector import Observation
 
 # Arguments that change no step of an episode.
-_LOOKS, _LIMIT = ("render_mode", catalog.PROJECTED, catalog.ONLY_GOAL_KEYS), "max_episode_steps"
+_LOOKS, _LIMIT = ("render_mode", catalog.PROJECTED, catalog.ONLY_GOAL_KEYS, catalog.ROBOT), "max_episode_steps"
 _EPISODES_REPLAYED, _STEPS_REPLAYED = 16, 100  # rounding can make longer episodes drift apart between machines
 
 

@@ -40,5 +40,5 @@ def read_replay(run: Path) -> Dataset:
         notes.append("the entries of info that the task's reward reads are left out, since datasets hold none")
     record = run_record(config)
     record |= {"policy": f"replay of {settings['method']}", "seed": settings["seed"], "versions": config["versions"]}
-    plain = Episodes.join([replace(episodes.select(kept), info=None)])
+    plain = Episodes.join([replace(episodes.select(kept), info=None, demonstrated=None)])
     return Dataset(plain, run, "replay", record, tuple(note.removeprefix("warning: ") for note in notes))

@@ -45,7 +45,7 @@ class TrainingData:
         normalizer.merge(world, (chunk for episodes in own for chunk in inputs.samples(episodes)))
         inputs.adopt(normalizer)
         if inputs.differences and finds_pairs:
-            pairs = inputs.differences.fit([part.episodes for part in self.parts])
+            pairs = inputs.differences.fit([part.unheld or part.episodes for part in self.parts])
             self.lines["close"] = ", ".join(f"obs[{pair.first}] - obs[{pair.second}]" for pair in pairs) or "none"
 
     def sources(self) -> list[ReplaySource]:

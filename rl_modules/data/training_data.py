@@ -16,11 +16,11 @@ from offline_data import mixing, native
 from offline_data.dataset import Dataset
 from offline_data.formats import dataset_path
 from rl_modules.data import benchmark_data
-from rl_modules.data.checks import open_for
+from rl_modules.data.checks import open_for, require_reward_of_goals
 from rl_modules.data.default_data import AUTOMATIC, DefaultData, episodes_asked, fractions_of, gofar_file
 from rl_modules.data.expert import ExpertTrainer
 from rl_modules.data.generation import Generator
-from rl_modules.data.options import Data, DataLimit, DataPriority
+from rl_modules.data.options import Data, DataColumns, DataLimit, DataPriority
 from rl_modules.data.origin import difference
 from rl_modules.data.summary import summary_line
 from rl_modules.envs import catalog
@@ -40,6 +40,7 @@ class Part:
     validation: "Part | None" = None  # held out, to log losses on
     record: Record = field(default_factory=dict)  # for config.json: which data this is
     source: Episodes | None = None  # those from which the seed chose `episodes`
+    unheld: Episodes | None = None  # with every step, where `episodes` has one for each held action
 
     def get_episodes(self) -> Episodes:
         return self.episodes
@@ -72,17 +73,13 @@ def load_training_data(
     pause: Pause,
     train_expert: ExpertTrainer | None = None,
 ) -> list[Part]:
-    if (info := task.contract.info).required:
-        raise BadInput(
-            f"the reward of '{task.id}' reads info[{next(iter(info.examples))!r}], which datasets lack. "
-            "Train online, or make it part of the achieved goal."
-        )
+    require_reward_of_goals(task)
     data, shares = settings[Data], None
     begun = world.on_root(lambda: _begun_with(run))
     generator = Generator(task, world, console, pause, records_executed=data.recorded_actions == "executed")
     if data.dataset:
         names, shares = _paths_and_shares(data.dataset)
-        opened = [open_for(task, dataset_path(name), world) for name in names]
+        opened = [open_for(task, dataset_path(name), world, settings[DataColumns]) for name in names]
         chosen = [_Chosen(each, each.episodes, {"path": name}) for each, name in zip(opened, names, strict=True)]
     elif task.benchmark:
         chosen = [_benchmark_data(data, begun, generator)]

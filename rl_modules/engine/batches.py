@@ -12,6 +12,7 @@ from her_modules.goals import DRAWS_PER_GOAL
 from her_modules.sampler import Located, Sampler
 from her_modules.transitions import fields_read_by
 from mpi_utils.streams import uniform_rows
+from rl_modules.engine.guide import Guide
 from rl_modules.engine.outcomes import NEXT_FIELDS, Endings, NStep, over_window
 from rl_modules.learners.base import Learner, Sample
 from rl_modules.networks.trainable import Batch
@@ -38,12 +39,14 @@ class BatchSource:
     batch_size: int
     rows: range
     device: torch.device
+    guide: Guide | None = None
 
     def batches(self, updates: range, note: Callable[[Located], None] = lambda located: None) -> Iterator[Batch]:
         """The prepared batch of each update. `note` is told where the rows lie."""
         at_once = max(1, _ROWS_AT_ONCE // len(self.rows))
         for start in range(0, len(updates), at_once):
-            prepared = self.learner.prepare(self.sample(updates[start : start + at_once], note))
+            prepared = self.learner.prepare(sample := self.sample(updates[start : start + at_once], note))
+            prepared = prepared | self.guide(sample, prepared) if self.guide else prepared
             for pieces in zip(*(tensor.split(len(self.rows)) for tensor in prepared.values()), strict=True):
                 yield dict(zip(prepared, pieces, strict=True))
 
@@ -88,7 +91,8 @@ class BatchSource:
 
     def _fields(self) -> set[str]:
         resting = {"achieved", "next_achieved"} if self.learner.reads_resting_reward else set()
-        return resting | fields_read_by(self.learner, "prepare") | self._fields_of_outcomes()
+        guiding = Guide.reads_fields if self.guide else ()
+        return resting.union(guiding) | fields_read_by(self.learner, "prepare") | self._fields_of_outcomes()
 
     def _fields_of_later_steps(self) -> frozenset[str]:
         """In an n-step window, the learner reads of these steps only where they lead."""

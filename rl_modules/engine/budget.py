@@ -19,7 +19,12 @@ class Budget:
     )
     n_batches: int = setting(40, "gradient updates per cycle", 1, _MOST)
     batch_size: int = setting(256, "transitions per update, in total over all ranks", 1, 1_000_000)
-    n_test_rollouts: int = setting(100, "episodes per evaluation, in total over all ranks", 1, MOST_EPISODES)
+    n_test_rollouts: int = setting(
+        100,
+        "episodes per evaluation, in total over all ranks. With --robot, 0 scores the training episodes instead",
+        0,
+        MOST_EPISODES,
+    )
     eval: bool = setting(True, "evaluate after every epoch; false evaluates only after the last")
     stop_at_success: float | None = setting(None, "finish at the first evaluation at or above this success rate", 0, 1)
     short_tests: bool = setting(

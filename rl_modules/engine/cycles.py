@@ -26,6 +26,7 @@ class Progress:
     job_cycles: dict[str, int] = field(default_factory=dict)  # by name, so that a later stage draws new batches
     losses: dict[str, list[float]] = field(default_factory=dict)  # of this epoch's cycles
     played: dict[str, float] = field(default_factory=dict)  # sums over this epoch's training episodes
+    scored: dict[str, list[Any]] = field(default_factory=dict)  # on a robot, the scores of each of those
     extra_rewards: dict[str, float] = field(default_factory=dict)  # sums over the whole run's
     cut: dict[str, Any] = field(default_factory=dict)  # the fields of a Cut, once one is watched
     symmetries: dict[str, Any] = field(default_factory=dict)  # what the latest look for them found
@@ -59,6 +60,7 @@ class Cycles:
     """Work that can be saved after any cycle: the training loop, or an encoder's pretraining."""
 
     plan: Saveable
+    halted_by: str | None = None  # why the work cannot go on in this launch, once `run` has yielded
 
     def __init__(self, world: Group) -> None:
         self.world, self.progress = world, Progress()

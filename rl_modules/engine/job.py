@@ -15,9 +15,11 @@ from torch import Tensor
 
 from her_modules.sampler import Located, Sampler
 from mpi_utils.errors import BadInput
+from mpi_utils.streams import uniform_rows
 from rl_modules.engine import python_state
 from rl_modules.engine.batches import BatchSource
 from rl_modules.engine.capture import Captured, fastest
+from rl_modules.engine.guide import Guide
 from rl_modules.engine.optimizer import FlatOptimizer, TargetSettings, UpdateStep, flushing_denormals
 from rl_modules.engine.outcomes import Endings, NStep
 from rl_modules.envs.task import Task
@@ -31,6 +33,7 @@ from rl_modules.settings.schedule import Schedule
 Between = Callable[[float], None]
 
 _MOST_HALVINGS = 2  # of the learning rates, so that a long run still learns
+_TYPICAL_ROWS = 1024
 _ROWS_BETWEEN_VOTES = 16_384  # of each learner. Agreeing on a pause takes a collective, so it is done seldom
 
 
@@ -67,6 +70,7 @@ class Job:
     paced: bool = False  # runs the updates that its stage finds due, where that follows the steps collected
     every: int = 1  # cycles from one round of updates to the next
     block_rows: int = 1  # a learner's slice is a whole number of these
+    guide: Guide | None = None
 
     def __post_init__(self) -> None:
         self.learner = cast(Learner, self.optimizer.learner)
@@ -88,6 +92,9 @@ class Job:
         updates = due if self.paced and due is not None else range(first, first + self.updates_per_cycle)
         if cycle % self.every or not updates:
             return {}
+        if self.guide and updates.start == self.guide.first:
+            draws = uniform_rows(self.seed, "guide", 0, range(_TYPICAL_ROWS), self.sampler.draws_per_row)
+            self.guide.begin(self.single_steps(self.sampler.locate(draws)).reward)
         metrics, errors = Metrics(), []
         drawn: list[Located] = []
         logged = updates[-self.learner.actor_delay :]  # one of these updates the actor
@@ -129,7 +136,7 @@ class Job:
     def batches(self, updates: range, note: Callable[[Located], None] = lambda located: None) -> Iterator[Batch]:
         """This learner rank's slice of each update's batch."""
         parts = (self.name, self.learner, self.sampler, self.reward, self._ends, self.n_step, self.seed)
-        source = BatchSource(*parts, self.batch_size, self._rows, self._weight.device)
+        source = BatchSource(*parts, self.batch_size, self._rows, self._weight.device, self.guide)
         return source.batches(updates, note)
 
     def single_steps(self, located: Located) -> Sample:

@@ -11,7 +11,7 @@ from mpi_utils.flat import broadcast_tensors_
 from mpi_utils.group import Group
 from mpi_utils.streams import stream
 from rl_modules.acting.behaviours import greedy
-from rl_modules.acting.evaluation import means_of, scores_by_episode
+from rl_modules.acting.evaluation import means_of, scores_by_episode, scores_of
 from rl_modules.acting.rollout import OnSteps, Rollouts, play
 from rl_modules.engine import guards, transport
 from rl_modules.engine.collection import Collector
@@ -22,6 +22,7 @@ from rl_modules.engine.hooks import overrides
 from rl_modules.engine.job import Between
 from rl_modules.engine.plan import Plan, Stage
 from rl_modules.engine.tally import Tally
+from rl_modules.envs.robot import Halted
 
 
 class Loop(Cycles):
@@ -50,6 +51,8 @@ class Loop(Cycles):
             self.stage = stage
             for cycle in range(self.progress.cycles - before + 1, stage.cycles + 1):
                 self._cycle(stage, cycle)
+                if self.halted_by:
+                    yield None
                 with self.phase("learn"):
                     self.progress.cycles += 1
                     self._call("after_cycle", cycle)
@@ -68,9 +71,11 @@ class Loop(Cycles):
                     self._keep(stage, collector, self._play(collector))
             elif collector and collector.ranks:
                 held_back = self._play(collector)
+            elif collector and self.plan.task.is_robot:
+                self._keep_a_robots(stage, collector, self._play(collector))
             elif collector:
                 self._keep(stage, collector, self._play(collector))
-        if stage.updates_per_cycle or stage.prepares:
+        if (stage.updates_per_cycle or stage.prepares) and not self.halted_by:
             with self.phase("learn"):
                 self._learn(stage, cycle, stage.updates_due(steps_before, self.progress.env_steps))
         if collector and held_back:
@@ -136,6 +141,19 @@ class Loop(Cycles):
         progress.episodes += len(episodes)
         progress.env_steps += int(tally.scores["episode_length"])
 
+    def _keep_a_robots(self, stage: Stage, collector: Collector, own: Rollouts | Ending) -> None:
+        """Its episode is kept as far as it went. If that is to its end, it counts towards the epoch's score."""
+        if isinstance(own, Halted):
+            self.halted_by = own.cause
+            return
+        self._keep(stage, collector, own)
+        assert isinstance(own, Rollouts)
+        if own.halted:
+            self.halted_by = own.halted.cause
+        elif stage.updates_per_cycle:
+            for name, values in scores_of(own, self.plan.task).items():
+                self.progress.scored.setdefault(name, []).extend(values.tolist())
+
     def _learn(self, stage: Stage, cycle: int, updates: int) -> None:
         progress = self.progress
         due = range(progress.updates, progress.updates + updates)
@@ -188,17 +206,25 @@ class Loop(Cycles):
         losses = {f"Train/{name}": total / episodes for name, total in self.progress.played.items()} | losses
         self.progress.losses.clear()
         self.progress.played.clear()
+        played, self.progress.scored = {name: np.array(each) for name, each in self.progress.scored.items()}, {}
         with self.phase("evaluate"):
             guards.require_equal_replicas(self.plan, self.world)
             if not (self.test_every_epoch or last):
                 return losses
-            plan, aim = self.plan, None if last else self.aim
-            if plan.scores_itself:
-                scores = plan.hooks.evaluate()
-            else:
-                with plan.policy.acting_on_the_cpu():
-                    arguments = (plan.task, greedy(plan.policy), self.world, self.test_episodes)
-                    self.tested = scores_by_episode(*arguments, 0, aim, self.on_steps)
-                scores = means_of(self.tested, self.test_episodes)
-            logged = plan.hooks.extra_scores() | self.world.on_root(plan.hooks.metrics)
+            hooks = self.plan.hooks
+            scores = hooks.evaluate() if self.plan.scores_itself else self._scores(None if last else self.aim, played)
+            logged = hooks.extra_scores() | self.world.on_root(hooks.metrics)
             return scores | losses | {name: float(value) for name, value in logged.items()}
+
+    def _scores(self, aim: float | None, played: dict[str, np.ndarray]) -> dict[str, float]:
+        """A robot's are those of the episodes that it `played` anyway, unless it makes a whole evaluation."""
+        if self.test_episodes:
+            arguments = (self.plan.task, greedy(self.plan.policy), self.world, self.test_episodes)
+            try:
+                with self.plan.policy.acting_on_the_cpu():
+                    self.tested = scores_by_episode(*arguments, 0, aim, self.on_steps)
+                return means_of(self.tested, self.test_episodes)
+            except Halted as halted:
+                self.halted_by = halted.cause
+        self.tested = played
+        return means_of(played) | {"Test/episodes": len(played["env_return"])} if played else {}

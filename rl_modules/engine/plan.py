@@ -101,6 +101,7 @@ class Plan:
         tensors = dict(self.learning_state)
         for job in self.jobs():
             tensors |= _named(job.name, job.optimizer.tensors())
+            tensors |= _named(f"guide.{job.guide.first}", job.guide.tensors()) if job.guide else {}
         return tensors
 
 

@@ -17,7 +17,7 @@ from offline_data.portable import lacks_paths
 from rl_modules.envs import MOST_REPEATS, REPEAT, functions, open_copies, window
 from rl_modules.envs.adapter import GOALS, adapted, with_flat_actions
 from rl_modules.envs.batched import Batched
-from rl_modules.envs.goal_task import as_goal_task
+from rl_modules.envs.goal_task import GoalTask
 from rl_modules.envs.noisy import NoisyActions
 from rl_modules.envs.own_cameras import allow_rendering
 from rl_modules.envs.projected import Projected, is_projectable
@@ -33,9 +33,10 @@ NOISE, PROJECTED = "executed_action_noise", "projected"
 ACTION_BOUNDS = "action_bounds"
 ONLY_GOAL_KEYS = "only_goal_keys"  # leaves out an observation's further keys
 GOAL = "goal_from"  # the arguments of `as_goal_task`
+ROBOT = "physical_robot"  # holds --robot
 COPIES = "num_envs"  # Gymnasium's own argument, which asks for a registered task's batched form
 _GOAL_FLAGS = {"achieved_goal": "achieved", "desired_goal": "desired", "success_radius": "radius"}
-_OURS = (NOISE, REPEAT, PROJECTED, ACTION_BOUNDS, ONLY_GOAL_KEYS, GOAL)
+_OURS = (NOISE, REPEAT, PROJECTED, ACTION_BOUNDS, ONLY_GOAL_KEYS, GOAL, ROBOT)
 _MODEL_FILES = {".xml": "a MuJoCo model", ".mjcf": "a MuJoCo model", ".mjb": "a MuJoCo model", ".urdf": "a robot model"}
 
 REGISTRY = gymnasium.registry  # with the tasks of every suite
@@ -135,6 +136,7 @@ def task_arguments(settings: Mapping[str, Any]) -> dict[str, Any]:
     goal = {name: settings[flag] for flag, name in _GOAL_FLAGS.items() if settings.get(flag) is not None}
     if 0 < len(goal) < len(_GOAL_FLAGS):
         raise BadInput("--achieved-goal, --desired-goal and --success-radius go together. Give all three.")
+    kwargs |= {ROBOT: True} if settings.get("robot") else {}
     return with_repeat(kwargs, settings.get("action_repeat")) | ({GOAL: goal} if goal else {})
 
 
@@ -224,7 +226,7 @@ def public_spec(env_id: str, kwargs: dict[str, Any]) -> EnvSpec | None:
 def make(env_id: str, kwargs: dict[str, Any]) -> gymnasium.Env:
     """A new copy. `kwargs` may be in the form in which they are recorded."""
     kwargs = {name: as_given(value) for name, value in kwargs.items() if name != REPEAT}
-    noise, projected = kwargs.pop(NOISE, 0), kwargs.pop(PROJECTED, False)
+    noise, projected, is_robot = kwargs.pop(NOISE, 0), kwargs.pop(PROJECTED, False), kwargs.pop(ROBOT, False)
     only_goal_keys, bounds = bool(kwargs.pop(ONLY_GOAL_KEYS, False)), kwargs.pop(ACTION_BOUNDS, None)
     if (goal := kwargs.pop(GOAL, None)) and not (isinstance(goal, dict) and goal.keys() == {*_GOAL_FLAGS.values()}):
         raise BadInput(f"{GOAL} must hold {', '.join(_GOAL_FLAGS.values())}, not {goal!r}.")
@@ -243,16 +245,21 @@ def make(env_id: str, kwargs: dict[str, Any]) -> gymnasium.Env:
         raise BadInput(
             f"'{env_id}' is a batched simulator, which can be given neither action noise nor invented goals."
         )
-    env = as_goal_task(env, **goal) if goal else env
+    env = GoalTask(env, **goal, may_reset=not is_robot) if goal else env
     if (projected or hasattr(env.unwrapped, "projection")) and is_projectable(env):
         with _refusing_arguments(env_id, kwargs):
             env = Projected(env, suite_of(env_id).projection(env_id))
     for suite in SUITES:
         suite.speed_up(env)
+    env = as_trained_on(env, env_id, only_goal_keys, bounds)
+    return NoisyActions(env, noise) if noise else env
+
+
+def as_trained_on(env: gymnasium.Env, name: str, only_goal_keys: bool = False, bounds: Any = None) -> gymnasium.Env:
+    """The environment with a vector of actions, and a dict of three vectors for its observation."""
     env = with_flat_actions(env, bounds)
     has_goal = isinstance(seen := env.observation_space, gymnasium.spaces.Dict) and seen.keys() & set(GOALS)
-    env = adapted(env, env_id, only_goal_keys) if has_goal else WithoutGoal(env, env_id)
-    return NoisyActions(env, noise) if noise else env
+    return adapted(env, name, only_goal_keys) if has_goal else WithoutGoal(env, name)
 
 
 def _registered(env_id: str, kwargs: dict[str, Any]) -> gymnasium.Env:

@@ -59,14 +59,17 @@ def spans(leaves: Sequence[Leaf]) -> dict[str, range]:
     return {"/".join(map(str, path)): range(*ends[at : at + 2]) for at, (path, _, _) in enumerate(leaves)}
 
 
-def terms_of(written: str, leaves: Sequence[Leaf], what: str) -> Terms:
-    """From text such as `4:7`, `4,5,6`, `KEY`, `KEY:4:7`, or several of those joined by `+`. `what` is for messages."""
+def terms_of(written: str, leaves: Sequence[Leaf], what: str, whose: str = "The task") -> Terms:
+    """From text such as `4:7`, `4,5,6`, `KEY`, `KEY:4:7`, or several of those joined by `+`.
+
+    `what` and `whose` are for messages.
+    """
     named = spans(leaves)
     try:
         terms = [_columns(term.strip(), named) for term in ([written] if written in named else written.split("+"))]
     except ValueError as error:
         held = ", ".join(f"{name} ({len(columns)} columns)" for name, columns in named.items())
-        raise BadInput(f"cannot read '{written}' as the {what}: {error}. The task has {held}.") from error
+        raise BadInput(f"cannot read '{written}' as the {what}: {error}. {whose} has {held}.") from error
     if len({len(columns) for columns in terms}) > 1:
         raise BadInput(f"the parts of the {what} '{written}' are added up, so each needs as many columns.")
     return terms

@@ -12,6 +12,7 @@ from gymnasium import spaces
 from mpi_utils.errors import BadInput
 from rl_modules.envs.adapter import own_leaves
 from rl_modules.envs.goal_columns import ZERO, GoalColumns, Terms, end_to_end, spans, terms_of, total
+from rl_modules.envs.info import intervention_in
 from rl_modules.envs.projected import OWN_REWARD
 from rl_modules.envs.stale_columns import stale_columns
 from rl_modules.envs.vector import Observation, StepResult
@@ -28,9 +29,7 @@ def as_goal_task(env: gymnasium.Env, achieved: Selection, desired: Selection, ra
     `achieved` and `desired` are columns of the observation, in the form of --achieved-goal or as a slice or a list,
     or else functions of the observation. It resets the environment, to find the columns that follow the goal.
     """
-    if not (isinstance(radius, Real) and 0 < radius < math.inf):
-        raise BadInput(f"the success radius must be a number above 0, not {radius!r}.")
-    return GoalTask(env, achieved, desired, float(radius))
+    return GoalTask(env, achieved, desired, radius)
 
 
 class GoalTask(gymnasium.Wrapper):
@@ -41,19 +40,29 @@ class GoalTask(gymnasium.Wrapper):
         left_out: The names of the columns that follow the goal.
     """
 
-    def __init__(self, env: gymnasium.Env, achieved: Selection, desired: Selection, radius: float) -> None:
+    def __init__(
+        self, env: gymnasium.Env, achieved: Selection, desired: Selection, radius: float, may_reset: bool = True
+    ) -> None:
+        """Without `may_reset`, the goals must be columns, and only those of the desired goal are left out."""
         super().__init__(env)
-        self._radius = radius
+        if not (isinstance(radius, Real) and 0 < radius < math.inf):
+            raise BadInput(f"the success radius must be a number above 0, not {radius!r}.")
+        self._radius = float(radius)
         self._leaves = own_leaves(env.observation_space, env.spec.id if env.spec else type(env.unwrapped).__name__)
         self._achieved, self._desired = self._read(achieved, "achieved goal"), self._read(desired, "desired goal")
         if not self._achieved or self._achieved == self._desired:
             raise BadInput(f"the achieved goal needs columns of its own, and cannot be {achieved!r}.")
-        flat, at, goal = self._first(0)
+        flat, at, goal = self._first(0) if may_reset else self._parts(env.observation_space.sample())
         if len(at) != len(goal):
             raise BadInput(f"the achieved goal has {len(at)} values and the desired goal {len(goal)}. Make them alike.")
-        if (key := (type(env.unwrapped), np.hstack([flat, at, goal]).tobytes())) not in _found_stale:
-            _found_stale[key] = self._stale()
-        stale = _found_stale[key]
+        own, named = (
+            each[0] if isinstance(each, list) and len(each) == 1 else [] for each in (self._achieved, self._desired)
+        )
+        key = (type(env.unwrapped), np.hstack([flat, at, goal]).tobytes())
+        if may_reset and key not in _found_stale:
+            flats, starts, goals = map(np.array, zip(*map(self._first, range(_RESETS)), strict=True))
+            _found_stale[key] = stale_columns(flats, starts, goals, own)
+        stale = _found_stale.get(key, set()) | (set(named) - set(own))
         self._kept = [column for column in range(len(flat)) if column not in stale]
         if not self._kept:
             raise BadInput("every column of the observation follows the desired goal, so none tells the task's state.")
@@ -73,10 +82,11 @@ class GoalTask(gymnasium.Wrapper):
         return self._observation(self.env.reset(seed=seed, options=options)[0]), {}
 
     def step(self, action: Any) -> StepResult:
-        observation, own_reward, terminated, truncated, _ = self.env.step(action)
+        observation, own_reward, terminated, truncated, own_info = self.env.step(action)
         seen = self._observation(observation)
         reward = self.compute_reward(seen["achieved_goal"], seen["desired_goal"], {})[()]
         info = {"is_success": reward == 0, OWN_REWARD: np.asarray(own_reward, float).reshape(reward.shape)[()]}
+        info |= intervention_in(own_info)
         # Under a hindsight goal, an episode that ended at its own goal would have gone on.
         arrived = np.logical_and(terminated, reward == 0)
         return seen, reward, np.logical_xor(terminated, arrived), np.logical_or(truncated, arrived), info
@@ -111,10 +121,3 @@ class GoalTask(gymnasium.Wrapper):
 
     def _first(self, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return self._parts(self.env.reset(seed=seed)[0])
-
-    def _stale(self) -> set[int]:
-        own, named = (
-            each[0] if isinstance(each, list) and len(each) == 1 else [] for each in (self._achieved, self._desired)
-        )
-        flat, achieved, goal = map(np.array, zip(*map(self._first, range(_RESETS)), strict=True))
-        return stale_columns(flat, achieved, goal, own) | (set(named) - set(own))

@@ -8,6 +8,12 @@ from typing import Any
 import numpy as np
 
 SUCCESS_KEYS = ("is_success", "success", "score/success")
+INTERVENTION = "intervention"  # the action that a person took in the policy's place, if any
+
+
+def intervention_in(info: Mapping[str, Any]) -> dict[str, Any]:
+    """For a wrapper that makes an info of its own to pass on."""
+    return {INTERVENTION: info[INTERVENTION]} if INTERVENTION in info else {}
 
 
 class Watched(dict[str, Any]):

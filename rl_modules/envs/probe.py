@@ -17,6 +17,7 @@ from rl_modules.envs.functions import time_limit
 from rl_modules.envs.info import SUCCESS_KEYS, InfoLayout
 from rl_modules.envs.reward_probe import (
     GoalFunction,
+    RewardFacts,
     Trial,
     Unusable,
     pays_as_computed,
@@ -87,7 +88,7 @@ def probe(env: gymnasium.Env, judge: gymnasium.Env, spec: TaskSpec) -> tuple[Tas
     reward = tolerant(judge.get_wrapper_attr("compute_reward"), trials[0])
     require_goals_as_computed(env, trials[0].info)
     success_key = _success_key(trials)
-    terminated = _compute_terminated(judge, trials[0])
+    terminated = own_compute_terminated(judge, trials[0])
     facts = probe_reward(reward, terminated, trials)
     if not steps_explained:
         _require_same_scale(env, actions, reward)
@@ -101,7 +102,11 @@ def probe(env: gymnasium.Env, judge: gymnasium.Env, spec: TaskSpec) -> tuple[Tas
     path = _random_path(env, actions)
     goal = replace(spec.goal, found_columns=_goal_columns(path), found_at_reset=_goal_columns(path[:1]))
     spec = replace(spec, goal=goal, time_limit=limit).with_columns(info=facts.info.width, outcome=len(OUTCOME))
-    return spec, Contract(
+    return spec, contract_of(facts, reward, success_key)
+
+
+def contract_of(facts: RewardFacts, reward: GoalFunction, success_key: str) -> Contract:
+    return Contract(
         facts.in_batches or reward,
         probed=True,
         success_key=success_key,
@@ -179,7 +184,7 @@ def _ends_when_paid(env: gymnasium.Env, actions: Box, best_reward: float) -> boo
     return False
 
 
-def _compute_terminated(env: gymnasium.Env, trial: Trial) -> GoalFunction | None:
+def own_compute_terminated(env: gymnasium.Env, trial: Trial) -> GoalFunction | None:
     """GoalEnv declares it, and many of its subclasses leave it out."""
     with suppress(AttributeError, NotImplementedError):
         function: GoalFunction = env.get_wrapper_attr("compute_terminated")

@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium.spaces import Box, Dict
 
 from her_modules.episodes import OBSERVATION_KEYS, Sizes
+from mpi_utils.errors import BadInput
 from rl_modules.envs.adapter import action_shape, first_choice
 from rl_modules.envs.batched import Batched
 from rl_modules.envs.functions import time_limit
@@ -37,6 +38,15 @@ class ActionSpace:
         """The action that is nearest to doing nothing."""
         return np.clip(0, self.low, self.high)
 
+    def as_vector(self, own_action: Any) -> np.ndarray:
+        """An action in the form that the task itself takes, as one of these vectors. It is clipped to the bounds."""
+        values = np.array(own_action, np.float32).ravel()
+        if len(values) != (wanted := 1 if self.is_discrete else len(self.low)):
+            raise BadInput(f"an action of the task has {wanted} value(s), and {own_action!r} has {len(values)}.")
+        if self.first_choice is not None:
+            return np.asarray(np.arange(len(self.low)) == values - self.first_choice, np.float32)
+        return values.clip(self.low, self.high)
+
 
 @dataclass(frozen=True)
 class Goal:
@@ -53,7 +63,7 @@ class TaskSpec:
 
     Attributes:
         columns: The width of each column that is stored for a step, by name. Probing adds `outcome`, which holds the
-            step's reward, and `info`, if compute_reward reads any.
+            step's reward, and `info`, if compute_reward reads any. A robot has `demonstrated` too.
         goal: None for a task without one. Its two goal columns then have a width of 0.
         time_limit: The environment's steps in an episode.
         repeat: The steps that each action is held for.

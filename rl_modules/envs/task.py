@@ -19,6 +19,8 @@ from rl_modules.envs.goal_task import GoalTask
 from rl_modules.envs.manners import Seeding, repeats, require_gymnasium_api
 from rl_modules.envs.packages import packages_of
 from rl_modules.envs.probe import Contract, probe, refusing, unprobed
+from rl_modules.envs.reward_probe import Trial
+from rl_modules.envs.robot import OneRobot, at_rest
 from rl_modules.envs.spec import GOAL_KEYS, TaskSpec, declared_spec
 from rl_modules.envs.suite import Stepper
 from rl_modules.envs.tasks.suites import suite_of
@@ -39,6 +41,8 @@ class Task:
         contract: How it rewards and ends.
         suite: What its family declares about it. Probing finds out the rest.
         encoder: The image encoder that it is seen through, if any.
+        is_robot: Whether it is one physical machine, which is sent no action but those of episodes.
+        tried_at_rest: For a robot, the pairs of goals on which its reward was tried.
     """
 
     # The task that holds the copies which a limit allows. Another with a limit closes them before it opens its own.
@@ -58,7 +62,10 @@ class Task:
         """
         self.id = catalog.resolve(name)
         self.name = catalog.short_name(self.id)
+        self.is_robot = bool((kwargs or {}).get(catalog.ROBOT))
+        most_copies = 1 if self.is_robot else most_copies
         self.kwargs, self.encoder, self.copy_limit, self._probes = kwargs or {}, encoder, most_copies, probes
+        self.tried_at_rest: list[Trial] = []
         self.suite, self.benchmark = suite_of(self.id), catalog.benchmark_of(self.id)
         self.repeat = catalog.action_repeat(self.kwargs)
         self._pool: list[gymnasium.Env] = []
@@ -80,7 +87,7 @@ class Task:
             self.spec = declared_spec(self._env, self.repeat, self.suite.achieved_columns(self._env.unwrapped))
             # Those that play episodes side by side. One batched simulator may already fill a GPU.
             self.most_copies = 1 if self.spec.batch_size else most_copies
-            if not self.suite.is_tested:
+            if not (self.suite.is_tested or self.is_robot):
                 self._meet()
             self.spec, self.contract = self._examined()
 
@@ -92,6 +99,7 @@ class Task:
                 raise BadInput(f"the symmetry that '{self.id}' declares does not fit its {self.spec.sizes}.")
             self.symmetry = declared
 
+        probes = probes and not self.is_robot
         self.flat_layout, made = self._attribute("flat_layout"), _observing_layer(self._env)
         self.goal_columns = made.goal_columns if isinstance(made, GoalTask | WithoutGoal) else None
         if probes and isinstance(made, WithoutGoal) and (flags := seeming_goal(self._env, made.goal_columns)):
@@ -142,6 +150,9 @@ class Task:
         self.kwargs = catalog.with_repeat(self.kwargs, steps)
 
     def _examined(self) -> tuple[TaskSpec, Contract]:
+        if self.is_robot:
+            spec, contract, self.tried_at_rest = at_rest(self._env, self.spec)
+            return spec, contract
         return probe(self._env, self._judge, self.spec) if self._probes else (self.spec, unprobed(self._env))
 
     def _meet(self) -> None:
@@ -243,6 +254,8 @@ class Task:
 
     def batch(self, count: int, stock: bool = False) -> VectorEnv:
         """With `stock`, a task that is not our own is stepped by nothing but its own code."""
+        if count and self.is_robot:
+            return OneRobot(self.envs(1)[0])
         if count and self.spec.batch_size:
             return InABatch(self.envs(1)[0], self.spec.batch_size, self._seeding.reset, self.spec.actions.idle)
         if count and (stepper := self._stepper(stock or not self.contract.rewards_in_batches)):

@@ -9,7 +9,7 @@ from gymnasium import spaces
 from rl_modules.envs.adapter import GOALS, own_leaves
 from rl_modules.envs.flat_layout import has_images
 from rl_modules.envs.goal_columns import GoalColumns, end_to_end, spans
-from rl_modules.envs.info import SUCCESS_KEYS
+from rl_modules.envs.info import SUCCESS_KEYS, intervention_in
 from rl_modules.envs.vector import StepResult
 
 _EPISODES, _STEPS = 12, 4
@@ -34,7 +34,7 @@ class WithoutGoal(gymnasium.Wrapper):
     def step(self, action: Any) -> StepResult:
         observation, reward, terminated, truncated, info = self.env.step(action)
         success = next(({SUCCESS_KEYS[0]: info[key]} for key in SUCCESS_KEYS if key in info), {})
-        return self._observation(observation), reward, terminated, truncated, success
+        return self._observation(observation), reward, terminated, truncated, success | intervention_in(info)
 
     def compute_reward(self, achieved_goal: np.ndarray, desired_goal: np.ndarray, info: Any) -> np.ndarray:
         """No part of the reward follows a goal."""

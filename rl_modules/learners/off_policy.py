@@ -49,7 +49,12 @@ def critic_outcome(losses: Tensor, errors: Tensor, batch: Batch) -> tuple[Tensor
 
 
 def regularised(loss: Tensor, action: Tensor, batch: Batch, settings: OffPolicySettings) -> Tensor:
-    """The policy's loss with --action-l2, --resting-l2 and --imitation, for its own `action` [rows, action]."""
+    """The policy's loss with --action-l2, --resting-l2 and --imitation, for its own `action` [rows, action].
+
+    It also holds the pull towards demonstrations, and towards the policy that the run began with.
+    """
+    if "guide_action" in batch:
+        loss = loss + regression_loss(action, batch["guide_action"], batch["guide_weight"])
     if "action_l2" in batch:
         loss = (batch["action_l2"][:, None] * action * action).mean() + loss
     elif settings.action_l2:

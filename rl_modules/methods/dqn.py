@@ -9,7 +9,16 @@ import rl_modules as rl
 from rl_modules.learners.base import return_bounds
 from rl_modules.networks.families import Networks
 
-_OF_CONTINUOUS_ACTIONS = ("exploration_noise", "noise_correlation", "noise_power", "steer", "symmetry", "env_noise")
+_OF_CONTINUOUS_ACTIONS = (
+    "exploration_noise",
+    "noise_correlation",
+    "noise_power",
+    "steer",
+    "symmetry",
+    "env_noise",
+    "demos",
+    "guidance",
+)
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,8 @@ class Differences(nn.Module):
         """Takes the pairs that coincide most in the data, and returns them."""
         spread = [(each, each.rows()) for each in datasets]
         obs = np.vstack([each.obs[rows[:: max(1, len(rows) * len(spread) // _ROWS)]] for each, rows in spread])
-        pairs = close_pairs(obs)[: len(self.offset)]
+        repeated = earlier_frames(datasets[0])
+        pairs = [pair for pair in close_pairs(obs) if not repeated[[pair.first, pair.second]].any()][: len(self.offset)]
         self.adopt(pairs)
         return pairs
 
@@ -60,6 +61,14 @@ class Differences(nn.Module):
         for place, (first, second, usual, unit, slope) in enumerate(pairs[: len(self.offset)]):
             self.matrix[second, place] = -slope / unit
             self.matrix[first, place], self.offset[place] = 1 / unit, usual / unit
+
+
+def earlier_frames(episodes: Episodes) -> np.ndarray:
+    """[columns] which only repeat what another held one step before. Each is close to that one, whatever is touched."""
+    rows = episodes.step_rows()[:_ROWS]
+    before, after = episodes.obs[rows], episodes.obs[rows + 1]
+    changes = (before != after).any(0)
+    return np.array([(changes & (before == column[:, None]).all(0)).any() for column in after.T], bool)
 
 
 def close_pairs(obs: np.ndarray) -> list[Pair]:

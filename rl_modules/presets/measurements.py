@@ -72,11 +72,11 @@ def spec_of(name: str, kwargs: dict[str, Any], most_copies: int | None = None) -
     return task.spec
 
 
-def measure_repeat(name: str, kwargs: dict[str, Any], most_copies: int | None = None) -> int:
-    """The action repeat that suits the task, whose `kwargs` hold none."""
+def measure_repeat(name: str, kwargs: dict[str, Any], most_copies: int | None, part: float) -> int:
+    """This part of the action repeat that suits the task, whose `kwargs` hold none."""
     task = measured_or_new_task(name, kwargs, None, most_copies)
     if task.spec.goal and not task.spec.actions.is_discrete:  # holding is for getting a hand to its goal
-        task.hold_actions(steps_per_action(task))
+        task.hold_actions(math.ceil(part * steps_per_action(task)))
     _waiting.append(_Measured(_arguments(name, task.kwargs, most_copies), functions.scope(), task, None))
     return task.repeat
 
@@ -102,23 +102,32 @@ def _take(name: str, kwargs: dict[str, Any], most_copies: int | None) -> _Measur
 
 
 def _measurements(task: Task) -> Measurements:
+    if task.is_robot:
+        starts, goals = (np.array([trial[part] for trial in task.tried_at_rest]) for part in range(2))
+        info = np.array([task.contract.info.pack(trial.info) for trial in task.tried_at_rest])
+        return Measurements(task.spec.horizon, *_radius_and_gap(task, starts, goals, info), math.inf, False, ())
     episodes = play(task, uniform(task.spec), 0, "training", range(_EPISODES), most_steps=_STEPS).episodes
     achieved, rows = np.nan_to_num(episodes.achieved), episodes.step_rows()  # training names any NaN
     starts, goals = achieved[episodes.starts], np.nan_to_num(episodes.goal[episodes.starts])
     distance = float(np.median(np.linalg.norm(starts - goals, axis=1)))
     pace = float(np.median(np.nan_to_num(episodes.displacement()) / episodes.lengths))
-    radius = distance / _RADII_TO_THE_GOAL
-    if task.contract.two_valued:
-        radius, gap = success_radius(task, starts, goals), float(np.ptp(task.contract.reward_bounds))
-    else:
-        info = None if episodes.info is None else episodes.info[episodes.starts]
-        gap = float(np.median(task.reward(goals, goals, info) - task.reward(starts, goals, info)))
-    radius = float(f"{radius:.3g}") or 1.0
+    radius, gap = _radius_and_gap(
+        task, starts, goals, None if episodes.info is None else episodes.info[episodes.starts]
+    )
     return Measurements(
         horizon=task.spec.horizon,
         radius=radius,
-        reward_gap=gap if math.isfinite(gap) and gap > 0 else 1.0,
+        reward_gap=gap,
         steps_to_goal=distance / pace if pace else math.inf,
         rests=bool(np.median(np.linalg.norm(achieved[rows + 1] - achieved[rows], axis=1)) < _AT_REST * radius),
         rotations=rotations_of(task, np.vstack([achieved[rows], goals]), goals),
     )
+
+
+def _radius_and_gap(task: Task, starts: np.ndarray, goals: np.ndarray, info: np.ndarray | None) -> tuple[float, float]:
+    if task.contract.two_valued:
+        radius, gap = success_radius(task, starts, goals), float(np.ptp(task.contract.reward_bounds))
+    else:
+        radius = float(np.median(np.linalg.norm(starts - goals, axis=1))) / _RADII_TO_THE_GOAL
+        gap = float(np.median(task.reward(goals, goals, info) - task.reward(starts, goals, info)))
+    return float(f"{radius:.3g}") or 1.0, gap if math.isfinite(gap) and gap > 0 else 1.0

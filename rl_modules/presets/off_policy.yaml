@@ -3,8 +3,9 @@ builds_on: {common: always, offline: data}
 never_measured: ["!data env=FetchReach"]  # it takes seconds, of which measuring would be a large part
 method:
   data: {relabel_percent: 0.5}
+  fast !data !demos: {action_repeat: hold()}
+  fast demos: {action_repeat: hold(0.5)}  # a demonstrator corrects its course more often than exploration needs to
   fast !data:
-    action_repeat: hold()
     hidden_size: 128
     layer_norm: true
     relative_goal: true
@@ -160,4 +161,20 @@ variant:
     episodes_per_cycle: episodes_of(80)
     n_cycles: cycles_for_half(80)
     n_epochs: epochs_for_half(80)
+    halve_lr_every: times(halve_lr_every, 3)
+  # A policy that already works follows its own successes, so it explores only a little, and is not pulled to rest.
+  fast !data demos|init_policy:
+    exploration_noise: at_most(exploration_noise, 0.1)
+    random_eps: 0
+    steer: at_most(steer, 0.1)
+    action_l2: 0
+    resting_l2: 0
+    imitation: 0
+  # Whoever has demonstrations has few steps to spend.
+  fast demos: {clip_range: 5}  # a few episodes show too little of each column's range
+  fast demos !large !batched():
+    warmup_episodes: 4
+    update_per_step: per_step(3, 5)
+    episodes_per_cycle: episodes_of(200)
+    n_cycles: 20
     halve_lr_every: times(halve_lr_every, 3)

@@ -12,19 +12,20 @@ from rl_modules.settings.files import read_mapping
 from rl_modules.settings.layers import UNMEASURED, Layers
 
 FOLDER = Path(__file__).parent
-_FOR_EVERY_METHOD = "benchmarks"
+_FOR_EVERY_METHOD = ("benchmarks", "robots")
 _FORMULA = re.compile(r"(\w+)\((.*)\)")
 
 
 class PresetFiles:
     """The files that give a method's values in one run: those that its own builds on, and then its own.
 
-    `words` describe the run: its preset, `data` if it reads any, `env=NAME`, and the labels of the task's suite.
+    `words` describe the run: its preset, `data` if it reads any, `env=NAME`, `demos`, `init_policy` and `robot`
+    with those flags, and the labels of the task's suite.
     """
 
     def __init__(self, name: str, words: Collection[str]) -> None:
         self._words = words
-        names = dict.fromkeys([*(self._with_bases(name) if name else ()), _FOR_EVERY_METHOD])
+        names = dict.fromkeys([*(self._with_bases(name) if name else ()), *_FOR_EVERY_METHOD])
         self._files = [_contents(each) for each in names]
 
     def has_variant(self, name: str) -> bool:

@@ -75,6 +75,8 @@ class Scales:
     @cached_property
     def _time_limit(self) -> int:
         env, kwargs = self._task
+        if kwargs.get(catalog.ROBOT) and self._builds:  # it is opened only once
+            return self._spec.time_limit
         found = (catalog.horizon if self._builds else catalog.declared_horizon)(env, catalog.with_repeat(kwargs, 1))
         if not (found or self._builds):
             raise Unmeasured
@@ -107,14 +109,14 @@ class Scales:
 
     # Values
 
-    def hold(self) -> int | None:
-        """The steps that each action is held for, by the task's pace. None where that is one, or the user's to say."""
+    def hold(self, part: float = 1) -> int | None:
+        """A part of the steps that the task's pace lets an action be held for. None if that is one, or is given."""
         is_given = "action_repeat" in self._asked or REPEAT in self._task[1]
-        if is_given or not self._is_measurable or self._time_limit < 2 * FEWEST_ACTIONS:
+        if is_given or self._asked.get("robot") or not self._is_measurable or self._time_limit < 2 * FEWEST_ACTIONS:
             return None
         if not self._builds:
             raise Unmeasured
-        return steps if (steps := measure_repeat(*self._task, self._most_copies)) > 1 else None
+        return steps if (steps := measure_repeat(*self._task, self._most_copies, part)) > 1 else None
 
     def episode(self) -> int:
         """The actions in a training episode, at first. Its last ones would mostly be spent at rest."""

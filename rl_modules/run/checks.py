@@ -7,7 +7,7 @@ from typing import Any
 from mpi_utils.errors import BadInput
 from rl_modules.acting.behaviours import Exploration
 from rl_modules.acting.graph_search import GraphSearch
-from rl_modules.data.options import Data
+from rl_modules.data.options import Data, DataColumns, Demonstrations
 from rl_modules.engine.budget import Budget
 from rl_modules.engine.collection import Collection, CollectionOptions
 from rl_modules.engine.sampling import Priorities, Relabelling
@@ -19,7 +19,7 @@ from rl_modules.networks.precision import Precision
 from rl_modules.perception.encoder import Pixels
 from rl_modules.rewards.discriminator import DiscriminatorSettings
 from rl_modules.rewards.task import Rewarding
-from rl_modules.run.options import Experiment
+from rl_modules.run.options import Experiment, Layout
 from rl_modules.run.warm_start import WarmStart
 from rl_modules.settings.layers import Settings
 from rl_modules.settings.parsing import flag
@@ -53,7 +53,13 @@ def refuse_idle_flags(settings: Settings, given: dict[str, Any]) -> None:
         refuse_any(given, [field.name for field in fields(GraphSearch)[1:]], "without --graph-search")
     elif GraphSearch in settings and Data not in settings:
         raise BadInput("--graph-search plans through the states of a dataset, and this run has none.")
-    has_pairs = Data in settings or settings.or_default(Exploration).steer or settings.or_default(WarmStart).init_policy
+    _check_demos_and_robot(settings, given)
+    has_pairs = (
+        Data in settings
+        or given.get("demos")
+        or settings.or_default(Exploration).steer
+        or settings.or_default(WarmStart).init_policy
+    )
     if given.get("close_columns") and not has_pairs:
         raise BadInput(
             "--close-columns finds its pairs of columns in a dataset or by --steer, and this run has neither."
@@ -102,6 +108,28 @@ def refuse_any(given: dict[str, Any], names: Sequence[str], when: str) -> None:
             raise BadInput(f"{flag(name)} has no meaning {when}.")
 
 
+def _check_demos_and_robot(settings: Settings, given: dict[str, Any]) -> None:
+    demos, is_robot = settings.or_default(Demonstrations).demos, settings[Experiment].robot
+    if demos and Data in settings:
+        raise BadInput("--demos is for online runs without a dataset. With one, list the demonstrations in --dataset.")
+    if not (demos or settings.or_default(Data).dataset):
+        refuse_any(given, [field.name for field in fields(DataColumns)], "without --dataset or --demos")
+    if not (demos or is_robot or settings.or_default(WarmStart).init_policy):
+        refuse_any(given, ("guidance",), "without --demos, --init-policy or --robot")
+    if not is_robot:
+        if not settings[Budget].n_test_rollouts:
+            raise BadInput("--n-test-rollouts must be at least 1, unless --robot true scores the training episodes.")
+        return
+    if Data in settings or Demonstrations not in settings:
+        raise BadInput(
+            "--robot true is for online runs of DDPG, TD3, SAC, TQC, DQN and ECRL. Give any data as --demos."
+        )
+    if settings[Collection].episodes_per_cycle > 1 or settings[CollectionOptions].overlap:
+        raise BadInput("--robot true plays one episode and then learns. Leave out --episodes-per-cycle and --overlap.")
+    if settings[Layout].do_nothing and not settings[Budget].n_test_rollouts:
+        raise BadInput("--do-nothing true plays --n-test-rollouts episodes, which is 0 for a robot unless you give it.")
+
+
 def _check_bf16(settings: Settings) -> None:
     if (network := settings.or_default(EntitySettings).network) != "mlp":
         raise BadInput(f"--precision bf16 is for --network mlp, and this run has --network {network}.")
@@ -138,7 +166,7 @@ def _check_off_policy(settings: Settings, given: dict[str, Any]) -> None:
         refuse_any(given, ("per_alpha", "per_beta"), "without --use-per")
     if settings[CollectionOptions].relabel_at == "sample":
         return
-    if Data in settings:
+    if Data in settings or settings.or_default(Demonstrations).demos:
         raise BadInput("--relabel-at store cannot relabel a dataset, which is never stored. Use --relabel-at sample.")
     if given.get("imitation"):
         raise BadInput("--imitation needs --relabel-at sample, since stored copies look like any other episode.")

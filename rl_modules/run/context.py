@@ -19,14 +19,17 @@ from mpi_utils.streams import stream
 from mpi_utils.world import World
 from rl_modules.acting import behaviours
 from rl_modules.acting.behaviours import Exploration
+from rl_modules.acting.gentle import gentle
 from rl_modules.acting.policy import Policy
 from rl_modules.acting.rollout import Behaviour, Proposer
+from rl_modules.data.demonstrations import load_demonstrations
 from rl_modules.data.expert import ExpertTrainer
-from rl_modules.data.options import Data
+from rl_modules.data.options import Data, DataColumns, Demonstrations
 from rl_modules.data.sources import TrainingData
 from rl_modules.data.training_data import load_training_data, used_settings
 from rl_modules.engine.budget import Budget
 from rl_modules.engine.collection import Collection, CollectionOptions, Collector, EpisodeWriter
+from rl_modules.engine.guide import Guide
 from rl_modules.engine.hooks import Hooks, overrides
 from rl_modules.engine.job import Job, UpdateSettings
 from rl_modules.engine.optimizer import EMA, Averaging, FlatOptimizer, TargetSettings
@@ -98,6 +101,7 @@ class RunContext:
             *self.sampling.warnings,
         ]
         self._contacts: ContactSearch | None = None
+        self._acting: Policy | None = None  # the policy that explores
         self._optimizers: dict[Learner, FlatOptimizer] = {}
         self._published: dict[Learner, None] = {}
         torch.set_num_threads(world.threads)
@@ -129,6 +133,17 @@ class RunContext:
         self._replayed.datasets += [part.episodes for part in data.parts]
         return [self.sampling.prioritised(source) for source in data.sources()]
 
+    def demonstrations(self) -> list[ReplaySource]:
+        """Those of --demos, with shares that add up to 1. A new policy's inputs are standardised by them, for good."""
+        settings, data = self.settings, self.training_data
+        names, columns = settings[Demonstrations].demos, settings[DataColumns]
+        data.adopt(load_demonstrations(names, columns, self.task, self.world, self.warnings), self.world)
+        if not settings.values().get("init_policy"):
+            data.fit(self.inputs, self.normalizer, self.world, finds_pairs=True)
+            self.normalizer.freeze()
+        self._replayed.datasets += [part.episodes for part in data.parts]
+        return [self.sampling.prioritised(source) for source in data.sources()]
+
     def replay(
         self, size: int | None = None, shared: bool = False, on_every_rank: bool = False
     ) -> tuple[ReplayBuffer, ReplaySource]:
@@ -152,7 +167,16 @@ class RunContext:
 
     def exploration(self, policy: Policy, fade: Callable[[], float] = lambda: 1.0) -> Behaviour:
         """The policy with the noise that the flags ask for. `fade` gives a factor of that noise, at any moment."""
-        return self.steered(behaviours.exploration(policy, self.task.spec, self.settings[Exploration], fade))
+        self._acting = policy
+        return self._borne(
+            self.steered(behaviours.exploration(policy, self.task.spec, self.settings[Exploration], fade))
+        )
+
+    def _borne(self, behaviour: Behaviour) -> Behaviour:
+        """The exploring behaviour as the task can bear it."""
+        if not (self.task.is_robot and self._acting) or (actions := self.task.spec.actions).is_discrete:
+            return behaviour
+        return gentle(behaviour, behaviours.greedy(self._acting), actions, lambda: self._replayed.buffers[0].added)
 
     def steered(self, behaviour: Behaviour) -> Behaviour:
         """The behaviour, in whose episodes the hand is first steered to the object as often as --steer says."""
@@ -160,7 +184,9 @@ class RunContext:
             return behaviour
         arguments = (self.task.spec, self._replayed.buffers, self.world, self.seed, self.console.say)
         self._contacts = self._contacts or ContactSearch(*arguments)
-        if Data not in self.settings and not self.settings.values().get("init_policy"):  # or they bring their own
+        if self.settings.or_default(Demonstrations).demos:
+            self._contacts.demonstrations = [part.episodes for part in self.training_data.parts]
+        elif Data not in self.settings and not self.settings.values().get("init_policy"):  # or they bring their own
             self._contacts.differences = self.inputs.differences
         return steering.steered(behaviour, self._contacts, share)
 
@@ -192,6 +218,9 @@ class RunContext:
         """The stages that fill the collector's buffers before the first update, if there are any."""
         episodes = self.settings[Collection].warmup_episodes
         behaviour = behaviours.uniform(self.task.spec) if at_random else source.behaviour
+        if self.task.is_robot and episodes:  # each episode is saved as it ends
+            random = self._borne(steering.playing(self._contacts) if self._contacts else behaviour)
+            return [Stage("warm-up", 1, episodes, replace(source, behaviour=random if at_random else behaviour))]
         first = replace(source, behaviour=behaviour, episodes_per_cycle=episodes, proposer=proposer, ranks=None)
         if not (episodes and at_random and self._contacts):
             return [Stage("warm-up", 1, 1, first)] if episodes else []
@@ -231,6 +260,7 @@ class RunContext:
         endings: Endings | None = None,
         narrow: Narrow | None = None,
         published: bool = True,
+        guide: Guide | None = None,
     ) -> PlannedJob:
         """Trains a learner on batches from the sources, with the task's own reward unless another is given.
 
@@ -244,6 +274,7 @@ class RunContext:
             endings: Which steps end an episode under a relabelled goal; by default as the task says.
             narrow: Keeps a part of each sampled goal.
             published: Whether ranks that only collect get the learner's weights. They always get the policy's.
+            guide: Adds to each batch the actions that `regularised` pulls the policy towards.
         """
         settings, budget, placement = self.settings, self.settings[Budget], self.placement
         if name == AGENT and updates_per_cycle is not None:
@@ -273,6 +304,7 @@ class RunContext:
             paced=name == AGENT,
             every=every,
             block_rows=1 if batch_size else self.block_rows,
+            guide=guide,
         )
         return PlannedJob(name, job)
 

@@ -21,7 +21,7 @@ FORMAT_VERSION = 1
 _RESULTS = (METRICS, POLICY, SUMMARY, CHECKPOINT, BEST, "policies", "curve.png", "videos", "pictures")
 _NAMED = {"env", "method", "seed", "preset"}  # alike whether they are given or left at their defaults
 # A checkpoint knows its data and its encoder by content, so the files may move between launches.
-_PLACES = ("dataset", "data_dir", "encoder")
+_PLACES = ("dataset", "demos", "data_dir", "encoder")
 
 
 def run_path(settings: Settings) -> Path:

@@ -66,7 +66,7 @@ class Examiner:
         # These stand in for a missing score of doing nothing.
         idle = {"DoNothing/success_rate": self.solved_at_start, "DoNothing/env_return": history[0].get(_TRAINED, 0)}
         budget, final = self.budget, idle | history[-1]
-        ended = outcome(final, self.loop.plan.headline, self._target, budget.n_test_rollouts)
+        ended = outcome(final, self.loop.plan.headline, self._target, self._episodes(final))
         if SUCCESS not in final:
             return {"outcome": ended, "diagnosis": []}
         findings = list(self._with_any_fall(history).values())
@@ -76,10 +76,13 @@ class Examiner:
             findings = [diagnosis.without_a_cause(history, self._target, cut)]
         return {"outcome": ended, "diagnosis": findings}
 
+    def _episodes(self, row: Row) -> int:
+        return self.budget.n_test_rollouts or int(row["Test/episodes"])
+
     def _with_any_fall(self, history: Sequence[Row]) -> dict[str, str]:
         if history[-1][SUCCESS] >= self._target:
             return {}
-        fall = diagnosis.better_earlier(self.snapshots.best(history), history[-1], self.budget.n_test_rollouts)
+        fall = diagnosis.better_earlier(self.snapshots.best(history), history[-1], self._episodes(history[-1]))
         return self.findings | ({"fall": fall} if fall else {})
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from mpi_utils.errors import BadInput
 from rl_modules.acting.graph_search import GraphSearch
+from rl_modules.data.options import Demonstrations
 from rl_modules.engine.collection import CollectionOptions
 from rl_modules.engine.job import UpdateSettings
 from rl_modules.engine.optimizer import TargetSettings
@@ -29,7 +30,7 @@ from rl_modules.settings.user_modules import reference_to
 
 # The settings of an agent that reads a reward and keeps targets, and the options of one that learns off-policy.
 VALUE_GROUPS = (Rewarding, DiscriminatorSettings, TargetSettings, GraphSearch)
-OFF_POLICY_GROUPS = (CollectionOptions, MultiStep, Priorities, RewardOptions, UpdateSettings, WarmStart)
+OFF_POLICY_GROUPS = (CollectionOptions, MultiStep, Priorities, RewardOptions, UpdateSettings, WarmStart, Demonstrations)
 UNUSED = dict.fromkeys(
     (each.name for each in fields(Relabelling) if "symmetry" not in each.name),
     "draws its goals as --value-goals and --policy-goals say",

@@ -7,7 +7,7 @@ from pathlib import Path
 from mpi_utils.errors import BadInput
 from mpi_utils.paths import user_path
 from rl_modules.acting.policy_file import read_contents
-from rl_modules.data.options import Data
+from rl_modules.data.options import Data, Demonstrations
 from rl_modules.perception.encoder import Pixels
 from rl_modules.records.files import METRICS, POLICY, SUMMARY, read_metrics, read_summary
 from rl_modules.run.directory import RunDirectory
@@ -18,7 +18,7 @@ def is_plainly_finished(directory: RunDirectory) -> bool:
     if not directory.is_finished() or directory.has_moved_data() or fault_in_results(directory.path):
         return False
     settings, stamps = directory.settings, directory.earlier.get("input_stamps", {})
-    if Data not in settings and not settings.or_default(Pixels).encoder:
+    if not (Data in settings or settings.or_default(Demonstrations).demos or settings.or_default(Pixels).encoder):
         return True
     return bool(stamps) and stamps == input_stamps(stamps.keys() - {"."})
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, get_type_hints
 
 from mpi_utils.errors import BadInput
 from rl_modules.acting.behaviours import Exploration
-from rl_modules.data.options import Data, DataLimit, DataPriority
+from rl_modules.data.options import Data, DataColumns, DataLimit, DataPriority, Demonstrations
 from rl_modules.engine.budget import Budget
 from rl_modules.engine.collection import Collection
 from rl_modules.engine.optimizer import Averaging
@@ -62,7 +62,7 @@ def groups_of(method: Method, online: bool, offline: bool) -> list[type]:
         groups += [Collection, Exploration]
     if offline:
         groups += [Data, DataPriority, FineTuning if online else DataLimit]
-    return groups
+    return groups + [DataColumns] * (offline or Demonstrations in groups)
 
 
 def settings_of(method: Method) -> dict[str, Declared]:

@@ -39,6 +39,11 @@ class Experiment:
     action_repeat: int | None = setting(
         None, "environment steps that each action is held for; online, the fast preset measures it", 1, MOST_REPEATS
     )
+    robot: bool = setting(
+        False,
+        "the task is one physical machine: open it once, never probe it, explore gently, score the episodes that it "
+        "plays anyway, and stop its actions at once on Ctrl-C",
+    )
     whole_observation: bool = setting(
         True,
         "feed the networks every key of the task's observation, and not only the first",

@@ -39,6 +39,8 @@ def task_of(settings: Settings) -> Task:
 
 
 def placement_of(settings: Settings, world: World) -> Placement:
+    if settings[Experiment].robot and world.size > 1:
+        raise BadInput("--robot true learns between the episodes of one machine, in one process. Leave out mpirun.")
     layout, collection, layers = settings[Layout], settings.or_default(Collection), settings[NetworkSettings]
     # The first updates need episodes from before, and a count that does not wait for this cycle's.
     can_lag = collection.warmup_episodes > 0 and collection.update_per_step is None

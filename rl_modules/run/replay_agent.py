@@ -1,5 +1,6 @@
 """The plan of one agent that learns from data, from its own episodes, or from one and then both."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,8 +9,10 @@ from her_modules.indices import ReplaySource
 from her_modules.sampler import Narrow
 from rl_modules.acting.graph_search import GraphSearch
 from rl_modules.acting.rollout import Proposer
-from rl_modules.data.options import Data
+from rl_modules.data.options import Data, Demonstrations
+from rl_modules.engine.budget import Budget
 from rl_modules.engine.collection import Collection
+from rl_modules.engine.guide import Guide
 from rl_modules.engine.hooks import Hooks
 from rl_modules.engine.job import Job
 from rl_modules.engine.plan import Plan, Stage
@@ -25,6 +28,8 @@ from rl_modules.run.warm_start import WarmStart, warm_start
 from rl_modules.settings import setting
 
 _VALIDATION_BATCHES = 20
+_CLONING_UPDATES, _CLONING_WEIGHT = 3000, 300.0
+_DEMO_SHARE = 0.25  # of each online batch
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,8 @@ class ReplayAgent(Hooks):
             tuning = settings[FineTuning]
             offline = context.stage("offline", self._jobs(data), epochs=tuning.pretrain_epochs)
             stages = [offline, *self._online(data, tuning.offline_share)]
+        elif settings.or_default(Demonstrations).demos:
+            stages = self._from_demonstrations(context.demonstrations())
         else:
             stages = self._online([], 0)
         if settings.or_default(GraphSearch).graph_search:
@@ -92,21 +99,38 @@ class ReplayAgent(Hooks):
         if self.context.task.maze_walls is not None:
             draw_maze(self.context.task, self.policy, self._distance, folder)
 
-    def _online(self, data: Sequence[ReplaySource], offline_share: float) -> list[Stage]:
+    def _from_demonstrations(self, demos: Sequence[ReplaySource]) -> list[Stage]:
+        """Cloning trains the critic too. A saved policy takes the clone's place."""
         context = self.context
+        if context.settings[WarmStart].init_policy:
+            return self._online(demos, _DEMO_SHARE)
+        cycles = math.ceil(_CLONING_UPDATES / context.settings[Budget].n_batches)
+        cloning = context.stage(
+            "cloning", self._jobs(demos, Guide(_CLONING_WEIGHT, self.reward.bounds[1])), None, cycles
+        )
+        return [cloning, *self._online(demos, _DEMO_SHARE, cloned_for=cycles * cloning.updates_per_cycle)]
+
+    def _online(self, data: Sequence[ReplaySource], offline_share: float, cloned_for: int = 0) -> list[Stage]:
+        """`cloned_for` are the updates that have cloned the data."""
+        context = self.context
+        starts_well = bool(cloned_for or context.settings.or_default(WarmStart).init_policy)
+        weight = context.settings.or_default(Demonstrations).guidance if Data not in context.settings else 0
+        guide = Guide(weight, self.reward.bounds[1], cloned_for, self.policy.actor if starts_well else None)
         buffer, replay = context.replay(shared=True)
         collector = context.collector(context.exploration(self.policy, self.noise_left), buffer, proposer=self.proposer)
         sources = [replace(source, share=source.share * offline_share) for source in data]
-        online = context.stage("online", self._jobs([*sources, replace(replay, share=1 - offline_share)]), collector)
-        at_random = not context.settings.or_default(WarmStart).init_policy
-        return [*context.warm_up(collector, at_random, proposer=self.proposer), online]
+        jobs = self._jobs([*sources, replace(replay, share=1 - offline_share)], guide if weight else None)
+        warm_up = context.warm_up(collector, not starts_well, proposer=self.proposer)
+        return [*warm_up, context.stage("online", jobs, collector)]
 
-    def _jobs(self, sources: Sequence[ReplaySource]) -> list[PlannedJob]:
+    def _jobs(self, sources: Sequence[ReplaySource], guide: Guide | None = None) -> list[PlannedJob]:
         context, jobs = self.context, []
         if critic := self._discriminator:
             updates, reward = context.settings[DiscriminatorSettings].disc_iter, TaskReward(context.task)
             jobs.append(context.job("discriminator", critic, sources, reward, None, updates, published=False))
-        agent = context.job(AGENT, self.agent, sources, self.reward, self._average, narrow=self.narrow, published=False)
+        agent = context.job(
+            AGENT, self.agent, sources, self.reward, self._average, narrow=self.narrow, published=False, guide=guide
+        )
         self.job = agent.job
         return [*jobs, agent]
 

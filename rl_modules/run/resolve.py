@@ -136,7 +136,10 @@ def _preset(request: _Request, measures: bool, of_a_policy: Preset | None = None
     variant = asked.get("preset", Experiment.preset)
     base = "reference" if variant == "reference" else "fast"
     labels = catalog.labels_of(request.env)
-    files = PresetFiles(method.preset_file, {base, variant, f"env={request.env}", *labels, *["data"] * has_data})
+    words = {base, variant, f"env={request.env}", *labels, *["data"] * has_data}
+    files = PresetFiles(
+        method.preset_file, words | {name for name in ("demos", "init_policy", "robot") if asked.get(name)}
+    )
     if variant != base and not files.has_variant(variant):
         raise BadInput(
             f"--preset {variant} is for online runs of DDPG, TD3, SAC and TQC, "

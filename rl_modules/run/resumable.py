@@ -82,7 +82,7 @@ class Resumable:
             self.pause.lap()
             is_overdue = time.perf_counter() - self._last_save >= save_seconds or self.pause.is_near()
             cause, (overdue, failed) = self.pause.vote(self.world.is_root and is_overdue, self._unwritten is not None)
-            cause = None if self._is_done() else cause
+            cause = None if self._is_done() else loop.halted_by or cause
             # The checkpoint comes first, so the other files never show what a resume would take back.
             if metrics is not None or cause or overdue:
                 self._save()

@@ -108,9 +108,10 @@ class Trainer(Resumable):
         world.together(self._check_plan)
         aim = self.budget.stop_at_success if self.budget.short_tests else None
         self.loop = Loop(self.plan, world, self.budget.n_test_rollouts, self.budget.eval, aim)
-        self.loop.on_steps, pause.interrupts = self._on_steps, not self.plan.scores_itself
+        self.loop.on_steps, pause.interrupts = self._on_steps, not (self.plan.scores_itself or self.plan.task.is_robot)
         self.loop.before_jobs = gpu_trials(self.plan, world) if layout.device == "auto" else None
-        self.loop.between_updates = lambda rest: pause.interrupt() if rest > _LONG_SECONDS else None
+        if not self.plan.task.is_robot:  # its last episode is not yet saved
+            self.loop.between_updates = lambda rest: pause.interrupt() if rest > _LONG_SECONDS else None
         super().__init__(settings, world, self.loop, console, pause)
         self.outputs = Outputs(settings, self.plan, self.directory, console)
         self.examiner = Examiner(self.loop, self.budget, self.outputs.snapshots, console)
@@ -122,7 +123,8 @@ class Trainer(Resumable):
 
     def _on_steps(self, steps: int) -> None:
         self.console.count_steps(steps, lambda: f"{self._where()}, phase '{self.world.waiting.phase}'")
-        self.pause.interrupt()
+        if not self.plan.task.is_robot:  # a signal stops it by itself, and any other cause waits for the episode's end
+            self.pause.interrupt()
 
     def _check_plan(self) -> None:
         """Before any work is done: a policy that cannot be saved would lose it."""

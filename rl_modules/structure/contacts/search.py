@@ -1,6 +1,7 @@
 """Looks for the hand and its touches again as replay grows."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,6 +20,7 @@ from rl_modules.structure.contacts.touches import Touches, find_touches, has_obj
 ROUND = 20  # episodes, at least, from one look to the next
 _GROWTH = 1.1  # and so many times as many episodes
 _ENOUGH_TOUCHES = 200
+_OPENING = 6  # actions
 _MOST_STEPS = 100_000  # the newest of each buffer, which a look reads
 
 # What the latest look found, as JSON: after how many `episodes`, whether the task `has_object`, the `hand`, the count
@@ -37,6 +39,7 @@ class ContactSearch:
         self.hand: Hand | None = None
         self.touches: Touches | None = None
         self.feats: list[Feat] = []
+        self.demonstrations: list[Episodes] = []
         self.differences: Differences | None = None  # of the networks' inputs, which then get the hand's offsets
 
     def update(self, findings: Findings, episodes: int) -> Findings:
@@ -62,8 +65,13 @@ class ContactSearch:
 
     def _look(self, earlier: Findings, played: int) -> Findings:
         stored = [buffer.episodes for buffer in self._buffers]
-        episodes = Episodes.join([each.select(each.lengths[::-1].cumsum()[::-1] <= _MOST_STEPS) for each in stored])
-        findings: Findings = {"episodes": played, "has_object": bool(earlier) or has_object(episodes)}
+        newest = [
+            each.select(each.lengths[::-1].cumsum()[::-1] <= _MOST_STEPS) for each in stored + self.demonstrations
+        ]
+        episodes = Episodes.join([replace(each, info=None, outcome=None, demonstrated=None) for each in newest])
+        # Demonstrations move the object for much of their time, and it rests until it is first touched.
+        seen = replace(episodes, lengths=np.minimum(episodes.lengths, _OPENING)) if self.demonstrations else episodes
+        findings: Findings = {"episodes": played, "has_object": bool(earlier) or has_object(seen)}
         return findings | self._contacts(episodes, earlier) if findings["has_object"] else findings
 
     def _contacts(self, episodes: Episodes, earlier: Findings) -> Findings:
