@@ -76,7 +76,8 @@ def main(world: "World", arguments: list[str]) -> None:
         policy, flags.policy, task, world, episodes, flags.seed, flags.skill, flags.cycling, steps, flags.table
     )
     # No episode of a benchmark's starts solved, and an idle one would run to its long time limit.
-    do_nothing = {} if has_skills or task.benchmark else evaluate(task, idle(task.spec), world, episodes, flags.seed)
+    skips_idling = has_skills or task.benchmark or task.is_robot
+    do_nothing = {} if skips_idling else evaluate(task, idle(task.spec), world, episodes, flags.seed)
     if not world.is_root:
         return
     if flags.json:

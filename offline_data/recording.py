@@ -26,8 +26,9 @@ class Recording:
     def __init__(self, folder: Path, sizes: Sizes) -> None:
         self._folder, self._files, self._aside = folder, folder / RECORDED, folder / _ASIDE
         earlier = read(folder) if is_at(folder) else native.read(folder) if native.is_at(folder) else None
-        if earlier and earlier.record != _RECORD:
-            raise BadInput(f"{folder} holds a dataset that was not recorded. Choose another folder.")
+        is_foreign = earlier.record != _RECORD if earlier else any(each.is_file() for each in folder.rglob("[!.]*"))
+        if is_foreign:
+            raise BadInput(f"{folder} holds files that are not a recording. Choose another folder.")
         if earlier and earlier.episodes.sizes != sizes:
             raise BadInput(
                 f"{folder} holds {earlier.episodes.sizes}, and this task has {sizes}. Choose another folder."

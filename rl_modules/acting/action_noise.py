@@ -18,7 +18,7 @@ class ActionNoise:
         self._ahead = np.zeros((0, 0, 0))  # [episodes, steps, both kinds of number]
 
     def __call__(self, rngs: Sequence[np.random.Generator]) -> tuple[np.ndarray, np.ndarray]:
-        """Standard normal noise [episodes, width], correlated with the last step's, and uniform [episodes, 1 + width]."""
+        """Standard normal [episodes, width], correlated with the last step's, and uniform [episodes, 1 + width]."""
         goes_on, before = self._rows_before(list(rngs))
         if goes_on.all() and self._ahead.shape[1]:
             ahead = self._ahead[before]

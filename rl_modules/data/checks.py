@@ -70,7 +70,8 @@ def fitted(dataset: Dataset, task: Task) -> Dataset:
         )
     if episodes.sizes != spec.sizes:
         raise BadInput(
-            f"{dataset.path}, from episode 0 on, has {episodes.sizes}, but {task.id} has {spec.sizes}.{advice_on_columns(dataset)}"
+            f"{dataset.path}, from episode 0 on, has {episodes.sizes}, but {task.id} has {spec.sizes}."
+            + advice_on_columns(dataset)
         )
     episodes = replace(episodes, outcome=None) if spec.goal else episodes
     notes = list(dataset.notes)

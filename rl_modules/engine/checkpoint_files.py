@@ -4,6 +4,7 @@ import json
 import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -115,7 +116,8 @@ def newest_whole(slots: Sequence[Slot], warn: Callable[[str], None]) -> tuple[Sa
             f"no checkpoint is whole: {'; '.join(faults)}. Restore {slots[0].folder.parent} from a backup, "
             "or choose another --run-dir."
         )
-    newest = max(whole, key=lambda pair: pair[0].record["progress"]["cycles"], default=None)
+    # An episode that a robot's pause cut short is saved without ending its cycle.
+    newest = max(whole, key=lambda pair: itemgetter("cycles", "episodes")(pair[0].record["progress"]), default=None)
     for damage in faults:
         assert newest is not None
         warn(f"warning: {damage}. Falling back to the checkpoint in {newest[1].folder}.")

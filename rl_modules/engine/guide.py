@@ -18,7 +18,7 @@ _HALF_LIFE = 1000  # updates, of the first policy's pull
 
 @dataclass
 class Guide:
-    """It serves a job from the update numbered `first`. The first policy is the `actor` as it is then, if there is one."""
+    """Guides a job from the update numbered `first`. The first policy, if any, is the `actor` as it is then."""
 
     reads_fields = ("demonstrated", "ended_in_success", "goal", "own_goal", "in_future")
 

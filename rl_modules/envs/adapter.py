@@ -24,6 +24,8 @@ def adapted(env: gymnasium.Env, name: str, only_goal_keys: bool = False) -> gymn
     space = env.observation_space
     if not isinstance(space, spaces.Dict) or not all(key in space.spaces for key in GOALS):
         return env
+    if all(space[key].shape == (0,) for key in GOALS):  # it has no goal, and has been given this form before
+        return env
     others = sorted((key for key in space.spaces if key not in GOALS), key=lambda key: (key != "observation", key))
     stacked = any(
         isinstance(wrapper, FrameStackObservation) and _goal_spaces(wrapper) == _goal_spaces(env)

@@ -11,6 +11,7 @@ from gymnasium import spaces
 
 from mpi_utils.errors import BadInput
 from rl_modules.envs.adapter import own_leaves
+from rl_modules.envs.flat_layout import Leaf
 from rl_modules.envs.goal_columns import ZERO, GoalColumns, Terms, end_to_end, spans, terms_of, total
 from rl_modules.envs.info import intervention_in
 from rl_modules.envs.projected import OWN_REWARD
@@ -18,6 +19,7 @@ from rl_modules.envs.stale_columns import stale_columns
 from rl_modules.envs.vector import Observation, StepResult
 
 Selection = str | int | slice | Sequence[int] | Callable[[Any], Any]
+_Read = Terms | Callable[[Any], Any]
 _RESETS = 32
 # By a task's class and its first observation. A run builds many copies, and a reset can be slow.
 _found_stale: dict[tuple[type, bytes], set[int]] = {}
@@ -40,6 +42,9 @@ class GoalTask(gymnasium.Wrapper):
         left_out: The names of the columns that follow the goal.
     """
 
+    goal_columns: GoalColumns | None
+    left_out: list[str]
+
     def __init__(
         self, env: gymnasium.Env, achieved: Selection, desired: Selection, radius: float, may_reset: bool = True
     ) -> None:
@@ -47,9 +52,12 @@ class GoalTask(gymnasium.Wrapper):
         super().__init__(env)
         if not (isinstance(radius, Real) and 0 < radius < math.inf):
             raise BadInput(f"the success radius must be a number above 0, not {radius!r}.")
-        self._radius = float(radius)
-        self._leaves = own_leaves(env.observation_space, env.spec.id if env.spec else type(env.unwrapped).__name__)
-        self._achieved, self._desired = self._read(achieved, "achieved goal"), self._read(desired, "desired goal")
+        self._radius: float = float(radius)
+        self._leaves: list[Leaf] = own_leaves(
+            env.observation_space, env.spec.id if env.spec else type(env.unwrapped).__name__
+        )
+        self._achieved: _Read = self._read(achieved, "achieved goal")
+        self._desired: _Read = self._read(desired, "desired goal")
         if not self._achieved or self._achieved == self._desired:
             raise BadInput(f"the achieved goal needs columns of its own, and cannot be {achieved!r}.")
         flat, at, goal = self._first(0) if may_reset else self._parts(env.observation_space.sample())
@@ -63,7 +71,7 @@ class GoalTask(gymnasium.Wrapper):
             flats, starts, goals = map(np.array, zip(*map(self._first, range(_RESETS)), strict=True))
             _found_stale[key] = stale_columns(flats, starts, goals, own)
         stale = _found_stale.get(key, set()) | (set(named) - set(own))
-        self._kept = [column for column in range(len(flat)) if column not in stale]
+        self._kept: list[int] = [column for column in range(len(flat)) if column not in stale]
         if not self._kept:
             raise BadInput("every column of the observation follows the desired goal, so none tells the task's state.")
         self.left_out = [
@@ -98,7 +106,7 @@ class GoalTask(gymnasium.Wrapper):
         """Never. It stands in front of any that the environment has for goals of its own."""
         return np.zeros(np.shape(desired_goal)[:-1], bool)
 
-    def _read(self, chosen: Selection, what: str) -> Terms | Callable[[Any], Any]:
+    def _read(self, chosen: Selection, what: str) -> _Read:
         if callable(chosen):
             return chosen
         if isinstance(chosen, slice):

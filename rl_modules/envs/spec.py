@@ -41,10 +41,10 @@ class ActionSpace:
     def as_vector(self, own_action: Any) -> np.ndarray:
         """An action in the form that the task itself takes, as one of these vectors. It is clipped to the bounds."""
         values = np.array(own_action, np.float32).ravel()
-        if len(values) != (wanted := 1 if self.is_discrete else len(self.low)):
-            raise BadInput(f"an action of the task has {wanted} value(s), and {own_action!r} has {len(values)}.")
-        if self.first_choice is not None:
+        if self.first_choice is not None and len(values) == 1:
             return np.asarray(np.arange(len(self.low)) == values - self.first_choice, np.float32)
+        if len(values) != len(self.low):
+            raise BadInput(f"{own_action!r} is not an action of the task, which has {len(self.low)} values.")
         return values.clip(self.low, self.high)
 
 

@@ -150,7 +150,7 @@ class Task:
         self.kwargs = catalog.with_repeat(self.kwargs, steps)
 
     def _examined(self) -> tuple[TaskSpec, Contract]:
-        if self.is_robot:
+        if self.is_robot and self._probes:
             spec, contract, self.tried_at_rest = at_rest(self._env, self.spec)
             return spec, contract
         return probe(self._env, self._judge, self.spec) if self._probes else (self.spec, unprobed(self._env))

@@ -230,7 +230,8 @@ class Trainer(Resumable):
 
     def _is_done(self) -> bool:
         target, last = self.budget.stop_at_success, self.history[-1] if self.history else {}
-        solved = target is not None and last.get("Test/success_rate", last.get("Test/env_success", -1)) >= target
+        rates = [last[key] for key in ("Test/success_rate", "Test/env_success") if key in last]
+        solved = target is not None and bool(rates) and rates[0] >= target
         return solved or self._is_stopped or super()._is_done()
 
     def _row(self, metrics: dict[str, float]) -> Row | None:

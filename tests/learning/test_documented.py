@@ -58,3 +58,11 @@ def test_the_tutorial(tmp_path):
 @pytest.mark.parametrize("block", [0, 2])
 def test_tasks_as_they_are(tmp_path, block):
     assert run_commands("other-tasks.md", tmp_path, "--video false", block)[0]["Test/success_rate"] >= 0.9
+
+
+@pytest.mark.slow
+def test_from_ten_episodes_to_an_exported_policy(tmp_path):
+    final, _ = run_commands("robots.md", tmp_path)
+    assert (final["env_steps"], final["Test/episodes"]) == (24 * 30, 20)
+    assert final["Test/success_rate"] >= 0.8
+    assert (tmp_path / "slider.pt2").exists()

@@ -244,7 +244,7 @@ def test_other_kinds_of_file_are_named_and_not_called_damaged(tmp_path):
     with zipfile.ZipFile(tmp_path / "model.zip", "w") as archive:
         archive.writestr("policy.pth", "")
     (tmp_path / "manifest.json").write_text('{"format": "mpi-gcrl-dataset", "format_version": 1}')
-    for name, message in (("robomimic", "robomimic dataset"), ("model.zip", "saved model"), ("", "lacks the key")):
+    for name, message in (("robomimic", "no observations"), ("model.zip", "saved model"), ("", "lacks the key")):
         with pytest.raises(BadInput, match=message):
             formats.read(tmp_path / name)
     with pytest.raises(BadInput, match="Stable-Baselines3"):

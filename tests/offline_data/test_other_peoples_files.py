@@ -158,7 +158,7 @@ def test_minaris_further_keys_reach_the_networks_in_the_tasks_order(tmp_path, mo
         ("log.csv", b"x,y\n1,2\n", "a CSV table"),
         ("buffer.pkl.gz", gzip.compress(b"x", mtime=0), "a compressed archive"),
         ("buffer.pkl", b"version https://git-lfs.github.com/spec/v1\n", "a Git LFS pointer"),
-        ("set/meta/info.json", b"{}", "a LeRobot dataset"),
+        ("set/features.json", b"{}", "an RLDS dataset"),
     ],
 )
 def test_files_that_are_not_read_are_named(tmp_path, name, contents, kind):

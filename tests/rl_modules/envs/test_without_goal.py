@@ -105,3 +105,14 @@ def test_a_task_without_goals_in_a_package_of_goal_tasks_is_not_cut_short():
 )
 def test_a_goal_among_the_columns_is_pointed_out(env, flags):
     assert [flags in finding for finding in Task(env).findings] == [True] * bool(flags)
+
+
+def test_a_task_that_reports_success_can_stop_at_it(tmp_path):
+    def succeeding():
+        env = gymnasium.make(LEDGE)
+        step = env.step
+        env.step = lambda action: (*step(action)[:4], {"success": True})
+        return env
+
+    result = rl.train(succeeding, run_dir=tmp_path, stop_at_success=0.9, **KEYWORDS)
+    assert [row["Test/env_success"] for row in result.metrics] == [1]
