@@ -13,6 +13,7 @@ from rl_modules.data.checks import open_for, require_reward_of_goals
 from rl_modules.data.options import DataColumns
 from rl_modules.data.origin import difference
 from rl_modules.data.training_data import Part
+from rl_modules.envs.catalog import action_repeat, with_repeat
 from rl_modules.envs.task import Task
 
 MOST_STEPS = 1_000_000  # every rank holds them
@@ -32,7 +33,12 @@ def load_demonstrations(
     parts = []
     for name, dataset, succeeded in zip(names, datasets, successes, strict=True):
         notes += dataset.notes
-        notes += [f"{dataset.path} {why}" for why in [difference(dataset, task, replays=False)] if why]
+        kwargs = dataset.record.get("env_kwargs", {})
+        if task.repeat % (repeat := action_repeat(kwargs)):
+            raise BadInput(f"{dataset.path} holds each action for {repeat} steps. Give --action-repeat {repeat}.")
+        as_held = replace(dataset, record=dataset.record | {"env_kwargs": with_repeat(kwargs, task.repeat)})
+        if why := difference(as_held if "env_kwargs" in dataset.record else dataset, task, replays=False):
+            notes.append(f"{dataset.path} {why}")
         episodes = Episodes.join([dataset.episodes])
         description = f"{dataset.path}: {len(episodes):,} demonstrations, {episodes.steps:,} steps"
         description += f", {succeeded.sum():,} reach their goal" * task.contract.two_valued
@@ -41,15 +47,8 @@ def load_demonstrations(
         # One that failed still shows the critic what actions do, and leads to hindsight goals.
         marked = replace(episodes, demonstrated=np.repeat(succeeded, episodes.lengths + 1)[:, None].astype(np.float32))
         record = {"path": name, "format": dataset.format, "episodes": len(episodes), "of": len(episodes)}
-        parts.append(
-            Part(
-                with_held_actions(marked, task.repeat),
-                episodes.steps / steps,
-                description,
-                record=record,
-                unheld=marked,
-            )
-        )
+        held = with_held_actions(marked, task.repeat // repeat)
+        parts.append(Part(held, episodes.steps / steps, description, record=record, unheld=marked))
     return parts
 
 

@@ -16,8 +16,11 @@ from rl_modules.envs.task import Task
 def with_named_columns(dataset: Dataset, named: DataColumns | None) -> Dataset:
     """As --data-observation, --data-achieved and --data-desired say. A file with goals of its own stays as it is."""
     episodes = dataset.episodes
-    if not named or named == DataColumns() or (dataset.has_goals and episodes.sizes.goal):
+    if not named or named == DataColumns():
         return dataset
+    if dataset.has_goals and episodes.sizes.goal:
+        note = f"{dataset.path} has goals of its own, so the flags that name its columns do not apply to it"
+        return replace(dataset, notes=(*dataset.notes, note))
     if named.data_desired and not named.data_achieved:
         raise BadInput("--data-desired needs --data-achieved, to name the columns that must reach that goal.")
 
@@ -46,9 +49,8 @@ def as_the_task_sees(dataset: Dataset, task: Task) -> Episodes:
     if dataset.leaves.keys() >= set(paths := [tuple(path) for path, _, _ in columns.leaves]):
         obs = np.hstack([obs[:, dataset.leaves[path][1]] for path in paths])
     if not task.spec.goal:
-        return (
-            episodes if episodes.outcome is None else replace(episodes, obs=obs, achieved=obs[:, :0], goal=obs[:, :0])
-        )
+        has_rewards = episodes.outcome is not None
+        return replace(episodes, obs=obs, achieved=obs[:, :0], goal=obs[:, :0]) if has_rewards else episodes
     obs, achieved, goal = map(np.ascontiguousarray, columns.split(obs).values())
     last = episodes.starts + episodes.lengths
     # Under a hindsight goal, an episode that ended at its own goal would have gone on.

@@ -1,6 +1,6 @@
 # What demonstrations and a physical machine need, whatever the method.
 variant:
-  demos|init_policy|robot: {guidance: 100}
+  demos|init_policy|robot !data: {guidance: 100}
   robot:
     episodes_per_cycle: 1
     overlap: false

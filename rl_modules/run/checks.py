@@ -114,8 +114,8 @@ def _check_demos_and_robot(settings: Settings, given: dict[str, Any]) -> None:
         raise BadInput("--demos is for online runs without a dataset. With one, list the demonstrations in --dataset.")
     if not (demos or settings.or_default(Data).dataset):
         refuse_any(given, [field.name for field in fields(DataColumns)], "without --dataset or --demos")
-    if not (demos or is_robot or settings.or_default(WarmStart).init_policy):
-        refuse_any(given, ("guidance",), "without --demos, --init-policy or --robot")
+    if Data in settings or not (demos or is_robot or settings.or_default(WarmStart).init_policy):
+        refuse_any(given, ("guidance",), "with a dataset, or without --demos, --init-policy or --robot")
     if not is_robot:
         if not settings[Budget].n_test_rollouts:
             raise BadInput("--n-test-rollouts must be at least 1, unless --robot true scores the training episodes.")

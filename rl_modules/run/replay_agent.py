@@ -105,16 +105,15 @@ class ReplayAgent(Hooks):
         if context.settings[WarmStart].init_policy:
             return self._online(demos, _DEMO_SHARE)
         cycles = math.ceil(_CLONING_UPDATES / context.settings[Budget].n_batches)
-        cloning = context.stage(
-            "cloning", self._jobs(demos, Guide(_CLONING_WEIGHT, self.reward.bounds[1])), None, cycles
-        )
+        jobs = self._jobs(demos, Guide(_CLONING_WEIGHT, self.reward.bounds[1]))
+        cloning = context.stage("cloning", jobs, cycles=cycles)
         return [cloning, *self._online(demos, _DEMO_SHARE, cloned_for=cycles * cloning.updates_per_cycle)]
 
     def _online(self, data: Sequence[ReplaySource], offline_share: float, cloned_for: int = 0) -> list[Stage]:
         """`cloned_for` are the updates that have cloned the data."""
         context = self.context
         starts_well = bool(cloned_for or context.settings.or_default(WarmStart).init_policy)
-        weight = context.settings.or_default(Demonstrations).guidance if Data not in context.settings else 0
+        weight = context.settings.or_default(Demonstrations).guidance
         guide = Guide(weight, self.reward.bounds[1], cloned_for, self.policy.actor if starts_well else None)
         buffer, replay = context.replay(shared=True)
         collector = context.collector(context.exploration(self.policy, self.noise_left), buffer, proposer=self.proposer)

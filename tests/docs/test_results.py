@@ -46,6 +46,8 @@ def test_each_training_command_is_one_that_train_accepts(monkeypatch):
     for module in (scales, resolving):
         monkeypatch.setattr(module, "spec_of", lambda *_: spec)
     commands = [experiment.get("command", "").replace("\\\n", "") for experiment in ledger.experiments().values()]
+    # Two tasks come from packages that the tests do not install.
+    commands = [re.sub(r"--env (shimmy|gym_pusht):\S+", f"--env {TOY}", command) for command in commands]
     lines = [shlex.split(flags) for command in commands for flags in re.findall(r"\$TRAIN([^|&]*)", command)]
     assert len(lines) == sum(command.count("$TRAIN") for command in commands) > 0
     # resolve refuses a flag that is gone, and has a note for one that it ignores.

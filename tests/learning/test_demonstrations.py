@@ -9,8 +9,10 @@ import pytest
 import rl_modules
 from commands import ROOT, launch, python
 from her_modules.episodes import Episodes
-from logged_tasks import LOGGED
-from rl_modules.data.demonstrations import with_held_actions
+from logged_tasks import LIMIT, LOGGED
+from rl_modules.data.demonstrations import load_demonstrations, with_held_actions
+from rl_modules.data.options import DataColumns
+from rl_modules.envs.task import Task
 from rl_modules.networks.close_columns import earlier_frames
 from runs import assert_identical
 
@@ -90,3 +92,13 @@ def test_the_columns_of_an_earlier_frame_are_told():
     path = np.random.default_rng(0).random(9)
     obs = np.column_stack([path[1:], path[:-1], path[1:], np.ones(8), np.ones(8)])
     assert earlier_frames(episode_of(obs, obs)).tolist() == [False, True, False, False, False]
+
+
+def test_demonstrations_of_held_actions_are_not_held_twice(tmp_path, alone):
+    (folder,) = record(tmp_path, 1)
+    manifest = json.loads((tmp_path / "manifest.json").read_text()) | {"env_kwargs": {"steps_per_action": 2}}
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
+    (part,) = load_demonstrations([folder], DataColumns(), Task(LOGGED, {"steps_per_action": 2}), alone, [])
+    assert part.episodes.lengths.tolist() == [LIMIT]
+    with pytest.raises(ValueError, match="--action-repeat 2"):
+        load_demonstrations([folder], DataColumns(), Task(LOGGED), alone, [])
