@@ -22,7 +22,7 @@ LONG = {"max_episode_steps": 250}
 
 def test_the_files_name_only_settings_tasks_and_formulas_that_exist():
     """A misspelt word would silently never apply."""
-    words = {"fast", "reference", "large", "sample-efficient", "data", "always"}
+    words = {"fast", "reference", "large", "sample-efficient", "data", "demos", "init_policy", "robot", "always"}
     words |= {label for env_id in gymnasium.registry for label in catalog.labels_of(env_id)}
     names, settings = {catalog.short_name(env_id) for env_id in gymnasium.registry}, other_flags().keys()
     for path in FOLDER.glob("*.yaml"):
