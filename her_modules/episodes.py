@@ -1,7 +1,7 @@
 """Episodes of any length, as flat arrays."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -65,6 +65,13 @@ class Episodes:
         lengths = np.asarray(lengths, np.int64)
         starts = np.cumsum(lengths + 1) - (lengths + 1)
         return cls(**columns, starts=starts, lengths=lengths, terminated=np.asarray(terminated, bool), dropped=0)
+
+    @classmethod
+    def from_file(cls, arrays: Mapping[str, np.ndarray]) -> "Episodes":
+        """Packed episodes from the arrays of an npz: their columns, `lengths` and `terminated`."""
+        columns = dict(arrays)
+        lengths, terminated = columns.pop("lengths"), columns.pop("terminated")
+        return cls.packed(columns, lengths, terminated)
 
     @classmethod
     def join(cls, parts: Sequence["Episodes"]) -> "Episodes":

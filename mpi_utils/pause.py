@@ -169,8 +169,8 @@ class Pause:
 
     def _own_cause(self) -> str | None:
         """Why the run should have paused by now, as far as this rank can tell without the others."""
-        if _received:
-            return _received[0]
+        if name := received_signal():
+            return name
         if not self._asked and time.perf_counter() - self._last_look > _SECONDS_BETWEEN_LOOKS:
             self._asked = _asked_by_file() or (_ORPHANED if _is_orphaned() else None)
             self._last_look = time.perf_counter()

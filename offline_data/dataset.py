@@ -1,5 +1,6 @@
 """A dataset in memory or mapped from disk, whatever its format, and the checks it must pass."""
 
+import importlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from her_modules.episodes import COLUMNS, Episodes
-from mpi_utils.errors import BadInput
+from mpi_utils.errors import BadInput, require_extra
 from mpi_utils.limits import memory_limit
 
 _MOST_RANGES_OUTSIDE = 4
@@ -98,6 +99,11 @@ def from_arrays(path: Path, episodes: list[dict[str, np.ndarray]], terminated: l
 def without_goals(states: np.ndarray, actions: np.ndarray) -> dict[str, np.ndarray]:
     """An episode for `from_arrays` in which whole observations stand in for goals, and the goal is where it ended."""
     return {"obs": states, "achieved": states, "goal": np.broadcast_to(states[-1], states.shape), "action": actions}
+
+
+def open_hdf5(path: Path) -> Any:
+    require_extra("minari", f"reading the HDF5 file {path}", "h5py")
+    return importlib.import_module("h5py").File(path)
 
 
 def lost_steps(path: Path) -> str:

@@ -65,9 +65,7 @@ def read(folder: Path) -> Dataset:
     parts = []
     for path in _numbered(folder / RECORDED):
         with np.load(path, allow_pickle=False) as file:
-            arrays = dict(file)
-        lengths, terminated = arrays.pop("lengths"), arrays.pop("terminated")
-        parts.append(Episodes.packed(arrays, lengths, terminated))
+            parts.append(Episodes.from_file(file))
     return Dataset(Episodes.join(parts), folder, "recording", dict(_RECORD))
 
 

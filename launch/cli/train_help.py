@@ -27,18 +27,8 @@ _FIRST_FLAGS = (
     *("env", "env_kwargs", "achieved_goal", "action_repeat", "method", "online", "preset", "seed"),
     *("n_epochs", "batch_size", "n_test_rollouts", "stop_at_success"),
     *("run_dir", "device", "video", "max_minutes", "wandb", "quiet"),
-    *(
-        "gamma",
-        "hidden_size",
-        "init_policy",
-        "demos",
-        "robot",
-        "dataset",
-        "skills",
-        "steps_per_skill",
-        "goal_examples",
-        "encoder",
-    ),
+    *("gamma", "hidden_size", "init_policy", "demos", "robot", "dataset"),
+    *("skills", "steps_per_skill", "goal_examples", "encoder"),
 )
 
 

@@ -3,14 +3,13 @@
 `observations` and `actions` have one row for each step, or are [episodes, steps, values]. There are no goals.
 """
 
-import importlib
 import zipfile
 from pathlib import Path
 
 import numpy as np
 
-from mpi_utils.errors import BadInput, require_extra
-from offline_data.dataset import TAKEN, Dataset, check_fits_memory, from_arrays, lost_steps, without_goals
+from mpi_utils.errors import BadInput
+from offline_data.dataset import TAKEN, Dataset, check_fits_memory, from_arrays, lost_steps, open_hdf5, without_goals
 from offline_data.formats.boundaries import find_boundaries
 
 _NEEDED = ("observations", "actions")
@@ -84,9 +83,7 @@ def _by_episode(path: Path, arrays: dict[str, np.ndarray]) -> _Found:
 
 def _arrays(path: Path) -> dict[str, np.ndarray]:
     is_npz = zipfile.is_zipfile(path)
-    if not is_npz:
-        require_extra("minari", f"reading the HDF5 file {path}", "h5py")
-    with np.load(path, allow_pickle=False) if is_npz else importlib.import_module("h5py").File(path) as file:
+    with np.load(path, allow_pickle=False) if is_npz else open_hdf5(path) as file:
         if not all(key in file for key in _NEEDED):
             raise BadInput(
                 f"{path} is {'an npz' if is_npz else 'an HDF5'} file of {', '.join(list(file)[:12]) or 'nothing'}. "

@@ -3,25 +3,24 @@
 Its `dones` mark a success or a last step and never a failure, so no episode counts as terminated.
 """
 
-import importlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mpi_utils.errors import BadInput, require_extra
-from offline_data.dataset import Dataset, check_fits_memory
+from mpi_utils.errors import BadInput
+from offline_data.dataset import Dataset, check_fits_memory, open_hdf5
 from offline_data.formats.named_states import NamedEpisode, dataset_of
 
 
 def is_at(path: Path) -> bool:
     """For an HDF5 file."""
-    with _opened(path) as file:
+    with open_hdf5(path) as file:
         return "data" in file and "observations" not in file
 
 
 def read(path: Path) -> Dataset:
-    with _opened(path) as file:
+    with open_hdf5(path) as file:
         names = [name for name in file["data"] if name.startswith("demo_")]
         demos = [file["data"][name] for name in sorted(names, key=lambda name: int(name.removeprefix("demo_")))]
         if not demos:
@@ -35,11 +34,6 @@ def read(path: Path) -> Dataset:
         check_fits_memory(path, 3 * sum(demo["obs"][key].nbytes for demo in demos for key in keys))
         episodes = [_episode(demo, keys) for demo in demos]
         return dataset_of(path, "robomimic", episodes, [key for key in demos[0]["obs"] if key not in keys])
-
-
-def _opened(path: Path) -> Any:
-    require_extra("minari", f"reading the HDF5 file {path}", "h5py")
-    return importlib.import_module("h5py").File(path)
 
 
 def _episode(demo: Any, keys: list[str]) -> NamedEpisode:

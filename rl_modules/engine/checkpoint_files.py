@@ -83,9 +83,7 @@ class Slot:
         return saved
 
     def episodes(self, segment: Segment) -> Episodes:
-        arrays = _read(self.folder / segment.name)
-        lengths, terminated = arrays.pop("lengths"), arrays.pop("terminated")
-        return Episodes.packed(arrays, lengths, terminated)
+        return Episodes.from_file(_read(self.folder / segment.name))
 
     def _write_new(self, number: int, buffer: ReplayBuffer) -> list[Segment]:
         held = buffer.episodes

@@ -14,7 +14,7 @@ from rl_modules.data.demonstrations import load_demonstrations, with_held_action
 from rl_modules.data.options import DataColumns
 from rl_modules.envs.task import Task
 from rl_modules.networks.close_columns import earlier_frames
-from runs import assert_identical
+from runs import SMALL_STEPS, TINY, assert_identical, assert_same_gradients
 
 FLAGS = {"hidden_size": 32, "batch_size": 64, "n_cycles": 2, "n_test_rollouts": 40, "video": False, "curve": False}
 
@@ -67,6 +67,14 @@ def test_two_ranks_learn_from_demonstrations(tmp_path):
     flags = ["--env", LOGGED, "--demos", *record(tmp_path / "demos", 10), "--learners", "all", "--lr-critic", 0]
     flags += ["--n-epochs", 1, "--n-cycles", 2, "--video", "false", "--run-dir", tmp_path / "run"]
     assert ", solved: " in launch("train", *flags, ranks=2).stdout
+
+
+@pytest.mark.slow
+def test_two_ranks_compute_what_one_does_from_demonstrations(tmp_path):
+    flags = [*TINY, *SMALL_STEPS, "--env", LOGGED, "--demos", *record(tmp_path / "demos", 5), "--learners", "all"]
+    for ranks in (1, 2):
+        launch("train", *flags, "--n-batches", 100, "--run-dir", tmp_path / str(ranks), ranks=ranks)
+    assert_same_gradients(tmp_path / "2", tmp_path / "1")
 
 
 @pytest.mark.slow
