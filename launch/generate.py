@@ -1,6 +1,7 @@
 """Write a dataset of random, scripted or trained-policy episodes. The same command continues an interrupted job."""
 
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -126,10 +127,13 @@ def main(world: "World", arguments: list[str]) -> None:
 def _regenerate_benchmark(world: "World", flags: Namespace, data_dir: Path) -> None:
     from mpi_utils.console import Console
     from offline_data import formats
+    from rl_modules.acting.policy_file import load_policy
     from rl_modules.data import benchmark_data
     from rl_modules.data.generation import Generator
     from rl_modules.data.summary import summary_line
     from rl_modules.envs.task import Task
+    from rl_modules.run.resolve import resolve_run
+    from rl_modules.run.trainer import run_training
 
     defaults = vars(parser().parse([]))
     for name in sorted(defaults.keys() - {"env", "policy", "episodes", "out", "seed", "max_minutes"}):
@@ -138,9 +142,14 @@ def _regenerate_benchmark(world: "World", flags: Namespace, data_dir: Path) -> N
     task, console = Task(flags.env), Console(world.is_root)
     assert task.benchmark is not None
     out = flags.out or benchmark_data.default_folder(data_dir, task.benchmark)
-    benchmark_data.generate(
-        Generator(task, world, console, Pause(world, flags.max_minutes)), out, flags.episodes, flags.seed
-    )
+    generator, expert = Generator(task, world, console, Pause(world, flags.max_minutes)), None
+    if settings := task.benchmark.expert_settings:
+        run = out.parent / settings["env"]  # beside the data, so that all datasets there share it
+        console.say(f"this data is played by a trained expert, whose run is {run}")
+        resolved = resolve_run(settings | {"run_dir": run, "max_minutes": flags.max_minutes}, world.on_root)
+        generator.do_or_await(partial(run_training, resolved, world), run)
+        expert = load_policy(run)
+    benchmark_data.generate(generator, out, flags.episodes, flags.seed, expert)
     if world.is_root:
         dataset = formats.read(out)
         console.say(summary_line(dataset, dataset.episodes, task))

@@ -8,7 +8,8 @@ from mpi_utils.errors import BadInput
 from mpi_utils.streams import stream
 from offline_data import native
 from offline_data.dataset import from_arrays, without_goals
-from rl_modules.data.generation import Block, Generator
+from rl_modules.acting.policy import Policy
+from rl_modules.data.generation import Block, Generator, name_by_weights
 from rl_modules.envs.suite import Benchmark
 
 _VALIDATION_SHARE = 0.1
@@ -41,22 +42,28 @@ def found_or_made(data_dir: Path, generator: Generator) -> Path:
     if not dataset.can_be_generated:
         why = _NEEDS_DOWNLOAD.format(dataset.title)
         raise BadInput(f"there is no {file}. {why} Put its file there, or name it with --dataset.")
-    if _minutes(dataset, None, 1) > _MINUTES_UNASKED:
+    if dataset.expert_settings or _minutes(dataset, None, 1) > _MINUTES_UNASKED:
+        first = ", once its expert is trained" if dataset.expert_settings else ""
         raise BadInput(
-            f"there is no data in {folder}. Making it takes {_duration(dataset, None, world.size)}, with:\n"
+            f"there is no data in {folder}. Making it takes {_duration(dataset, None, world.size)}{first}, with:\n"
             f"  mpirun -np {world.size} python -m launch.generate --env {dataset.name} --out {folder}"
         )
     generator.do_or_await(partial(generate, generator, folder), folder)
     return folder
 
 
-def generate(generator: Generator, out: Path, episodes: int | None = None, seed: int = 0) -> None:
-    """The data of the generator's task, by default of its published size, and a tenth as much for validation."""
-    dataset = generator.task.benchmark
+def generate(
+    generator: Generator, out: Path, episodes: int | None = None, seed: int = 0, expert: Policy | None = None
+) -> None:
+    """The data of the generator's task, by default of its published size, and a tenth as much for validation.
+
+    `expert` was trained with the dataset's `expert_settings`, if it has any.
+    """
+    task, dataset = generator.task, generator.task.benchmark
     assert dataset is not None
     if not dataset.can_be_generated:
         raise BadInput(f"{dataset.name} cannot be generated. {_NEEDS_DOWNLOAD.format(dataset.title)}")
-    (published, steps), play = dataset.episodes_and_steps, generator.task.suite.data_player(generator.task.id)
+    (published, steps), play = dataset.episodes_and_steps, task.suite.data_player(task.id, expert)
     episodes = episodes or published
     generator.console.say(f"all of this data takes {_duration(dataset, episodes, generator.world.size)} to make")
 
@@ -65,7 +72,8 @@ def generate(generator: Generator, out: Path, episodes: int | None = None, seed:
         # As when the benchmark's own file is read, an episode's goal is where it ended.
         return from_arrays(out, [without_goals(seen, actions) for seen, actions in paths]), {}
 
-    origin = {"env": dataset.name, "env_kwargs": {}, "policy": f"{dataset.title}'s oracle, regenerated", "seed": seed}
+    player = name_by_weights(expert) if expert else f"{dataset.title}'s oracle"
+    origin = {"env": dataset.name, "env_kwargs": {}, "policy": f"{player}, regenerated", "seed": seed}
     size = max(1, dataset.pace[1] // steps)
     # In this order, data that is complete always has its validation data.
     for purpose, count, folder in (

@@ -15,6 +15,10 @@ from rl_modules.envs.vector import Observation, VectorEnv
 
 # Actions [rows, action] for a batch of observations.
 Script = Callable[[Observation], np.ndarray]
+# The action for one observation of a task without a goal.
+Expert = Callable[[np.ndarray], np.ndarray]
+# The observations [steps + 1, obs] and the actions [steps, action] of one episode.
+Trajectory = tuple[np.ndarray, np.ndarray]
 # Takes a function that gives so many copies of the task, the number of episodes, and the task's spec.
 # Of the steps of a held action, only the last one's `observation` is read.
 Stepper = Callable[[Callable[[int], Sequence[gymnasium.Env]], int, TaskSpec], VectorEnv]
@@ -37,6 +41,10 @@ class Benchmark(Protocol):
 
     @property
     def can_be_generated(self) -> bool: ...
+
+    @property
+    def expert_settings(self) -> dict[str, Any] | None:
+        """If a trained expert plays its data: the settings of the run that trains it, with the task under `env`."""
 
     @property
     def episodes_and_steps(self) -> tuple[int, int]:
@@ -131,6 +139,6 @@ class Suite:
     def benchmark(self, env_id: str) -> Benchmark | None:
         return None
 
-    def data_player(self, env_id: str) -> Callable[[np.random.Generator], tuple[np.ndarray, np.ndarray]]:
-        """For a benchmark whose data can be generated: what plays an episode, and gives its states and actions."""
+    def data_player(self, env_id: str, expert: Expert | None) -> Callable[[np.random.Generator], Trajectory]:
+        """For a benchmark whose data can be generated: what plays an episode, with the `expert` that it asks for."""
         raise NotImplementedError

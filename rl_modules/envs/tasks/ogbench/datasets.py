@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from itertools import product
-from typing import ClassVar
+from typing import Any, ClassVar
 
 TASKS = 5  # fixed pairs of a start and a goal, in every environment
+DIRECTIONAL_ANT = "online-ant-xy-v0"  # the task of the expert that plays the ant mazes
 _ARM_COLUMNS, _CUBE_COLUMNS, _BUTTON_COLUMNS = 19, 9, 4
 _CUBES = {"single": 1, "double": 2, "triple": 3, "quadruple": 4}
 _MAZES = ("medium", "large", "giant", "teleport")
@@ -12,6 +13,9 @@ _MAZES = ("medium", "large", "giant", "teleport")
 _TIME_LIMITS = {"humanoidmaze": 2000, "humanoidmaze-giant": 4000, "scene": 750, "cube-single": 200}
 _TIME_LIMITS |= dict.fromkeys(("cube-double", "puzzle-3x3", "puzzle-4x4"), 500)
 _EPISODES = {"cube-triple": 3000, "puzzle-4x5": 3000, "cube-quadruple": 5000, "puzzle-4x6": 5000}
+# The published steps and entropy. A gait needs no long foresight, and with more it stays stuck in some directions.
+_ANT_EXPERT = {"env": DIRECTIONAL_ANT, "method": "sac", "n_epochs": 16, "target_entropy": -0.5, "gamma": 0.95}
+_ANT_EXPERT |= {"update_per_step": 0.5, "n_test_rollouts": 4, "do_nothing": False, "video": False}
 
 
 @dataclass(frozen=True)
@@ -46,8 +50,12 @@ class OGBenchDataset:
 
     @property
     def can_be_generated(self) -> bool:
-        """The walkers' data was played by trained experts, which the package does not hold."""
-        return self.family == "pointmaze" or not self.is_maze
+        """The experts that played the others' data took 12 and 40 million steps to train, and the package lacks them."""
+        return self.family not in ("antsoccer", "humanoidmaze")
+
+    @property
+    def expert_settings(self) -> dict[str, Any] | None:
+        return _ANT_EXPERT if self.family == "antmaze" else None
 
     @property
     def time_limit(self) -> int:
@@ -58,12 +66,14 @@ class OGBenchDataset:
         """The published size of data that can be generated."""
         if self.kind == "stitch":
             return 5000, 200
+        if self.kind == "explore":
+            return 10_000, 500
         return (500, 2000) if self.size == "giant" else (_EPISODES.get(self.environment, 1000), 1000)
 
     @property
     def pace(self) -> tuple[int, int]:
         """A block is a few seconds' worth: a pause waits for one, and a kill loses one."""
-        return (25_000, 40_000) if self.is_maze else (380, 2000)
+        return {"pointmaze": (25_000, 40_000), "antmaze": (2500, 10_000)}.get(self.family, (500, 2000))
 
     @property
     def success_test(self) -> list[tuple[list[int], float]]:
