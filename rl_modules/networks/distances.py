@@ -13,11 +13,18 @@ _LEAST_NEARNESS = 1e-5
 
 
 class Distance(nn.Module):
-    """From raw rows of an observation, an achieved goal and a goal, side by side, to steps [rows, 1]."""
+    """From raw rows of an observation, an achieved goal and a goal, side by side, to steps [rows, 1].
+
+    `top_speed` [goal] is how far a step can usually move each column. No goal is nearer than that allows, even if a
+    rare jump once led there, or the network has found a way through a wall.
+    """
+
+    top_speed: Tensor
 
     def __init__(self, inputs: Preprocessor) -> None:
         super().__init__()
         self.inputs = inputs
+        self.register_buffer("top_speed", torch.full((inputs.sizes.goal,), math.inf), persistent=False)
 
     def steps(self, obs: Tensor, achieved: Tensor, goal: Tensor) -> Tensor:
         """[rows]"""
@@ -25,7 +32,9 @@ class Distance(nn.Module):
 
     def forward(self, raw: Tensor) -> Tensor:
         sizes = self.inputs.sizes
-        return self.steps(*raw.split([sizes.obs, sizes.goal, sizes.goal], -1))[:, None]
+        obs, achieved, goal = raw.split([sizes.obs, sizes.goal, sizes.goal], -1)
+        fewest = ((goal - achieved).abs() / self.top_speed).amax(-1)
+        return torch.maximum(self.steps(obs, achieved, goal), fewest)[:, None]
 
 
 class ValueDistance(Distance):
