@@ -27,7 +27,7 @@ Observation = dict[str, np.ndarray]
 _PRICE_BASE, _LARGEST_EXPONENT = 1000.0, 50.0
 _ROWS_AT_ONCE = 4096
 _LOOK_AHEAD = 32  # nodes of a way that are measured at each step
-_STEPS_BETWEEN_PLANS = 100
+_STEPS_BETWEEN_PLANS, _STEPS_AT_AN_AIM = 100, 5
 
 
 @dataclass(frozen=True)
@@ -136,6 +136,7 @@ class _Route:
     goal: np.ndarray
     left: np.ndarray  # [nodes, goal] from the one that was last the nearest
     steps: int = 0
+    waited: int = 0  # steps since it last came to a further node
     is_lost: bool = False
 
     def serves(self, goal: np.ndarray) -> bool:
@@ -166,5 +167,10 @@ class Follower:
         """The farthest of the points ahead that is within reach, or else the next. The last of them is the goal."""
         nearest = int(steps[:-1].argmin())
         route.left, route.steps, route.is_lost = route.left[nearest:], route.steps + 1, steps[nearest] > self._aim_steps
-        aim: np.ndarray = ahead[max([nearest + 1, *np.flatnonzero(steps <= self._aim_steps)])]
+        route.waited = 0 if nearest else route.waited + 1
+        farthest = max([nearest + 1, *np.flatnonzero(steps <= self._aim_steps)])
+        # A policy that has come to rest stays there while it is shown the same point, so the aim moves about.
+        if route.waited > 2 * self._aim_steps:
+            farthest = route.waited // _STEPS_AT_AN_AIM % min(farthest + 2, len(ahead))
+        aim: np.ndarray = ahead[farthest]
         return aim

@@ -10,8 +10,11 @@ from her_modules.episodes import Episodes
 from her_modules.indices import ReplaySource
 from mpi_utils.normalizer import Normalizer
 from mpi_utils.world import World
+from rl_modules.data import motion
 from rl_modules.data.training_data import Part
 from rl_modules.networks.preprocessor import Preprocessor
+
+_BOUNDLESS = 1e15  # a deviation that standardises any value to nearly 0
 
 
 @dataclass
@@ -47,6 +50,20 @@ class TrainingData:
         if inputs.differences and finds_pairs:
             pairs = inputs.differences.fit([part.unheld or part.episodes for part in self.parts])
             self.lines["close"] = ", ".join(f"obs[{pair.first}] - obs[{pair.second}]" for pair in pairs) or "none"
+
+    def fit_to_motion(self, inputs: Preprocessor, normalizer: Normalizer, gap_steps: int, hides_echoes: bool) -> None:
+        """After `fit`: measures the gap to a goal in what `gap_steps` usually cover, and hides any `motion.echoes`."""
+        datasets = [part.episodes for part in self.parts]
+        if "gap" in inputs.widths:
+            normalizer.assume("gap", np.zeros(inputs.sizes.goal), motion.usual_move(datasets, gap_steps))
+        if hides_echoes:
+            hidden = {name: motion.echoes(datasets, name) for name in ("obs", "achieved")}
+            hidden["gap"] = hidden["achieved"]
+            for name in hidden.keys() & inputs.widths.keys():
+                mean, deviation = normalizer.moments(name)
+                normalizer.assume(name, mean, np.where(hidden[name], _BOUNDLESS, deviation))
+            self.lines["hidden"] = ", ".join(f"obs[{column}]" for column in np.flatnonzero(hidden["obs"])) or "none"
+        inputs.adopt(normalizer)
 
     def sources(self) -> list[ReplaySource]:
         return [ReplaySource(part.get_episodes, part.share, part.priority) for part in self.parts]

@@ -171,7 +171,8 @@ class FlatOptimizer:
             adam(
                 values, gradient, first, second, [], [steps],
                 fused=True, capturable=True, amsgrad=False, maximize=False,
-                lr=rate, beta1=0.9, beta2=_BETA2, eps=self.learner.adam_eps, weight_decay=0,
+                lr=rate, beta1=0.9, beta2=_BETA2, eps=self.learner.adam_eps,
+                weight_decay=self.learner.weight_decay, decoupled_weight_decay=True,
             )  # fmt: skip
         self.flat.push()
         for copy, trained in self._averaged:

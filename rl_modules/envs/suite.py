@@ -40,6 +40,10 @@ class Benchmark(Protocol):
         """The same for all datasets of one environment."""
 
     @property
+    def default_method(self) -> str:
+        """The one that scores best on it, for a run that names none."""
+
+    @property
     def can_be_generated(self) -> bool: ...
 
     @property

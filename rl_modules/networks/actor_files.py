@@ -12,7 +12,7 @@ from rl_modules.networks.eit import EIT
 from rl_modules.networks.entity_network import EntityNetwork, EntitySettings, Shape
 from rl_modules.networks.families import entity_network
 from rl_modules.networks.graph_actor import GraphActor, trace
-from rl_modules.networks.hierarchies import CodedHierarchy, FlowHierarchy
+from rl_modules.networks.hierarchies import CodedHierarchy, FlowHierarchy, MixtureHierarchy
 from rl_modules.networks.mlp import MLP, NetworkSettings
 from rl_modules.networks.single_goal import SingleGoal
 from rl_modules.settings.user_modules import reference_to
@@ -47,6 +47,7 @@ _OWN_KINDS = {
     "clipped mean": _by_keywords(ClippedMean),
     "coded hierarchy": _by_keywords(CodedHierarchy),
     "flow hierarchy": _by_keywords(FlowHierarchy),
+    "mixture hierarchy": _by_keywords(MixtureHierarchy),
 }
 USERS_KINDS: dict[str, ActorKind] = {}
 

@@ -12,6 +12,9 @@ from rl_modules.networks.clipped import clipped
 from rl_modules.networks.ensemble import Critics
 from rl_modules.networks.mlp import MLP, NetworkSettings
 
+MAGNIFIED = 5
+_LEAST_DEVIATION = 0.1  # or a column that mostly rests would take all of the likelihood
+
 
 def on_sphere(code: Tensor) -> Tensor:
     """Scaled so that the mean square of each row is 1."""
@@ -104,3 +107,59 @@ class FlowHierarchy(_TwoLevels):
         chosen = sub_goals.view(-1, count, goal).gather(1, best.expand(-1, -1, goal))[:, 0]
         action = self.low.sample(self.towards(rows, chosen), rows.new_zeros(rows.shape[0], self._actions), self._steps)
         return clipped(action).reshape(*state.shape[:-1], self._actions)
+
+
+class Mixture(MLP):
+    """A mixture of Gaussians with diagonal covariance, given a condition (Bishop 1994, Mixture density networks)."""
+
+    def __init__(self, condition: int, hidden: list[int], size: int, modes: int, **layers: Any) -> None:
+        super().__init__([condition, *hidden, modes * (1 + 2 * size)], **layers)
+        self._modes, self._size = modes, size
+
+    def _parts(self, condition: Tensor) -> list[Tensor]:
+        """The logits [rows, modes, 1], and the means and the deviations before softplus [rows, modes, size]."""
+        outputs: Tensor = self(condition)
+        return list(outputs.view(-1, self._modes, 1 + 2 * self._size).split([1, self._size, self._size], -1))
+
+    def log_likelihood(self, condition: Tensor, target: Tensor) -> Tensor:
+        """[rows], without its constant."""
+        logits, means, spreads = self._parts(condition)
+        deviations = nn.functional.softplus(spreads) + _LEAST_DEVIATION
+        costs = (((means - target[:, None]) / deviations).square() / 2 + deviations.log()).sum(-1)
+        return (logits[..., 0].log_softmax(-1) - costs).logsumexp(-1)
+
+    def likeliest(self, condition: Tensor) -> Tensor:
+        """The mean [rows, size] of the mode that has the most weight."""
+        logits, means, _ = self._parts(condition)
+        return means.gather(1, logits.argmax(1, keepdim=True).expand(-1, -1, self._size))[:, 0]
+
+
+class MixtureHierarchy(_TwoLevels):
+    """HAWR's actor. Of several ways on, the high level takes the likeliest, where a mean would lie between them."""
+
+    def __init__(
+        self,
+        width: int,
+        own: list[int],
+        goal: int,
+        actions: int,
+        hidden: list[int],
+        activation: str,
+        init: str,
+        layer_norm: bool,
+        modes: int,
+    ) -> None:
+        layers: dict[str, Any] = {"activation": activation, "init": init}
+        sizes = {"width": width, "goal": goal, "actions": actions, "modes": modes}
+        super().__init__(own, hidden=hidden, layer_norm=layer_norm, **sizes, **layers)
+        self.high = Mixture(width, hidden, goal, modes, layer_norm=layer_norm, **layers)
+        self.low = MLP([len(own) + 2 * goal, *hidden, actions], **layers)
+
+    def towards(self, state: Tensor, sub_goal: Tensor) -> Tensor:
+        """A short way is also shown magnified, since the last of it decides success."""
+        return super().towards(state, torch.cat([sub_goal, (MAGNIFIED * sub_goal).clamp(-MAGNIFIED, MAGNIFIED)], -1))
+
+    def forward(self, state: Tensor) -> Tensor:
+        rows = state.reshape(-1, state.shape[-1])
+        action = self.low(self.towards(rows, self.high.likeliest(rows)))
+        return clipped(action).reshape(*state.shape[:-1], action.shape[-1])

@@ -21,6 +21,7 @@ class Trainable(nn.Module):
 
     Attributes:
         adam_eps: Adam's epsilon.
+        weight_decay: Each update shrinks the weights by this times their learning rate, as AdamW does.
         actor_delay: Only every this many updates use `loss`. Those in between use `loss_without_actor`.
         recordable: A promise that `loss` does the same tensor operations every time, and reads no Python value that
             changes. Its updates are then recorded once and replayed, which is faster. Subclasses do not inherit it.
@@ -28,6 +29,7 @@ class Trainable(nn.Module):
 
     recordable = False
     adam_eps = 1e-8
+    weight_decay = 0.0
     actor_delay = 1
 
     def learning_rates(self) -> dict[nn.Module, float]:

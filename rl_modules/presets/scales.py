@@ -83,6 +83,11 @@ class Scales:
         return found or 1  # building the task says why it has no limit
 
     @property
+    def columns(self) -> int:
+        """The numbers in an observation."""
+        return self._spec.sizes.obs
+
+    @property
     def trip(self) -> int:
         """The actions that leave room for the way to a goal. A generous time limit would fill replay with idling."""
         return round(min(max(_SHORTEST_TRIP, 1.5 * self._measured.steps_to_goal), self.horizon))
@@ -148,6 +153,10 @@ class Scales:
 
     def steps_of_batches(self, count: int, least: int) -> int:
         return max(count * self._spec.batch_size * self._spec.horizon, least)
+
+    def units(self, each: int, least: int, most: int) -> int:
+        """So many for each column of an observation, in multiples of the `least`."""
+        return min(least * math.ceil(each * self.columns / least), most)
 
     def radii(self, count: float) -> float:
         """So many times the distance that counts as a success."""

@@ -1,24 +1,21 @@
 """Gives a run's policy the graph search that its flags ask for."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 import torch
 
-from her_modules.episodes import Episodes
 from her_modules.indices import ReplaySource, pick, source_edges
 from mpi_utils.errors import BadInput
 from mpi_utils.streams import stream
 from rl_modules.acting.graph_search import GraphSearch, Waypoints
+from rl_modules.data.motion import top_speed
 from rl_modules.learners.base import Learner
 from rl_modules.networks.distances import Distance
 from rl_modules.rewards.base import Reward
 from rl_modules.rewards.task import Rewarding
 from rl_modules.run.context import RunContext
 from rl_modules.run.options import Experiment
-
-_USUAL, _STEPS_MEASURED = 0.99, 100_000
 
 
 def distance_of(context: RunContext, agent: Learner, reward: Reward) -> Distance | None:
@@ -47,14 +44,3 @@ def waypoints(context: RunContext, distance: Distance | None, data: Sequence[Rep
     distance.top_speed = torch.from_numpy(top_speed([source.episodes() for source in data])).to(distance.top_speed)
     node_obs, node_goals = (torch.from_numpy(np.concatenate(each)) for each in (obs, achieved))
     return Waypoints(distance, node_obs, node_goals, config.graph_edge_steps, config.graph_aim_steps)
-
-
-def top_speed(datasets: Sequence[Episodes]) -> np.ndarray:
-    """[goal] how far a step moves each column of the achieved goal at most, leaving out the rarest of its moves."""
-    moves = []
-    for episodes in datasets:
-        rows = episodes.step_rows()
-        rows = rows[:: math.ceil(len(rows) / _STEPS_MEASURED)]
-        moves.append(np.abs(episodes.achieved[rows + 1] - episodes.achieved[rows]))
-    columns = np.concatenate(moves).T
-    return np.array([np.quantile(column[column > 0], _USUAL) if column.any() else np.inf for column in columns])

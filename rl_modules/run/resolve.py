@@ -111,16 +111,20 @@ def preview(values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
 def _with_default_method(
     values: Mapping[str, Any], once: Once, measures: bool, may_have_begun: bool = True
 ) -> _Request:
-    """Where the user names no method, a task with discrete actions or without a goal gets one that suits it."""
+    """Where the user names no method, a benchmark or a task with discrete actions or no goal gets one that suits it."""
     request = _read(values)
-    if "method" in request.asked or catalog.surely_has_goals(request.env, {}):
+    benchmark = catalog.benchmark_of(request.env)
+    if "method" in request.asked or (catalog.surely_has_goals(request.env, {}) and not benchmark):
         return request
 
     def suited() -> str:
         first = _settings(request, _preset(request, measures=False))
         if may_have_begun and pinned_preset(first):
             began_with = read_config(run_path(first))["settings"].get("method")
-            return str(began_with) if began_with in (_FOR_DISCRETE_ACTIONS, _WITHOUT_A_GOAL) else request.name
+            defaults = (benchmark.default_method,) if benchmark else (_FOR_DISCRETE_ACTIONS, _WITHOUT_A_GOAL)
+            return str(began_with) if began_with in defaults else request.name
+        if benchmark:
+            return benchmark.default_method
         if not measures:
             return request.name
         spec = spec_of(request.env, catalog.task_arguments(request.asked), request.asked.get("envs_per_rank"))

@@ -49,6 +49,11 @@ class OGBenchDataset:
         return self.kind not in ("play", "noisy")
 
     @property
+    def default_method(self) -> str:
+        """HAWR takes a goal literally, and an arm's whole observation also asks for a cube turned a certain way."""
+        return "hawr" if self.is_maze or self.oracle_goals else "gciql"
+
+    @property
     def can_be_generated(self) -> bool:
         """The experts that played the others' data took 12 and 40 million steps to train, and the package lacks them."""
         return self.family not in ("antsoccer", "humanoidmaze")
