@@ -60,7 +60,7 @@ def main(world: "World", arguments: list[str]) -> None:
     import_method(flags.method)
     video.require_format(flags.video_format)
     policy = load_policy(flags.policy)
-    task = task_for(policy, flags.policy, flags.env, flags.env_kwargs, flags.env_noise, warn=world.is_root)
+    task = task_for(policy, flags.policy, flags.env, flags.env_kwargs, flags.env_noise, world)
     films, has_skills = flags.video or flags.video_episodes or flags.video_format, policy.skills is not None
     if films and flags.cycling is False and policy.sub_goals:
         raise BadInput("a video always shows cycling. Leave out --cycling false or --video.")

@@ -35,7 +35,7 @@ def main(arguments: list[str]) -> None:
     if flags.env or flags.env_kwargs or policy.origin.get("bounds_from_task"):
         from rl_modules.acting.saved_policy import task_for
 
-        sizes = task_for(policy, flags.policy, flags.env, flags.env_kwargs, None, warn=True).spec.sizes
+        sizes = task_for(policy, flags.policy, flags.env, flags.env_kwargs, None, world=None).spec.sizes
     contents, gap = exported(policy, flags.policy, flags.to, sizes)
     write_output(out, contents)
     shapes = [_shown(name, shape) for name, shape in input_shapes(policy, sizes).items()]

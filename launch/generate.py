@@ -103,7 +103,7 @@ def main(world: "World", arguments: list[str]) -> None:
         if flags.policy.isalpha() and not user_path(flags.policy).exists():
             raise unknown_name("policy", flags.policy, _BUILT_IN)
         import_method(flags.method)
-        policy, task = policy_and_task(flags.policy, flags.env, flags.env_kwargs, flags.env_noise, warn=world.is_root)
+        policy, task = policy_and_task(flags.policy, flags.env, flags.env_kwargs, flags.env_noise, world)
         behaviour = led_through(policy, exploring(policy, task.spec, flags.action_noise, flags.random_eps))
         if skills := chosen_skills(flags.policy, policy, flags.skill):
             each = [exploring(skill, task.spec, flags.action_noise, flags.random_eps) for skill in skills.values()]

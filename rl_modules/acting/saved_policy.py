@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mpi_utils.errors import BadInput
+from mpi_utils.group import Group
 from rl_modules.acting.policy import Policy
 from rl_modules.acting.policy_file import load_policy
 from rl_modules.envs import REPEAT, catalog
@@ -33,11 +34,11 @@ def origin_of(task: Task, method: str, epoch: int) -> dict[str, Any]:
 
 
 def policy_and_task(
-    path: str, env: str | None, env_kwargs: dict[str, Any] | None, env_noise: float | None, warn: bool
+    path: str, env: str | None, env_kwargs: dict[str, Any] | None, env_noise: float | None, world: Group
 ) -> tuple[Policy, Task]:
     """Without `env`, the task is the one that the policy was trained on. It is probed, as a dataset needs."""
     policy = load_policy(path)
-    return policy, task_for(policy, path, env, env_kwargs, env_noise, warn, probes=True)
+    return policy, task_for(policy, path, env, env_kwargs, env_noise, world, probes=True)
 
 
 def task_for(
@@ -46,12 +47,17 @@ def task_for(
     env: str | None,
     env_kwargs: dict[str, Any] | None,
     env_noise: float | None,
-    warn: bool,
+    world: Group | None,
     probes: bool = False,
 ) -> Task:
-    """The task as the policy met it in training, but for what the user gives. `path` names the policy in messages."""
+    """The task as the policy met it in training, but for what the user gives. `path` names the policy in messages.
+
+    `world` holds the ranks that each build it, unless this process is alone.
+    """
     origin, given = policy.origin, env_kwargs or {}
     env_id, kwargs = catalog.recorded_task(path, origin, env, given)
+    if kwargs.get(catalog.ROBOT) and world and world.size > 1:
+        raise BadInput(f"{path} was trained with --robot true, and each rank would open the machine. Leave out mpirun.")
     trained_with = origin.get("env_kwargs") or {}
     if "env" in origin and (repeat := policy.action_repeat) != catalog.action_repeat(kwargs):
         raise BadInput(f"{path} has learned to hold each action for {repeat} step(s). Leave out {REPEAT}.")
@@ -76,7 +82,7 @@ def task_for(
     asks_for_limit = "max_episode_steps" in given or (changed and (not limits[1] or limits[0] != limits[1]))
     if "time_limit" in origin and not asks_for_limit and not is_another:
         _require_time_limit(path, task, origin["time_limit"])
-    if warn and (warning := simulator_warning(path, origin.get("versions", {}))):
+    if (not world or world.is_root) and (warning := simulator_warning(path, origin.get("versions", {}))):
         print(warning, file=sys.stderr, flush=True)
     return task
 

@@ -118,7 +118,9 @@ class HAWR(SampledGoalLearner):
     def loss(self, batch: rl.Batch) -> tuple[Tensor, rl.Metrics]:
         actor, config, state, sub_goal = self.actor, self.settings, batch["high_first"], batch["sub_goal"]
         value_loss = self.value_loss(batch)
-        high_loss = -(self.weights(batch, "high", config.sub_goal_steps) * actor.high.log_likelihood(state, sub_goal)).mean()
+        high_loss = -(
+            self.weights(batch, "high", config.sub_goal_steps) * actor.high.log_likelihood(state, sub_goal)
+        ).mean()
         action = actor.low(actor.towards(state, sub_goal))
         low_loss = cloning_loss(action, batch["action"], self.weights(batch, "low", config.backup_steps))
         metrics = {"Loss/value": value_loss, "Loss/actor": low_loss, "Loss/high_actor": high_loss}
@@ -146,7 +148,9 @@ def _check(settings: Settings, given: dict[str, Any]) -> None:
 def _implied(values: Preset, given: Preset) -> Preset:
     if not values.get("graph_search"):
         return {}
-    near = _WITH_SEARCH | {"gamma": round(1 - 1 / max(values.get("graph_aim_steps", GraphSearch.graph_aim_steps), 2), 3)}
+    near = _WITH_SEARCH | {
+        "gamma": round(1 - 1 / max(values.get("graph_aim_steps", GraphSearch.graph_aim_steps), 2), 3)
+    }
     return {name: value for name, value in near.items() if name not in given}
 
 

@@ -126,7 +126,7 @@ def evaluate(
         name, opened = ("this policy", policy) if isinstance(policy, Policy) else (str(policy), load_policy(policy))
         given = _read({"episodes": episodes, "seed": seed, "skill": skill, "cycling": cycling})
         changes = _read({"env_kwargs": env_kwargs, "env_noise": env_noise})
-        task = task_for(opened, name, env_name, changes.get("env_kwargs"), changes.get("env_noise"), world.is_root)
+        task = task_for(opened, name, env_name, changes.get("env_kwargs"), changes.get("env_noise"), world)
         steps = changes.get("env_kwargs", {}).get("max_episode_steps")
         return score(
             opened, name, task, world, skill_steps=steps, table=None if table is None else Path(table), **given

@@ -69,6 +69,17 @@ def test_an_evaluation_that_is_asked_for_is_played(tmp_path):
     assert calls.count("step") == LIMIT * (EPISODES + 2 * 3)
 
 
+@pytest.mark.parametrize("command", [("evaluate",), ("generate", "--episodes", "2", "--policy")])
+def test_its_policy_is_not_played_by_several_ranks(tmp_path, command):
+    rl_modules.train(lambda: Watched(Logged(), []), run_dir=tmp_path / "run", **SMALL)
+    log = tmp_path / "log"
+    done = launch(
+        *command, tmp_path / "run", "--env", LOGGED, ranks=2, status=2, variables={LOG: str(log)}, cwd=tmp_path
+    )
+    assert "each rank would open the machine" in done.stderr
+    assert not log.exists()
+
+
 def test_exploration_is_smooth_and_starts_small(tmp_path):
     flags = SMALL | {"warmup_episodes": 40, "n_epochs": 1}
     rl_modules.train(lambda: Watched(Logged(), []), run_dir=tmp_path, **flags)

@@ -17,6 +17,7 @@ CASES = {
     "gciql-ogbench": "--method gciql --goal-sampling ogbench --n-cycles 10",
     "gcivl": "--method gcivl --n-cycles 10",
     "hiql": "--method hiql --sub-goal-steps 3",
+    "hawr": "--method hawr --sub-goal-steps 3",
     "qrl": "--method qrl --latent-groups 4",
     "crl": "--method crl --latent-size 16 --n-cycles 10",
     "sharsa": "--method sharsa --sub-goal-steps 3",

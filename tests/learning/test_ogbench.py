@@ -10,6 +10,8 @@ from commands import launch, metrics
 from launch import dataset, evaluate, generate, train
 from mpi_utils.errors import BadInput
 from rl_modules import load_policy
+from rl_modules.data.generation import name_by_weights
+from rl_modules.envs.tasks.ogbench import datasets
 from rl_modules.envs.tasks.ogbench.env import OGBench
 
 ogbench = pytest.importorskip("ogbench")
@@ -42,6 +44,31 @@ def test_graph_search_crosses_a_maze_that_the_policy_alone_cannot(folder, alone,
     assert scored(alone, capsys, folder / "run")["Test/episode_length"] == last["Test/episode_length"]
     assert scored(alone, capsys, folder / "run", "--graph-search", "false")["Test/success_rate"] <= 0.4
     assert (folder / "run" / "pictures" / "maze.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.slow
+def test_the_default_method_goes_round_the_teleports(alone, tmp_path):
+    """Taking a teleport, one episode in three would end in a dead end."""
+    maze = ["--env", "pointmaze-teleport-stitch-v0"]
+    generate.main(alone, [*maze, "--episodes", "1500", "--out", f"{tmp_path}/data"])
+    flags = f"--dataset {tmp_path}/data --run-dir {tmp_path}/run --n-test-rollouts 10 --video false --pictures false"
+    train.main(alone, [*maze, *flags.split()])
+    assert metrics(tmp_path / "run")[-1]["Test/success_rate"] >= 0.9
+    steps = load_policy(tmp_path / "run").waypoints.graph().steps
+    entrance, exits = np.array([20.0, 12]), np.array([[24.0, 0], [0, 20], [36, 20]])
+    assert steps(entrance, entrance, exits).min() > 50
+
+
+def test_ant_datasets_share_the_expert_that_the_first_one_trains(alone, tmp_path, monkeypatch):
+    brief = {"n_epochs": 1, "n_cycles": 1, "warmup_episodes": 1, "update_per_step": 0.01, "n_test_rollouts": 1}
+    monkeypatch.setattr(datasets, "_ANT_EXPERT", datasets._ANT_EXPERT | brief | {"curve": False})
+    expert, written = tmp_path / "online-ant-xy-v0" / "policy.pt", set()
+    for kind, steps in (("stitch", 200), ("explore", 500)):
+        generate.main(alone, ["--env", f"antmaze-medium-{kind}-v0", "--episodes", "1", "--out", f"{tmp_path}/{kind}"])
+        assert np.load(tmp_path / kind / "obs.npy").shape == (steps + 1, 29)
+        assert name_by_weights(load_policy(expert)) in (tmp_path / kind / "manifest.json").read_text()
+        written.add(expert.stat().st_mtime_ns)
+    assert len(written) == 1
 
 
 def test_the_logged_validation_loss_is_that_of_the_validation_file(folder, alone, tmp_path):
@@ -82,7 +109,9 @@ def test_an_episode_is_the_same_at_any_rank_count(folder, alone, tmp_path):
     ("flags", "message"),
     [
         ("--env cube-single-play-v0 --method gciql", r"takes about \d+ min(.|\n)*launch.generate --env cube-single"),
-        ("--env antmaze-medium-navigate-v0 --method hiql", "must be downloaded"),
+        ("--env antmaze-medium-navigate-v0", r"once its expert is trained(.|\n)*launch.generate --env antmaze"),
+        ("--env antsoccer-arena-navigate-v0 --method hiql", "must be downloaded"),
+        (f"--env {MAZE} --relative-goal false", "needs --relative-goal true"),
         (f"--env {MAZE} --method gcivl --value-goals 0.5 0.6 0", "three shares that add up to 1"),
     ],
 )

@@ -52,3 +52,16 @@ def test_a_value_is_turned_into_the_steps_that_would_earn_it():
     value = torch.tensor([0, -1, -1 - 0.9 - 0.81, 5])
     distance = ValueDistance(small_inputs(), 0.9, (-10, 0), lambda state: value)
     assert distance(torch.zeros(4, 3))[:, 0].tolist() == pytest.approx([0, 1, 3, 0], abs=1e-5)
+
+
+def test_an_agent_that_has_come_to_rest_is_shown_other_points_until_it_moves_on(waypoints):
+    aims = [aim(waypoints, [0, 30], [0, 0]) for _ in range(40)]
+    assert aims[:5] == [[0, 28]] * 5
+    assert {y for _, y in aims} == {27, 28, 29, 30}
+    assert aim(waypoints, [0, 29], [0, 0]) == [0, 27]
+
+
+def test_no_goal_is_nearer_than_the_usual_speed_allows():
+    distance = ValueDistance(small_inputs(), 0.9, (-10, 0), lambda state: torch.full((2,), -1.0))
+    distance.top_speed = torch.tensor([0.5])
+    assert distance(torch.tensor([[0, 3, 3.1], [0, 3, -7]]))[:, 0].tolist() == pytest.approx([1, 20])

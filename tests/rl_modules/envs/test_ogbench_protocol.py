@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from launch.cli.train_flags import resolve
-from rl_modules.envs.tasks.ogbench import collection
+from rl_modules.envs.tasks.ogbench import maze_data
 from rl_modules.envs.tasks.ogbench.datasets import DATASETS
 
 # From OGBench's impls/hyperparameters.sh: the discount, the cloning weights of GCIQL, QRL and CRL, and HIQL's
@@ -28,8 +28,8 @@ def test_the_reference_preset_resolves_to_the_published_commands(name):
 
 
 def test_after_a_teleport_the_oracle_steers_from_where_it_landed(monkeypatch):
-    monkeypatch.setattr(collection, "_POINT_NOISE", 0.0)
-    collector, jumps = collection.collector_of(DATASETS["pointmaze-teleport-stitch-v0"]), 0
+    monkeypatch.setattr(maze_data, "_POINT_NOISE", 0.0)
+    collector, jumps = maze_data.PointCollector(DATASETS["pointmaze-teleport-stitch-v0"]), 0
     maze = collector._maze
     for seed in range(30):
         seen, actions = collector.play(np.random.default_rng(seed))
@@ -40,3 +40,15 @@ def test_after_a_teleport_the_oracle_steers_from_where_it_landed(monkeypatch):
                 np.testing.assert_allclose(actions[step], way / np.linalg.norm(way), atol=1e-3)
                 jumps += 1
     assert jumps
+
+
+def test_a_run_that_names_no_method_gets_the_best_for_its_dataset_and_one_that_names_any_keeps_it():
+    def chosen(name, *flags):
+        values = resolve(["--env", f"{name}-v0", *flags]).values()
+        return values["method"], values["graph_search"]
+
+    assert chosen("pointmaze-teleport-stitch") == ("hawr", True)
+    assert chosen("pointmaze-teleport-stitch", "--graph-search", "false") == ("hawr", False)
+    assert chosen("pointmaze-teleport-stitch", "--method", "ddpg") == ("ddpg", False)
+    assert chosen("cube-single-play-oraclerep") == ("hawr", False)
+    assert chosen("cube-single-play") == ("gciql", False)

@@ -4,9 +4,10 @@ import gymnasium
 import numpy as np
 import pytest
 
-from rl_modules.envs.tasks.ogbench import collection
-from rl_modules.envs.tasks.ogbench.collection import collector_of
+from rl_modules.envs.tasks.ogbench import maze_data
+from rl_modules.envs.tasks.ogbench.arm_data import ArmCollector
 from rl_modules.envs.tasks.ogbench.datasets import DATASETS, OGBenchDataset
+from rl_modules.envs.tasks.ogbench.directional_ant import DirectionalAnt
 from rl_modules.envs.tasks.ogbench.env import OGBench
 
 pytest.importorskip("ogbench")
@@ -56,12 +57,12 @@ def test_five_seeds_in_a_row_play_the_five_tasks_and_our_reward_is_ogbenchs_succ
 @pytest.mark.parametrize("name", ["pointmaze-giant-stitch-v0", "pointmaze-teleport-navigate-v0"])
 def test_maze_data_is_what_the_physics_at_every_step_would_give(monkeypatch, name):
     def played():
-        collector = collector_of(DATASETS[name])
+        collector = maze_data.PointCollector(DATASETS[name])
         return [collector.play(np.random.default_rng(seed)) for seed in range(3)]
 
-    monkeypatch.setattr(collection, "_POINT_NOISE", 2.0)  # so that it often runs into a wall
+    monkeypatch.setattr(maze_data, "_POINT_NOISE", 2.0)  # so that it often runs into a wall
     quick = played()
-    monkeypatch.setattr(collection.PointCollector, "_step", lambda self, _, action: self._maze.step(action)[::4])
+    monkeypatch.setattr(maze_data.PointCollector, "_step", lambda self, _, action: self._maze.step(action)[::4])
     np.testing.assert_equal(quick, played())
     assert any(not np.allclose(np.diff(seen, axis=0), 0.2 * actions) for seen, actions in quick)
 
@@ -76,8 +77,42 @@ def test_maze_data_is_what_the_physics_at_every_step_would_give(monkeypatch, nam
 )
 def test_an_arms_oracle_does_a_sub_task_and_repeats_it(monkeypatch, name):
     monkeypatch.setattr(OGBenchDataset, "episodes_and_steps", (1, 130))
-    collector = collector_of(DATASETS[name])
+    collector = ArmCollector(DATASETS[name])
     (seen, actions), again = (collector.play(np.random.default_rng(1)) for _ in range(2))
     np.testing.assert_equal((seen, actions), again)
     assert (len(seen), len(actions), np.abs(actions).max() <= 1) == (131, 130, True)
     assert not OGBench(name).compute_terminated(seen, seen[0], {}).all()
+
+
+def test_the_experts_task_is_ogbenchs_own_but_for_its_seeded_directions():
+    from ogbench.online_locomotion.wrappers import GymXYWrapper
+
+    ours, theirs = DirectionalAnt(), GymXYWrapper(gymnasium.make("online-ant-v0"))
+    seen, directions = ours.reset(seed=4)[0], set()
+    theirs.reset(seed=4)
+    for action in np.random.default_rng(0).uniform(-0.5, 0.5, (150, 8)):
+        theirs.z = seen[-2:]
+        directions.add(tuple(theirs.z))
+        (seen, *outcome, _, _), (their_seen, *their_outcome, _, _) = ours.step(action), theirs.step(action)
+        np.testing.assert_allclose([*seen[:-2], *outcome], [*their_seen[:-2], *their_outcome])
+    assert len(directions) == 2
+    assert tuple(ours.reset(seed=4)[0][-2:]) in directions
+
+
+@pytest.mark.parametrize(("kind", "noise"), [("navigate", 0.2), ("stitch", 0.2), ("explore", 0.72)])
+def test_the_ants_expert_sees_its_body_and_the_way_to_go(monkeypatch, kind, noise):
+    def standing(observation):
+        shown.append(observation)
+        return np.zeros(8)
+
+    monkeypatch.setattr(OGBenchDataset, "episodes_and_steps", (1, 40))
+    shown, collector = [], maze_data.AntCollector(DATASETS[f"antmaze-medium-{kind}-v0"], standing)
+    seen, actions = collector.play(np.random.default_rng(2))
+    (bodies, directions), maze = np.hsplit(np.array(shown), [-2]), collector._maze
+    np.testing.assert_equal(bodies, seen[:-1, 2:])
+    assert actions.std() == pytest.approx(noise, rel=0.15)  # a deviation of 1 is 0.72 once it is clipped
+    if kind == "explore":
+        assert np.flatnonzero(np.diff(directions[:, 0])).tolist() == [9, 19, 29]
+    else:
+        ways = np.array([maze.get_oracle_subgoal(place, maze.cur_goal_xy)[0] - place for place in seen[:-1, :2]])
+        np.testing.assert_allclose(directions, ways / np.linalg.norm(ways, axis=1, keepdims=True), atol=1e-4)

@@ -13,6 +13,7 @@ from rl_modules.learners.statistic import Statistic
 from rl_modules.methods.crl import CRL, CRLSettings, OnlineCRL
 from rl_modules.methods.gciql import GCIQLSettings, SampledGCIQL
 from rl_modules.methods.gcivl import GCIVL, GCIVLSettings
+from rl_modules.methods.hawr import HAWR, HAWRSettings
 from rl_modules.methods.hiql import HIQL, HIQLSettings
 from rl_modules.methods.qrl import IQE, QRL, QRLSettings
 from rl_modules.methods.sharsa import SHARSA, SHARSASettings
@@ -180,3 +181,27 @@ def test_sharsa_follows_the_sub_goal_that_the_lower_critic_likes_best():
     make_linear_critics(actor.critics, [[0.0, 0, 1], [0, 0, -1]], [[0.0], [0.4]])
     make_linear(actor.low, [0.0, 1, 0, 0])
     assert actor(torch.zeros(1, 2)).tanh().item() == pytest.approx(0.2)
+
+
+def test_hawr():
+    hawr = made(HAWR, HAWRSettings(gamma=0.5, sub_goal_steps=4, awr_temperature=2, modes=2))
+    for value in (hawr.value, hawr.target_value):
+        make_linear(value, [1.0, 0])
+    make_linear(hawr.actor.low, [0.0, 1, 0])  # the action is the sub-goal
+    make_linear(hawr.actor.high, [0.0, 0])
+    deviation = softplus(0) + 0.1
+    hawr.actor.high.linears[-1].bias.data = torch.tensor([log(3), 1, 0, 0, -1, 0])  # 3/4 at 1, and 1/4 at -1
+    one, three = 0, -log(7)  # the logits of so many steps left
+    value = {"value_first": at(-1, -1), "value_last": at(one, one), "value_steps": [2, 1], "arrives": [0, 1]}
+    # The high stretches waste 2 steps of 4, and 6. Of the low ones the first is too good to be true.
+    high = {"high_first": at(three, one), "high_last": at(one, three), "high_steps": [4, 4], "sub_goal": [[1], [-1]]}
+    low = {"low_first": at(three, one), "low_last": at(one, one), "low_steps": [1, 2], "action": [[0], [1]]}
+    far = exp(-((2 / deviation) ** 2) / 2)
+    expected = {
+        "value": (0.2 * (softplus(-1) + 0.125) + 0.8 * (softplus(-1) + 0.5)) / 2,
+        "high_actor": -(exp(-1) * log((3 + far) / 4 / deviation) + exp(-3) * log((3 * far + 1) / 4 / deviation)) / 2,
+        "actor": (1 + exp(-2) * 4) / 2 / 2,
+    }
+    assert losses(hawr, **value, **high, **low) == pytest.approx(expected)
+    hawr.actor.low.linears[-1].weight.data /= 2
+    assert hawr.actor(torch.zeros(2)).tanh().item() == pytest.approx(0.5)  # towards the likelier mode, not the mean

@@ -55,7 +55,7 @@ class OGBenchDataset:
 
     @property
     def can_be_generated(self) -> bool:
-        """The experts that played the others' data took 12 and 40 million steps to train, and the package lacks them."""
+        """The package lacks the experts of the other two families, which took 12 and 40 million steps to train."""
         return self.family not in ("antsoccer", "humanoidmaze")
 
     @property

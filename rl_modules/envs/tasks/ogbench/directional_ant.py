@@ -34,7 +34,9 @@ class DirectionalAnt(gymnasium.Wrapper[Any, Any, Any, Any]):
         super().__init__(self._ant)
         self.observation_space = spaces.Box(-np.inf, np.inf, (self._ant.observation_space.shape[0] + 2,), np.float64)
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
         body, _ = self.env.reset(seed=seed, options=options)
         self._steps, self._direction = 0, random_direction(self.np_random)
         return np.concatenate([body, self._direction]), {}

@@ -1,0 +1,43 @@
+"""What is measured of a dataset's steps, on made-up bodies."""
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+from her_modules.episodes import Episodes
+from rl_modules.data import motion
+
+EPISODES, ROWS = 20, 201
+NOISE = np.random.default_rng(0).uniform(-1, 1, (EPISODES, ROWS))
+
+
+def data(*columns, action=NOISE):
+    obs, lengths = np.stack(columns, -1).reshape(EPISODES * ROWS, -1).astype(np.float32), np.full(EPISODES, ROWS - 1)
+    arrays = {"obs": obs, "achieved": obs, "goal": obs, "action": action.reshape(-1, 1).astype(np.float32)}
+    return [Episodes.packed(arrays, lengths, np.zeros(EPISODES, bool))]
+
+
+def test_the_top_speed_leaves_out_rare_jumps_but_not_a_switch_that_is_rarely_used():
+    is_rare = np.arange(ROWS) == 100
+    walking, switch = np.cumsum(0.2 * NOISE + 30 * is_rare, 1), np.cumsum(0 * NOISE + is_rare, 1)
+    assert motion.top_speed(data(walking, switch, 0 * NOISE)) == pytest.approx([0.2, 1, np.inf], rel=0.02)
+
+
+def test_a_move_ends_with_its_episode():
+    steadily = np.tile(np.arange(ROWS), (EPISODES, 1))
+    assert motion.usual_move(data(steadily), 2) == pytest.approx([np.sqrt((199 * 4 + 1) / 200)])
+
+
+@pytest.mark.parametrize("unit", [1, 1e-4])
+def test_only_a_velocity_without_momentum_is_an_echo(unit):
+    smooth = lfilter([0.3], [1, -0.9], NOISE)
+    previous = np.roll(smooth, 1, 1)
+    coasting = lfilter([1], [1, -0.98], previous)
+    bodies = {
+        "commanded velocity": ((np.cumsum(previous, 1), previous), [False, True]),
+        "commanded force": ((np.cumsum(coasting, 1), coasting), [False, False]),
+        "commanded position": ((previous, 0 * NOISE), [False, False]),
+    }
+    for name, (columns, expected) in bodies.items():
+        found = motion.echoes(data(*(unit * each for each in columns), action=smooth), "obs")
+        assert found.tolist() == expected, name
