@@ -23,8 +23,8 @@ from rl_modules.run.families import check_shares, sampled_goal_method, usual_lea
 from rl_modules.run.method import Preset
 from rl_modules.settings.layers import Settings
 
-# Graph search chooses the way, and shows the policy only goals that are near.
-_WITH_SEARCH = {"modes": 1, "policy_goals": (0.0, 1.0, 0.0)}
+# Graph search chooses the way, which leaves the policies to reach a near goal quickly.
+_WITH_SEARCH = {"modes": 1, "low_temperature": 6.0, "policy_goals": (0.0, 1.0, 0.0)}
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,10 @@ class HAWRSettings(rl.ActorCriticSettings):
     modes: int = rl.setting(16, "different sub-goals that the high policy can weigh against each other", 1, 256)
     expectile: float = rl.setting(0.8, "expectile of the TD target that the value learns", 0, 1, search="0.7,0.8,0.9")
     awr_temperature: float = rl.setting(
-        6.0, "how sharply both policies avoid what wastes steps; 0 clones the data", 0, search="2:12:log"
+        6.0, "how sharply the high policy avoids what wastes steps; 0 clones the data", 0, search="2:12:log"
+    )
+    low_temperature: float = rl.setting(
+        0.0, "the same for the low policy; it also unlearns steps that move no part of the goal, such as letting go", 0
     )
     weight_decay: float = rl.setting(0.1, "AdamW's decay of the weights, against learning the data by heart", 0)
     hide_echoes: bool = rl.setting(
@@ -107,22 +110,25 @@ class HAWR(SampledGoalLearner):
         weights = (self.settings.expectile - (backup < logit.detach().sigmoid()).float()).abs()
         return (weights * functional.binary_cross_entropy_with_logits(logit, backup, reduction="none")).mean()
 
-    def weights(self, batch: rl.Batch, level: str, most_steps: int) -> Tensor:
+    def weights(self, batch: rl.Batch, level: str, cost_of_a_step: float) -> Tensor:
         """They fall with the steps of a stretch that bring its goal no nearer."""
         first, last = (functional.logsigmoid(self.target_value(batch[f"{level}_{end}"])) for end in ("first", "last"))
         gained = (first - last)[:, 0] / math.log(self.gamma or 1e-9)
         # No stretch gains more steps than it takes, except by luck or by the value's error.
         wasted = (batch[f"{level}_steps"] - gained).clamp(min=0)
-        return torch.exp(-self.settings.awr_temperature * wasted / most_steps)
+        return torch.exp(-cost_of_a_step * wasted)
+
+    def high_loss(self, batch: rl.Batch) -> Tensor:
+        weights = self.weights(batch, "high", self.settings.awr_temperature / self.settings.sub_goal_steps)
+        return -(weights * self.actor.high.log_likelihood(batch["high_first"], batch["sub_goal"])).mean()
+
+    def low_loss(self, batch: rl.Batch) -> Tensor:
+        cost = self.settings.low_temperature / self.settings.backup_steps
+        action = self.actor.low(self.actor.towards(batch["high_first"], batch["sub_goal"]))
+        return cloning_loss(action, batch["action"], self.weights(batch, "low", cost) if cost else 1.0)
 
     def loss(self, batch: rl.Batch) -> tuple[Tensor, rl.Metrics]:
-        actor, config, state, sub_goal = self.actor, self.settings, batch["high_first"], batch["sub_goal"]
-        value_loss = self.value_loss(batch)
-        high_loss = -(
-            self.weights(batch, "high", config.sub_goal_steps) * actor.high.log_likelihood(state, sub_goal)
-        ).mean()
-        action = actor.low(actor.towards(state, sub_goal))
-        low_loss = cloning_loss(action, batch["action"], self.weights(batch, "low", config.backup_steps))
+        value_loss, high_loss, low_loss = self.value_loss(batch), self.high_loss(batch), self.low_loss(batch)
         metrics = {"Loss/value": value_loss, "Loss/actor": low_loss, "Loss/high_actor": high_loss}
         return value_loss + low_loss + high_loss, metrics
 

@@ -184,7 +184,7 @@ def test_sharsa_follows_the_sub_goal_that_the_lower_critic_likes_best():
 
 
 def test_hawr():
-    hawr = made(HAWR, HAWRSettings(gamma=0.5, sub_goal_steps=4, awr_temperature=2, modes=2))
+    hawr = made(HAWR, HAWRSettings(gamma=0.5, sub_goal_steps=4, awr_temperature=2, low_temperature=2, modes=2))
     for value in (hawr.value, hawr.target_value):
         make_linear(value, [1.0, 0])
     make_linear(hawr.actor.low, [0.0, 1, 0])  # the action is the sub-goal
