@@ -169,8 +169,8 @@ class Follower:
         route.left, route.steps, route.is_lost = route.left[nearest:], route.steps + 1, steps[nearest] > self._aim_steps
         route.waited = 0 if nearest else route.waited + 1
         farthest = max([nearest + 1, *np.flatnonzero(steps <= self._aim_steps)])
-        # A policy that has come to rest stays there while it is shown the same point, so the aim moves about.
-        if route.waited > 2 * self._aim_steps:
-            farthest = route.waited // _STEPS_AT_AN_AIM % min(farthest + 2, len(ahead))
+        # A policy that has come to rest stays there while it is shown the same point. Only at the goal should it.
+        if route.waited > 2 * self._aim_steps and farthest < len(ahead) - 1:
+            farthest = route.waited // _STEPS_AT_AN_AIM % (farthest + 2)
         aim: np.ndarray = ahead[farthest]
         return aim

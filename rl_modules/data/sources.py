@@ -57,8 +57,9 @@ class TrainingData:
         if "gap" in inputs.widths:
             normalizer.assume("gap", np.zeros(inputs.sizes.goal), motion.usual_move(datasets, gap_steps))
         if hides_echoes:
-            hidden = {name: motion.echoes(datasets, name) for name in ("obs", "achieved")}
-            hidden["gap"] = hidden["achieved"]
+            hidden = {"obs": motion.echoes(datasets, "obs")}
+            if inputs.sizes.goal >= inputs.sizes.obs:  # a narrower goal was chosen, so all of it matters
+                hidden["gap"] = hidden["achieved"] = motion.echoes(datasets, "achieved")
             for name in hidden.keys() & inputs.widths.keys():
                 mean, deviation = normalizer.moments(name)
                 normalizer.assume(name, mean, np.where(hidden[name], _BOUNDLESS, deviation))

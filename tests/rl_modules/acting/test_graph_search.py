@@ -65,3 +65,7 @@ def test_no_goal_is_nearer_than_the_usual_speed_allows():
     distance = ValueDistance(small_inputs(), 0.9, (-10, 0), lambda state: torch.full((2,), -1.0))
     distance.top_speed = torch.tensor([0.5])
     assert distance(torch.tensor([[0, 3, 3.1], [0, 3, -7]]))[:, 0].tolist() == pytest.approx([1, 20])
+
+
+def test_an_agent_at_its_goal_is_left_there(waypoints):
+    assert [aim(waypoints, [0, 0.25], [0, 0.25]) for _ in range(40)] == [[0, 0.25]] * 40

@@ -1,11 +1,18 @@
 """What is measured of a dataset's steps, on made-up bodies."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+import torch
 from scipy.signal import lfilter
 
-from her_modules.episodes import Episodes
+from her_modules.episodes import Episodes, Sizes
+from mpi_utils.normalizer import Normalizer
 from rl_modules.data import motion
+from rl_modules.data.sources import TrainingData
+from rl_modules.data.training_data import Part
+from rl_modules.networks.preprocessor import InputSettings, Preprocessor
 
 EPISODES, ROWS = 20, 201
 NOISE = np.random.default_rng(0).uniform(-1, 1, (EPISODES, ROWS))
@@ -41,3 +48,18 @@ def test_only_a_velocity_without_momentum_is_an_echo(unit):
     for name, (columns, expected) in bodies.items():
         found = motion.echoes(data(*(unit * each for each in columns), action=smooth), "obs")
         assert found.tolist() == expected, name
+
+
+@pytest.mark.parametrize(("goal_columns", "is_seen"), [([0], False), ([0, 1], False), ([1], True)])
+def test_the_networks_cannot_see_an_echo_unless_it_was_chosen_as_the_goal(alone, goal_columns, is_seen):
+    velocity = np.roll(NOISE, 1, 1)
+    (whole,) = data(np.cumsum(velocity, 1), velocity)
+    episodes = replace(whole, achieved=whole.obs[:, goal_columns], goal=whole.obs[:, goal_columns])
+    inputs = Preprocessor(Sizes(2, len(goal_columns), 1), InputSettings(relative_goal=True), -np.ones(1), np.ones(1))
+    training_data, normalizer = TrainingData([Part(episodes, 1, "")]), Normalizer(inputs.widths)
+    training_data.fit(inputs, normalizer, alone, finds_pairs=False)
+    training_data.fit_to_motion(inputs, normalizer, 5, hides_echoes=True)
+    obs = torch.tensor([[0.0, 0], [0, 0.5], [0.5, 0]])
+    still, moving, elsewhere = inputs(obs, obs[:, goal_columns], torch.zeros(3, len(goal_columns)))
+    assert torch.allclose(still, moving, atol=1e-6) != is_seen
+    assert not torch.allclose(still, elsewhere)
