@@ -19,13 +19,16 @@ method:
     graph_nodes: 2000
 scales:
   always:
-    hidden_size: units(8, 64, 256)
+    hidden_size: units(8, 128, 256)
     n_cycles: units(15, 100, 400)
     gamma: discount(horizon)
     sub_goal_steps: fitting(horizon, 4, 2, 50)
+    # A long edge can span a trap, but nodes lie further apart the more columns they have.
+    graph_edge_steps: units(1, 12, 25)
+    graph_aim_steps: units(1, 24, 32)
   data:  # always true. These follow from the values above
     halve_lr_every: times(n_cycles, 35)
-    graph_edge_steps: times(sub_goal_steps, 0.5)
-    graph_aim_steps: times(sub_goal_steps, 0.64)
+    graph_edge_steps: at_most(graph_edge_steps, sub_goal_steps)
+    graph_aim_steps: at_most(graph_aim_steps, sub_goal_steps)
 task:
   maze: {graph_search: true}

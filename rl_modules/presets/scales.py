@@ -155,7 +155,7 @@ class Scales:
         return max(count * self._spec.batch_size * self._spec.horizon, least)
 
     def units(self, each: int, least: int, most: int) -> int:
-        """So many for each column of an observation, in multiples of the `least`."""
+        """So many for each column of an observation, in multiples of the `least`, up to the `most`."""
         return min(least * math.ceil(each * self.columns / least), most)
 
     def radii(self, count: float) -> float:
