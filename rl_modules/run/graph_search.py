@@ -17,6 +17,8 @@ from rl_modules.rewards.task import Rewarding
 from rl_modules.run.context import RunContext
 from rl_modules.run.options import Experiment
 
+_SPARE_STATES, _MOST_FILLERS = 50_000, 0.1  # the second is a share of the nodes
+
 
 def distance_of(context: RunContext, agent: Learner, reward: Reward) -> Distance | None:
     contract, (low, high) = context.task.contract, reward.bounds
@@ -33,14 +35,39 @@ def waypoints(context: RunContext, distance: Distance | None, data: Sequence[Rep
             f"--graph-search needs a value that counts the steps to a goal, and --method "
             f"{context.settings[Experiment].method} learns none from this reward. Try gcivl, gciql, hiql or qrl."
         )
-    config, rng = context.settings[GraphSearch], stream(context.seed, "graph nodes")
-    counts = np.bincount(pick(source_edges(data), rng.random(config.graph_nodes)), minlength=len(data))
+    config, speed = context.settings[GraphSearch], top_speed([source.episodes() for source in data])
+    distance.top_speed = torch.from_numpy(speed).to(distance.top_speed)
+    obs, achieved = _states(data, config.graph_nodes, stream(context.seed, "graph nodes"))
+    more_obs, more = _states(data, _SPARE_STATES, stream(context.seed, "spare graph nodes"))
+    fillers = gap_fillers(achieved / speed, more / speed, config.graph_edge_steps / 3)
+    replaced = np.linspace(0, len(obs) - 1, len(fillers)).astype(int)
+    obs[replaced], achieved[replaced] = more_obs[fillers], more[fillers]
+    node_obs, node_goals = torch.from_numpy(obs), torch.from_numpy(achieved)
+    return Waypoints(distance, node_obs, node_goals, config.graph_edge_steps, config.graph_aim_steps)
+
+
+def _states(data: Sequence[ReplaySource], count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The observations and achieved goals of up to so many states, drawn at random."""
+    counts = np.bincount(pick(source_edges(data), rng.random(count)), minlength=len(data))
     obs, achieved = [], []
-    for episodes, count in zip((source.episodes() for source in data), counts, strict=True):
+    for episodes, own in zip((source.episodes() for source in data), counts, strict=True):
         states = episodes.rows()
-        rows = np.sort(rng.choice(states, min(count, len(states)), replace=False))
+        rows = np.sort(rng.choice(states, min(own, len(states)), replace=False))
         obs.append(episodes.obs[rows])
         achieved.append(episodes.achieved[rows])
-    distance.top_speed = torch.from_numpy(top_speed([source.episodes() for source in data])).to(distance.top_speed)
-    node_obs, node_goals = (torch.from_numpy(np.concatenate(each)) for each in (obs, achieved))
-    return Waypoints(distance, node_obs, node_goals, config.graph_edge_steps, config.graph_aim_steps)
+    return np.concatenate(obs), np.concatenate(achieved)
+
+
+def gap_fillers(nodes: np.ndarray, spare: np.ndarray, widest: float) -> list[int]:
+    """The spare points that lie further than `widest` from every node and from each other, in some column.
+
+    A passage that the data seldom takes would otherwise get too few nodes to be a way. The farthest come first.
+    """
+    from scipy.spatial import KDTree
+
+    chosen: list[int] = []
+    gaps = KDTree(nodes).query(spare, p=np.inf)[0]
+    while len(chosen) < _MOST_FILLERS * len(nodes) and gaps[farthest := int(gaps.argmax())] > widest:
+        chosen.append(farthest)
+        gaps = np.minimum(gaps, np.abs(spare - spare[farthest]).max(1))
+    return chosen

@@ -6,6 +6,7 @@ import torch
 
 from rl_modules.acting.graph_search import Waypoints
 from rl_modules.networks.distances import ValueDistance
+from rl_modules.run.graph_search import gap_fillers
 from small_networks import small_inputs
 
 HEIGHT, WIDTH = 40, 6
@@ -69,3 +70,9 @@ def test_no_goal_is_nearer_than_the_usual_speed_allows():
 
 def test_an_agent_at_its_goal_is_left_there(waypoints):
     assert [aim(waypoints, [0, 0.25], [0, 0.25]) for _ in range(40)] == [[0, 0.25]] * 40
+
+
+def test_spare_states_fill_only_the_gaps_between_nodes():
+    nodes, spare = np.r_[-30:1, 16:47][:, None] * 1.0, np.arange(-30.0, 47)[:, None]
+    assert spare[gap_fillers(nodes, spare, 2.5), 0].tolist() == [8, 4, 12]
+    assert gap_fillers(nodes, spare, 8) == []
