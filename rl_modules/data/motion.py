@@ -1,6 +1,7 @@
 """Measures how the columns of datasets move. Every rank gets the same figures, from the same sample of steps."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from her_modules.episodes import Episodes
 
 _ROWS = 50_000  # of each dataset
 _USUAL = 0.99  # of the moves
+_JUMP = 20  # times the top speed
 _EXPLAINED = 0.75  # of a column's variance
 _ROWS_FOR_EACH_FACTOR = 20  # with fewer, a fit explains anything
 
@@ -16,6 +18,16 @@ def top_speed(datasets: Sequence[Episodes]) -> np.ndarray:
     """[goal] how far a step moves each column of the achieved goal at most, leaving out the rarest of its moves."""
     columns = np.abs(_rows(datasets, "achieved", 1) - _rows(datasets, "achieved")).T
     return np.array([np.quantile(column[column > 0], _USUAL) if column.any() else np.inf for column in columns])
+
+
+def near_a_jump(episodes: Episodes, rows: np.ndarray, speed: np.ndarray, steps: int) -> np.ndarray:
+    """Which of these rows have a step far beyond the top `speed` among their next `steps`."""
+    last = np.sort(episodes.starts + episodes.lengths)
+    ahead = np.minimum(rows[:, None] + np.arange(steps + 1), last[np.searchsorted(last, rows), None])
+    jumps = np.zeros(len(rows), bool)
+    for before, after in pairwise(ahead.T):
+        jumps |= (np.abs(episodes.achieved[after] - episodes.achieved[before]) > _JUMP * speed).any(1)
+    return jumps
 
 
 def usual_move(datasets: Sequence[Episodes], steps: int) -> np.ndarray:

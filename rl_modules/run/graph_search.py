@@ -9,7 +9,7 @@ from her_modules.indices import ReplaySource, pick, source_edges
 from mpi_utils.errors import BadInput
 from mpi_utils.streams import stream
 from rl_modules.acting.graph_search import GraphSearch, Waypoints
-from rl_modules.data.motion import top_speed
+from rl_modules.data.motion import near_a_jump, top_speed
 from rl_modules.learners.base import Learner
 from rl_modules.networks.distances import Distance
 from rl_modules.rewards.base import Reward
@@ -37,8 +37,8 @@ def waypoints(context: RunContext, distance: Distance | None, data: Sequence[Rep
         )
     config, speed = context.settings[GraphSearch], top_speed([source.episodes() for source in data])
     distance.top_speed = torch.from_numpy(speed).to(distance.top_speed)
-    obs, achieved = _states(data, config.graph_nodes, stream(context.seed, "graph nodes"))
-    more_obs, more = _states(data, _SPARE_STATES, stream(context.seed, "spare graph nodes"))
+    obs, achieved = _states(data, speed, config, config.graph_nodes, stream(context.seed, "graph nodes"))
+    more_obs, more = _states(data, speed, config, _SPARE_STATES, stream(context.seed, "spare graph nodes"))
     fillers = gap_fillers(achieved / speed, more / speed, config.graph_edge_steps / 3)
     replaced = np.linspace(0, len(obs) - 1, len(fillers)).astype(int)
     obs[replaced], achieved[replaced] = more_obs[fillers], more[fillers]
@@ -46,13 +46,20 @@ def waypoints(context: RunContext, distance: Distance | None, data: Sequence[Rep
     return Waypoints(distance, node_obs, node_goals, config.graph_edge_steps, config.graph_aim_steps)
 
 
-def _states(data: Sequence[ReplaySource], count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The observations and achieved goals of up to so many states, drawn at random."""
+def _states(
+    data: Sequence[ReplaySource], speed: np.ndarray, config: GraphSearch, count: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The observations and achieved goals of up to so many states, drawn at random.
+
+    One that the data soon jumped from is replaced by another, since a way through it would probably end elsewhere.
+    """
     counts = np.bincount(pick(source_edges(data), rng.random(count)), minlength=len(data))
     obs, achieved = [], []
     for episodes, own in zip((source.episodes() for source in data), counts, strict=True):
         states = episodes.rows()
         rows = np.sort(rng.choice(states, min(own, len(states)), replace=False))
+        if not (jumps := near_a_jump(episodes, rows, speed, round(config.graph_edge_steps))).all():
+            rows[jumps] = rng.choice(rows[~jumps], jumps.sum())
         obs.append(episodes.obs[rows])
         achieved.append(episodes.achieved[rows])
     return np.concatenate(obs), np.concatenate(achieved)

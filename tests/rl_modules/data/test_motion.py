@@ -63,3 +63,9 @@ def test_the_networks_cannot_see_an_echo_unless_it_was_chosen_as_the_goal(alone,
     still, moving, elsewhere = inputs(obs, obs[:, goal_columns], torch.zeros(3, len(goal_columns)))
     assert torch.allclose(still, moving, atol=1e-6) != is_seen
     assert not torch.allclose(still, elsewhere)
+
+
+def test_a_row_is_near_a_jump_only_before_it_and_never_for_the_next_episodes_start():
+    (episodes,) = data(np.cumsum(0 * NOISE + 0.2 + 30 * (np.arange(ROWS) == 100), 1))
+    found = motion.near_a_jump(episodes, np.arange(ROWS + 5), np.array([0.2]), 3)
+    assert np.flatnonzero(found).tolist() == [97, 98, 99]
