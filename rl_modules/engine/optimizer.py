@@ -168,11 +168,12 @@ class FlatOptimizer:
         for (values, gradient, first, second), steps, rate in groups:
             if not len(values[0]):  # all its parameters are shared with later networks
                 continue
+            if decay := self.learner.weight_decay:
+                values[0].addcmul_(values[0], rate, value=-decay)
             adam(
                 values, gradient, first, second, [], [steps],
                 fused=True, capturable=True, amsgrad=False, maximize=False,
-                lr=rate, beta1=0.9, beta2=_BETA2, eps=self.learner.adam_eps,
-                weight_decay=self.learner.weight_decay, decoupled_weight_decay=True,
+                lr=rate, beta1=0.9, beta2=_BETA2, eps=self.learner.adam_eps, weight_decay=0,
             )  # fmt: skip
         self.flat.push()
         for copy, trained in self._averaged:

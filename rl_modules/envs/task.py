@@ -102,7 +102,7 @@ class Task:
         probes = probes and not self.is_robot
         self.flat_layout, made = self._attribute("flat_layout"), _observing_layer(self._env)
         self.goal_columns = made.goal_columns if isinstance(made, GoalTask | WithoutGoal) else None
-        is_unknown = probes and not self.suite.is_tested
+        is_unknown = probes and self.id not in self.suite.tasks
         if is_unknown and isinstance(made, WithoutGoal) and (flags := seeming_goal(self._env, made.goal_columns)):
             self.findings.append(f"its observation seems to hold a goal. To learn from hindsight goals, give {flags}")
         if isinstance(made, GoalTask) and made.left_out:

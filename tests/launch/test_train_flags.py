@@ -97,7 +97,7 @@ def test_help_lists_every_setting_of_the_chosen_method(name):
     shown, method = help_for(f"--method {name}"), registered_methods()[name]
     both = f"--method {name} --online true" + " --expert-percent 0.1" * method.takes_data
     assert all((f" --{key.replace('_', '-')} " in shown) for key in values(both).keys() - method.unused.keys())
-    assert ("--expectile" in shown) == (name in ("gciql", "gcivl", "hiql"))
+    assert ("--expectile" in shown) == (name in ("gciql", "gcivl", "hawr", "hiql"))
 
 
 @pytest.mark.parametrize("name", registered_methods())
