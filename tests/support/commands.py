@@ -20,7 +20,8 @@ SHORT = ["--n-epochs", "2", "--n-cycles", "2", "--n-batches", "5", "--n-test-rol
 SHORT += ["--video", "false", "--curve", "false"]
 
 ENVIRONMENT = os.environ | {
-    "PYTHONPATH": f"{ROOT}:{ROOT / 'tests' / 'support'}",
+    # A cluster's modules supply their packages by this variable.
+    "PYTHONPATH": ":".join(filter(None, [str(ROOT), str(ROOT / "tests" / "support"), os.environ.get("PYTHONPATH")])),
     "CUDA_VISIBLE_DEVICES": "",  # tests/gpu asks for its own
     # Tests run side by side, so nothing may spin on a core.
     "OMP_WAIT_POLICY": "passive",
