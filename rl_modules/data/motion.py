@@ -37,14 +37,18 @@ def usual_move(datasets: Sequence[Episodes], steps: int) -> np.ndarray:
     return usual
 
 
-def echoes(datasets: Sequence[Episodes], name: str) -> np.ndarray:
-    """Which columns of `obs` or `achieved` are velocities that tell little more than the previous action does.
+def goal_is_the_observation(datasets: Sequence[Episodes]) -> bool:
+    return np.array_equal(_rows(datasets, "obs"), _rows(datasets, "achieved"))
+
+
+def echoes(datasets: Sequence[Episodes]) -> np.ndarray:
+    """Which columns of the observation are velocities that tell little more than the previous action does.
 
     A policy that sees them learns to go on as it began, and no longer looks where it is going (Wen et al. 2020,
     arXiv 2010.14876). A body with momentum has none, and a position that follows the action is no velocity.
     """
-    after, actions = _rows(datasets, name, 1), _rows(datasets, "action")
-    changes = _rows(datasets, "obs", 1) - _rows(datasets, "obs")
+    after, actions = _rows(datasets, "obs", 1), _rows(datasets, "action")
+    changes = after - _rows(datasets, "obs")
     if len(after) < _ROWS_FOR_EACH_FACTOR * max(actions.shape[1], changes.shape[1]):
         return np.zeros(after.shape[1], bool)
     after, actions, changes = map(_standardised, (after, actions, changes))

@@ -54,16 +54,15 @@ class TrainingData:
     def fit_to_motion(self, inputs: Preprocessor, normalizer: Normalizer, gap_steps: int, hides_echoes: bool) -> None:
         """After `fit`: measures the gap to a goal in what `gap_steps` usually cover, and hides any `motion.echoes`."""
         datasets = [part.episodes for part in self.parts]
-        if "gap" in inputs.widths:
-            normalizer.assume("gap", np.zeros(inputs.sizes.goal), motion.usual_move(datasets, gap_steps))
+        normalizer.assume("gap", np.zeros(inputs.sizes.goal), motion.usual_move(datasets, gap_steps))
         if hides_echoes:
-            hidden = {"obs": motion.echoes(datasets, "obs")}
-            if inputs.sizes.goal >= inputs.sizes.obs:  # a narrower goal was chosen, so all of it matters
-                hidden["gap"] = hidden["achieved"] = motion.echoes(datasets, "achieved")
-            for name in hidden.keys() & inputs.widths.keys():
+            hidden = motion.echoes(datasets)
+            # Any other goal was chosen, so all of it matters.
+            names = {"obs", "achieved", "gap"} if motion.goal_is_the_observation(datasets) else {"obs"}
+            for name in names & inputs.widths.keys():
                 mean, deviation = normalizer.moments(name)
-                normalizer.assume(name, mean, np.where(hidden[name], _BOUNDLESS, deviation))
-            self.lines["hidden"] = ", ".join(f"obs[{column}]" for column in np.flatnonzero(hidden["obs"])) or "none"
+                normalizer.assume(name, mean, np.where(hidden, _BOUNDLESS, deviation))
+            self.lines["hidden"] = ", ".join(f"obs[{column}]" for column in np.flatnonzero(hidden)) or "none"
         inputs.adopt(normalizer)
 
     def sources(self) -> list[ReplaySource]:

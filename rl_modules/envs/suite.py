@@ -41,7 +41,7 @@ class Benchmark(Protocol):
 
     @property
     def default_method(self) -> str:
-        """The one that scores best on it, for a run that names none."""
+        """The method of a run that names none."""
 
     @property
     def can_be_generated(self) -> bool: ...

@@ -26,6 +26,7 @@ scales:
     # A long edge can span a trap, but nodes lie further apart the more columns they have.
     graph_edge_steps: units(1, 12, 25)
     graph_aim_steps: units(1, 24, 32)
+  measured(): {smallest_deviation: radii(0.2)}
   data:  # always true. These follow from the values above
     halve_lr_every: times(n_cycles, 35)
     graph_edge_steps: at_most(graph_edge_steps, sub_goal_steps)

@@ -85,11 +85,12 @@ class Evidence:
         if is_far.sum() < max(_MANY * len(goals), len(failed) / 2):
             return None
         gaps = abs(nearest - failed)[is_far].mean(0)
+        curriculum = "" if self.has_proposed_goals else ", or try --method outpace, which explores towards far goals"
         return (
             f"No episode came near {is_far.sum()} of {len(goals)} goals of the evaluation, so hindsight never offers "
             f"them. The nearest achieved goals are off by {gaps.max():.3g} in column {gaps.argmax()} on average. Check "
             "that these goals can be reached, and are in the units and the frame of achieved_goal. If so, start some "
-            "episodes nearer to them, or try --method outpace, which explores towards far goals."
+            f"episodes nearer to them{curriculum}."
         )
 
     def _misleading_reward(self) -> str | None:

@@ -33,7 +33,7 @@ def waypoints(context: RunContext, distance: Distance | None, data: Sequence[Rep
     if distance is None:
         raise BadInput(
             f"--graph-search needs a value that counts the steps to a goal, and --method "
-            f"{context.settings[Experiment].method} learns none from this reward. Try gcivl, gciql, hiql or qrl."
+            f"{context.settings[Experiment].method} learns none from this reward. Try hawr, gcivl, gciql, hiql or qrl."
         )
     config, speed = context.settings[GraphSearch], top_speed([source.episodes() for source in data])
     distance.top_speed = torch.from_numpy(speed).to(distance.top_speed)

@@ -91,3 +91,4 @@ def test_goals_that_a_method_proposes_are_not_taken_for_a_misleading_reward(tmp_
     quiet = {"video": False, "curve": False, "pictures": False, "uniform_test_rollouts": 0}
     (sentence,) = rl.train("PointUMaze-v0", "outpace", tmp_path, **small | quiet).diagnosis
     assert not sentence.startswith("The reward")
+    assert "try --method outpace" not in sentence

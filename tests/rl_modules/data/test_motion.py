@@ -46,11 +46,11 @@ def test_only_a_velocity_without_momentum_is_an_echo(unit):
         "commanded position": ((previous, 0 * NOISE), [False, False]),
     }
     for name, (columns, expected) in bodies.items():
-        found = motion.echoes(data(*(unit * each for each in columns), action=smooth), "obs")
+        found = motion.echoes(data(*(unit * each for each in columns), action=smooth))
         assert found.tolist() == expected, name
 
 
-@pytest.mark.parametrize(("goal_columns", "is_seen"), [([0], False), ([0, 1], False), ([1], True)])
+@pytest.mark.parametrize(("goal_columns", "is_seen"), [([0], False), ([0, 1], False), ([1], True), ([1, 1], True)])
 def test_the_networks_cannot_see_an_echo_unless_it_was_chosen_as_the_goal(alone, goal_columns, is_seen):
     velocity = np.roll(NOISE, 1, 1)
     (whole,) = data(np.cumsum(velocity, 1), velocity)

@@ -28,6 +28,13 @@ def test_a_task_in_disguise_gets_the_same_settings_in_its_own_units(name, disgui
     assert disguised == plain | {"env": disguised["env"]} | {key: round(1000 * plain[key]) for key in LENGTHS}
 
 
+@pytest.mark.parametrize("method", ["gofar", "gcsl", "gciql", "hiql", "hawr"])
+def test_an_offline_method_standardises_its_inputs_in_the_tasks_own_units(method):
+    envs = ("FetchPush", "disguised:Shove-v0")
+    metres, millimetres = (resolve({"env": env, "method": method}).values()["smallest_deviation"] for env in envs)
+    assert millimetres == round(1000 * metres) > 0
+
+
 @pytest.mark.parametrize(("repeat", "steps"), [(1, 35), (2, 25), (5, 10)])
 def test_a_short_time_limit_is_left_whole_for_the_hand_to_reach_the_object(repeat, steps):
     assert resolve({"env": "FetchPush", "action_repeat": repeat}).values()["episode_steps"] == steps
