@@ -15,6 +15,7 @@ method:
     n_epochs: 300
     adam_eps: 1e-2
   fast:
+    action_repeat: hold()
     hidden_size: 128
     layer_norm: true
     relative_goal: true
@@ -46,6 +47,39 @@ method:
     classifier_every: 400
     classifier_first_rounds: 8
 
+scales:
+  # An arm seldom meets its object by chance, so it explores and learns as the off-policy methods do.
+  fast object():
+    steer: 0.5
+    warmup_episodes: 80
+    random_eps: 0.1
+    noise_correlation: 0.8
+    moved_weight: 21
+    moved_balanced: true
+    moved_distance: radii(1)
+    smallest_deviation: radii(0.2)
+    symmetry: true
+    close_columns: 6
+    clip_range: 15
+    shaped_reward: true
+    batch_size: 192
+    lr_actor: 2e-3
+    lr_critic: 2e-3
+    gamma: discount(horizon)
+    alpha: 0.03
+    polyak: 0.9
+    policy_polyak: 0.98
+    bound_values: true
+    action_l2: 0.2
+    resting_l2: 2
+    imitation: 2
+    update_per_step: per_step(7, 20)
+    potential_every: 1600
+    classifier_every: 1600
+    n_cycles: 40
+    n_epochs: 20
+    uniform_test_rollouts: 10
+
 task:
   env=PointSpiralMaze-v0: {recent_size: 20000}
   env=AntMazeSmall-v0: {recent_size: 50000, warmup_episodes: 14}
@@ -75,25 +109,3 @@ task:
     noise_correlation: 0.5
     potential_every: 2400
     classifier_every: 2400
-  fast env=FarPush-v0|FarPickAndPlace-v0|SawyerPush-v0|SawyerPickAndPlace-v0:
-    n_cycles: 40
-    n_epochs: 50
-    n_test_rollouts: 20
-    uniform_test_rollouts: 10
-    update_per_step: 0.25
-    potential_every: 1600
-    classifier_every: 1600
-    warmup_episodes: 50
-    gamma: 0.95
-    alpha: 0.03
-    polyak: 0.9
-    action_l2: 0.5
-    moved_weight: 21
-    symmetry: true
-  fast env=FarPush-v0: {imitation: 3, random_eps: 0.3, near_goal: 0.09}
-  fast env=FarPickAndPlace-v0|SawyerPush-v0|SawyerPickAndPlace-v0:
-    {imitation: 1, random_eps: 0.2, near_goal: 0.12, noise_correlation: 0.8, moved_balanced: true}
-  # Its hand moves by 1 cm in a step, so random actions would seldom reach the bar.
-  fast env=SawyerPush-v0|SawyerPickAndPlace-v0:
-    {action_repeat: 4, update_per_step: 0.125, gamma: 0.97, action_l2: 0.15, policy_polyak: 0.99}
-  fast env=SawyerPickAndPlace-v0: {shaped_reward: true}
