@@ -20,6 +20,7 @@ from rl_modules.run.families import check_shares, sampled_goal_method
 from rl_modules.settings.layers import Settings
 
 _ENTROPY_PER_ACTION = -0.5
+_LOGSUMEXP_WEIGHT = 0.1  # of the penalty that keeps the logits small
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,6 @@ class CRLSettings(rl.ActorCriticSettings):
     bc_weight: float = rl.setting(
         0.1, "with data, the weight of the loss that keeps the policy near the data's actions", 0, search="0.003:3:log"
     )
-    logsumexp_weight: float = rl.setting(0.1, "without data, the weight of the penalty that keeps the logits small", 0)
 
 
 class Contrastive(SampledGoalLearner):
@@ -137,7 +137,7 @@ class OnlineCRL(Contrastive):
         squares = steps.square().sum(-1)[..., None] + goals.square().sum(-1)[:, None] - 2 * steps @ goals.mT
         totals = (-_root(squares)).logsumexp(-1)
         own = _root((steps - goals).square().sum(-1))
-        critic_loss = (totals + own).mean() + self.settings.logsumexp_weight * totals.square().mean()
+        critic_loss = (totals + own).mean() + _LOGSUMEXP_WEIGHT * totals.square().mean()
 
         action, log_pi = squashed(*mean_and_log_deviation(self.actor(batch["policy_state"])), batch["noise"])
         gap = self.step_encoders(batch["own"], action, frozen=True) - encoded_goal.detach()
@@ -160,9 +160,7 @@ def _learner(context: rl.RunContext) -> Contrastive:
 
 def _check(settings: Settings, given: dict[str, Any]) -> None:
     check_shares(settings, given)
-    if Data in settings:
-        refuse_any(given, ("logsumexp_weight",), "for --method crl with data")
-    else:
+    if Data not in settings:
         refuse_any(given, ("bc_weight", "policy_goals", "policy_offsets"), "for --method crl without data")
 
 

@@ -76,6 +76,8 @@ task:
     action_l2: 0.1
     consistency_weight: 0.5
   fast env=HalfCheetah-v5|Hopper-v5: {n_epochs: 6}
+  # Its step is a sixth as long as the cheetah's, so 100 of them would leave only the time to fall over.
+  fast env=Hopper-v5: {action_repeat: 4, update_per_step: 0.125, episodes_per_cycle: 1, warmup_episodes: 5}
   fast env=Humanoid-v5: {steps_per_skill: [10000, 200000], episodes_per_cycle: 2, warmup_episodes: 4, buffer_size: 400000}
   # Pushing at the shut gate costs nothing, so old skills would pass through it by chance when it opens.
   fast env=GatedPoint-v0: {action_l2: 0.05, consistency: subtracted}
@@ -94,5 +96,6 @@ arguments:
   env=Hopper-v5: {max_episode_steps: 100, terminate_when_unhealthy: false}
   env=Humanoid-v5: {terminate_when_unhealthy: false}
   env=Swimmer-v5: {max_episode_steps: 200}
+  fast env=Hopper-v5: {max_episode_steps: 400}
   # With its full torque the ant jumps for the diversity reward, and is on its back within 60 steps.
   fast env=Ant-v5|AntBlocks-v0|AntBrokenLeg-v0: {action_bounds: [-0.3, 0.3]}

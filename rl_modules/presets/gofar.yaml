@@ -8,20 +8,8 @@ task:
   # With the baseline, this task learns more slowly.
   fast env=FetchPick: {value_baseline: false, gamma: 0.95, polyak: 0.98, n_epochs: 4}
   # The discriminator has to resolve 1 cm in 15 dimensions.
-  fast env=HandReach:
-    {disc_iter: 10, disc_lr: 2e-3, disc_lambda: 1e-3, gamma: 0.9, lr_actor: 2e-3, n_epochs: 9, policy_polyak: 0.999}
-  # Random data that hardly ever nears a goal: the penalty keeps the reward sloping far from it, and a large batch
-  # finds the little that one action adds. Hindsight goals show it the last part of the way.
+  fast env=HandReach: {disc_iter: 10, disc_lr: 2e-3, disc_lambda: 1e-3}
+  # Random data that hardly ever nears a goal: the penalty keeps the reward sloping far from it, and hindsight goals
+  # show it the last part of the way.
   fast env=DClawTurn:
-    disc_lambda: 1
-    batch_size: 1024
-    n_cycles: 35
-    n_epochs: 11
-    relabel_percent: 0.4
-    chi_leak: 0.5
-    policy_gain: 8
-    gamma: 0.97
-    polyak: 0.8
-    lr_actor: 2e-3
-    lr_critic: 2e-3
-    policy_polyak: 0.999
+    {disc_lambda: 1, relabel_percent: 0.4, chi_leak: 0.5, policy_gain: 16, polyak: 0.8, hidden_size: 64, n_epochs: 20}

@@ -24,3 +24,7 @@ scales:
 task:
   # The published table trains these on random data alone.
   env=FetchReach|DClawTurn: {expert_percent: 0, random_percent: 1}
+  fast env=HandReach: {gamma: 0.9, lr_actor: 2e-3, n_epochs: 9, policy_polyak: 0.999}
+  # A large batch finds the little that one random action adds.
+  fast env=DClawTurn:
+    {batch_size: 1024, n_cycles: 35, n_epochs: 11, gamma: 0.97, lr_actor: 2e-3, lr_critic: 2e-3, policy_polyak: 0.999}

@@ -10,6 +10,7 @@ _FIRST_DEFAULTS = _FIRST_INPUTS | {"whole_observation": False, "find_symmetry": 
 # Settings that are gone. A run that recorded them goes on without.
 REMOVED_SETTINGS = frozenset(
     {"late_action_l2", "late_from", "halve_symmetry_every", "most_lr_halvings", "action_limit"}
+    | {"logsumexp_weight", "reference_sample", "classifier_tasks"}
 )
 
 

@@ -1,6 +1,6 @@
 """A flag that another setting would make pointless is refused, never ignored."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from typing import Any
 
@@ -32,6 +32,43 @@ _OF_GOALS = (
 )
 
 
+def idle_settings(settings: Settings) -> Iterator[tuple[Sequence[str], str]]:
+    """The settings that this run would not read, each time with the reason, in words that follow "no meaning"."""
+    values = settings.values()
+    if values["stop_at_success"] is None:
+        yield ["short_tests"], "without --stop-at-success"
+    if not values.get("init_policy"):
+        yield ["init_critics"], "without --init-policy, which names the run directory that holds the critics"
+    if Data not in settings:
+        yield ["graph_search"], "without a dataset, through whose states it plans"
+    if values.get("dataset"):
+        yield _names(Data, *_OF_ANY_DATA), "with --dataset"
+    if Data in settings and benchmark_of(values["env"]):
+        yield _names(Data, *_OF_ANY_DATA, "data_dir"), f"for {values['env']}, which names its own data"
+    if not (values.get("demos") or values.get("dataset")):
+        yield _names(DataColumns), "without --dataset or --demos"
+    if Data in settings or not any(map(values.get, ("demos", "robot", "init_policy"))):
+        yield ["guidance"], "with a dataset, or without --demos, --init-policy or --robot"
+    if not values.get("graph_search"):
+        yield _names(GraphSearch, "graph_search"), "without --graph-search"
+    if (reward_type := values.get("reward_type", "binary")) not in ("binary", "positive"):
+        yield ["threshold"], f"with --reward-type {reward_type}"
+    if Rewarding in settings and reward_type != "disc":
+        yield _names(DiscriminatorSettings), "without --reward-type disc"
+    if (network := values.get("network")) == "mlp":
+        yield ["token_size", "attention_heads", "matching_init"], "with --network mlp"
+    if network and network != "eit":
+        yield ["block_layers", "block_size", "norm_gains"], f"with --network {network}"
+    if not values.get("encoder"):
+        yield ["particles"], "without --encoder"
+    if Priorities in settings and not values["use_per"]:
+        yield ["per_alpha", "per_beta"], "without --use-per"
+
+
+def _names(group: type, *left_out: str) -> list[str]:
+    return [field.name for field in fields(group) if field.name not in left_out]
+
+
 def refuse_idle_flags(settings: Settings, given: dict[str, Any]) -> None:
     if given.get("relabel_percent") and settings[Relabelling].replay_strategy == "none":
         raise BadInput("--replay-strategy none relabels nothing, so it cannot honour a share of relabelled rows.")
@@ -40,19 +77,12 @@ def refuse_idle_flags(settings: Settings, given: dict[str, Any]) -> None:
         raise BadInput("--blended-percent needs rows that are relabelled when they are sampled.")
     if "stop_at_success" in given and not settings[Budget].eval:
         raise BadInput("--stop-at-success needs evaluations, which --eval false turns off.")
-    if given.get("short_tests") and settings[Budget].stop_at_success is None:
-        raise BadInput("--short-tests has no meaning without --stop-at-success.")
-    if Data in settings and settings[Data].dataset:
-        refuse_any(given, [field.name for field in fields(Data) if field.name not in _OF_ANY_DATA], "with --dataset")
-    elif Data in settings and not 0 < settings[Data].expert_percent + settings[Data].random_percent <= 1 + 1e-9:
+    not_switched_off = {name: value for name, value in given.items() if value is not False}
+    for names, when in idle_settings(settings):
+        refuse_any(not_switched_off, names, when)
+    data = settings.or_default(Data)
+    if not (data.dataset or 0 < data.expert_percent + data.random_percent <= 1 + 1e-9):
         raise BadInput("--expert-percent and --random-percent must add up to more than 0 and at most 1.")
-    if Data in settings and benchmark_of(settings[Experiment].env):
-        mixture = [field.name for field in fields(Data) if field.name not in (*_OF_ANY_DATA, "data_dir")]
-        refuse_any(given, mixture, f"for {settings[Experiment].env}, which names its own data")
-    if not settings.or_default(GraphSearch).graph_search and GraphSearch in settings:
-        refuse_any(given, [field.name for field in fields(GraphSearch)[1:]], "without --graph-search")
-    elif GraphSearch in settings and Data not in settings:
-        raise BadInput("--graph-search plans through the states of a dataset, and this run has none.")
     _check_demos_and_robot(settings, given)
     has_pairs = (
         Data in settings
@@ -64,12 +94,6 @@ def refuse_idle_flags(settings: Settings, given: dict[str, Any]) -> None:
         raise BadInput(
             "--close-columns finds its pairs of columns in a dataset or by --steer, and this run has neither."
         )
-    if Rewarding in settings:
-        reward_type = settings[Rewarding].reward_type
-        if reward_type not in ("binary", "positive"):
-            refuse_any(given, ("threshold",), f"with --reward-type {reward_type}")
-        if reward_type != "disc":
-            refuse_any(given, [field.name for field in fields(DiscriminatorSettings)], "without --reward-type disc")
     if "hidden_sizes" in given:
         refuse_any(given, ("hidden_size", "hidden_layers"), "with --hidden-sizes")
         if len(given["hidden_sizes"]) > MOST_LAYERS:
@@ -112,10 +136,6 @@ def _check_demos_and_robot(settings: Settings, given: dict[str, Any]) -> None:
     demos, is_robot = settings.or_default(Demonstrations).demos, settings[Experiment].robot
     if demos and Data in settings:
         raise BadInput("--demos is for online runs without a dataset. With one, list the demonstrations in --dataset.")
-    if not (demos or settings.or_default(Data).dataset):
-        refuse_any(given, [field.name for field in fields(DataColumns)], "without --dataset or --demos")
-    if Data in settings or not (demos or is_robot or settings.or_default(WarmStart).init_policy):
-        refuse_any(given, ("guidance",), "with a dataset, or without --demos, --init-policy or --robot")
     if not is_robot:
         if not settings[Budget].n_test_rollouts:
             raise BadInput("--n-test-rollouts must be at least 1, unless --robot true scores the training episodes.")
@@ -140,10 +160,6 @@ def _check_bf16(settings: Settings) -> None:
 def _check_entities(settings: Settings, given: dict[str, Any]) -> None:
     config, encoder = settings[EntitySettings], settings[Pixels].encoder
     switched_on = {name: value for name, value in given.items() if value}
-    if config.network == "mlp":
-        refuse_any(given, ("token_size", "attention_heads", "matching_init"), "with --network mlp")
-    if config.network != "eit":
-        refuse_any(given, ("block_layers", "block_size", "norm_gains"), f"with --network {config.network}")
     if config.network != "mlp" or encoder:
         of_flat_goals = ("relative_goal", "achieved_input", "close_columns", "aim_within")
         refuse_any(switched_on, of_flat_goals, "where the networks read entities")
@@ -152,7 +168,6 @@ def _check_entities(settings: Settings, given: dict[str, Any]) -> None:
     if config.token_size % config.attention_heads:
         raise BadInput(f"--attention-heads {config.attention_heads} does not divide --token-size {config.token_size}.")
     if not encoder:
-        refuse_any(given, ("particles",), "without --encoder")
         return
     refuse_any(switched_on, ("symmetry",), "with --encoder")
     if Data in settings and not settings[Data].dataset:
@@ -160,10 +175,6 @@ def _check_entities(settings: Settings, given: dict[str, Any]) -> None:
 
 
 def _check_off_policy(settings: Settings, given: dict[str, Any]) -> None:
-    if settings[WarmStart].init_critics and not settings[WarmStart].init_policy:
-        raise BadInput("--init-critics needs --init-policy, to name the run directory that holds them.")
-    if not settings[Priorities].use_per:
-        refuse_any(given, ("per_alpha", "per_beta"), "without --use-per")
     if settings[CollectionOptions].relabel_at == "sample":
         return
     if Data in settings or settings.or_default(Demonstrations).demos:

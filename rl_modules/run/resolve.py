@@ -20,7 +20,7 @@ from rl_modules.presets.reading import PresetFiles
 from rl_modules.presets.scales import Scales
 from rl_modules.records.files import read_config
 from rl_modules.run.aliases import stands_for, translate
-from rl_modules.run.checks import refuse_any, refuse_idle_flags
+from rl_modules.run.checks import idle_settings, refuse_any, refuse_idle_flags
 from rl_modules.run.config_file import Config, config_values, read_config_file
 from rl_modules.run.directory import pinned_preset, run_path
 from rl_modules.run.method import Method, Preset
@@ -104,8 +104,10 @@ def resolve_run(values: Mapping[str, Any], once: Once = lambda work: work(), mea
 
 
 def preview(values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """What `--print-settings` shows: each setting's value and its layer. It never builds the task."""
-    return resolve_run(values, measures=False).explained()
+    """What `--print-settings` shows: the value and layer of each setting that the run reads. It never builds the task."""
+    settings = resolve_run(values, measures=False)
+    idle = {name for names, _ in idle_settings(settings) for name in names}
+    return {name: entry for name, entry in settings.explained().items() if name not in idle}
 
 
 def _with_default_method(

@@ -142,7 +142,7 @@ def test_a_run_with_unequal_layers_hands_on_its_widths_and_its_critics(tmp_path,
     ("line", "message"),
     [
         ("--hidden-sizes 8 4 --hidden-layers 3", "with --hidden-sizes"),
-        ("--init-critics", "needs --init-policy"),
+        ("--init-critics", "no meaning without --init-policy"),
         ("--per-alpha 0.5", "without --use-per"),
         ("--update-per-step 1 --n-batches 3", "with --update-per-step"),
         ("--relabel-at store --replay-k 2.5", "a whole --replay-k"),

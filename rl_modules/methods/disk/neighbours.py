@@ -14,15 +14,13 @@ from her_modules.episodes import Episodes
 from her_modules.transitions import Transitions
 
 _MOST_KEPT, _SMALLEST_MEAN = 20_000, 1e-6
+_COMPARED = 512  # steps of earlier skills, drawn for each cycle
 
 
 @dataclass(frozen=True)
 class NeighbourSettings:
     neighbours: int = rl.setting(
         3, "the reward measures each step's distance to its k-th nearest neighbour; this is k", 1, 100
-    )
-    reference_sample: int = rl.setting(
-        512, "how many steps of earlier skills each cycle's rewards compare with", 1, _MOST_KEPT
     )
     diversity_weight: float = rl.setting(
         1.0, "factor of the diversity reward after the first skill; 0 is the ablation", 0
@@ -84,7 +82,7 @@ class NeighbourReward:
 
     def begin_cycle(self, progress: float, rng: np.random.Generator) -> None:
         count = self._filled[0]
-        self._compared = self._earlier[rng.choice(count, min(count, self.settings.reference_sample), replace=False)]
+        self._compared = self._earlier[rng.choice(count, min(count, _COMPARED), replace=False)]
         self._ramp = ramp(progress) if count else 1.0
         if self._divides and self._sums[2]:
             self.scales[:] = 1 / self.means[0]

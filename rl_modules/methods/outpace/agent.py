@@ -33,6 +33,7 @@ from rl_modules.rewards.distance import ThresholdReward
 from rl_modules.run.context import AGENT, PlannedJob
 
 _EXAMPLES = 100
+_QUERIES = 16  # points in an update of the classifier
 _SHORTEST_PATH = 0.4  # of the arena's noise
 
 
@@ -163,7 +164,7 @@ class CurriculumAgent(rl.Hooks):
         sizes = (aim.potential_batch_size, aim.potential_updates, aim.potential_every)
         jobs = [job("potential", self.potential, self._recent, *sizes)]
         if self.meta_nml:
-            sizes = (nml.classifier_tasks, nml.classifier_updates, nml.classifier_every)
+            sizes = (_QUERIES, nml.classifier_updates, nml.classifier_every)
             jobs.append(job("classifier", self.meta_nml, self._main, *sizes))
         return jobs
 

@@ -35,7 +35,6 @@ class MetaNMLSettings:
     adaptation_rate_lr: float = rl.setting(
         0.0, "learning rate of the log of --adaptation-rate, which each layer then learns", 0
     )
-    classifier_tasks: int = rl.setting(16, "query points per update of the classifier", 1, 4096)
     classifier_outer_points: int = rl.setting(
         256, "points near each query point on which its adapted classifier is scored", 1, 2048
     )
