@@ -104,7 +104,7 @@ def resolve_run(values: Mapping[str, Any], once: Once = lambda work: work(), mea
 
 
 def preview(values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """What `--print-settings` shows: the value and layer of each setting that the run reads. It never builds the task."""
+    """What `--print-settings` shows, without building the task: the value and layer of each setting that is read."""
     settings = resolve_run(values, measures=False)
     idle = {name for names, _ in idle_settings(settings) for name in names}
     return {name: entry for name, entry in settings.explained().items() if name not in idle}

@@ -206,12 +206,14 @@ class Trainer(Resumable):
             self._write(self._keep_epoch)
         self.pause.start_timing(saved["evaluation_seconds"] if saved else 0.0)
         if not saved and not self.plan.scores_itself and self.settings[Layout].do_nothing:
-            with self.loop.phase("evaluate"):
-                self._do_nothing = evaluate(
-                    task, idle(task.spec), self.world, self.budget.n_test_rollouts, on_steps=self._on_steps
-                )
+            self._score_doing_nothing(self.loop.aim)
             self.pause.lap()
         self._evaluation_seconds = self.pause.longest_gap
+
+    def _score_doing_nothing(self, aim: float | None) -> None:
+        task, episodes = self.plan.task, self.budget.n_test_rollouts
+        with self.loop.phase("evaluate"):
+            self._do_nothing = evaluate(task, idle(task.spec), self.world, episodes, 0, aim, self._on_steps)
 
     def _inputs(self) -> Row:
         """What config.json says of the task and the data."""
@@ -238,6 +240,8 @@ class Trainer(Resumable):
         if f"Test/{self.plan.headline}" not in metrics:
             return None
         progress = self.loop.progress
+        if progress.cycles == self.plan.cycles and "Test/episodes" in self._do_nothing:
+            self._score_doing_nothing(None)  # the budget is spent, so the outcome may turn on it
         counts = {"epoch": progress.epoch, "env_steps": progress.env_steps, "updates": progress.updates}
         row = counts | {"wall_seconds": self._wall_seconds()} | beside_doing_nothing(metrics, self._do_nothing)
         with self.loop.phase("evaluate"):

@@ -165,3 +165,4 @@ def test_training_episodes_are_cut_and_evaluation_is_not(tmp_path, alone):
 def test_short_tests_spare_all_but_the_last_evaluation(tmp_path, alone):
     train_here(alone, tmp_path, "--stop-at-success", 0.9, "--short-tests", "--n-test-rollouts", 30)
     assert [row.get("Test/episodes") for row in metrics(tmp_path)] == [20, None]
+    assert [row.get("DoNothing/episodes") for row in metrics(tmp_path)] == [20, None]

@@ -73,3 +73,12 @@ def test_a_run_keeps_its_measured_values_and_their_layers(tmp_path):
     rl.train(**values)
     assert preview(values)["moved_distance"] == resolve(values).explained()["moved_distance"]
     assert preview(values)["moved_distance"]["from"] == "scales"
+
+
+@pytest.mark.parametrize(
+    ("name", "switch"),
+    [("per_alpha", {"use_per": True}), ("disc_lr", {"reward_type": "disc"}), ("token_size", {"network": "eit"})],
+)
+def test_a_setting_is_printed_only_where_the_run_reads_it(name, switch):
+    assert name not in preview({"env": "PushCubes-v0"})
+    assert name in preview({"env": "PushCubes-v0", **switch})
