@@ -1,4 +1,7 @@
-"""Moves episodes between ranks: their rows as one array, and only to the ranks that read them."""
+"""Moves episodes between ranks: their rows as one array, and only to the ranks that read them.
+
+So a rank that only collects takes part in four collectives in a cycle, however many updates the learners make.
+"""
 
 from collections.abc import Callable, Sequence
 

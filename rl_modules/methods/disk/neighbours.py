@@ -1,6 +1,6 @@
 """DISk's reward (Shafiullah and Pinto 2022): move unlike the earlier skills, and like your own last steps.
 
-It follows the method's description. docs/disk.md lists where the authors' code does not.
+It follows the method's description. docs/disk.md says where the authors' code does not.
 """
 
 import math
