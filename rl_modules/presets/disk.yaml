@@ -77,9 +77,14 @@ task:
     consistency_weight: 0.5
   fast env=HalfCheetah-v5|Hopper-v5: {n_epochs: 6}
   # Its step is a sixth as long as the cheetah's, so 100 of them would leave only the time to fall over.
-  # Unless a skill must be steady, it can differ from the others by bouncing, and all go the same way.
+  # Unless a skill must be steady, it can differ by bouncing, and earlier skills' replay leads it their way.
   fast env=Hopper-v5:
-    {action_repeat: 4, update_per_step: 0.125, episodes_per_cycle: 1, warmup_episodes: 5, consistency_weight: 2}
+    action_repeat: 4
+    update_per_step: 0.125
+    episodes_per_cycle: 1
+    warmup_episodes: 5
+    consistency_weight: 2
+    kept_replay: 0
   fast env=Humanoid-v5: {steps_per_skill: [10000, 200000], episodes_per_cycle: 2, warmup_episodes: 4, buffer_size: 400000}
   # Pushing at the shut gate costs nothing, so old skills would pass through it by chance when it opens.
   fast env=GatedPoint-v0: {action_l2: 0.05, consistency: subtracted}

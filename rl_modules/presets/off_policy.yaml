@@ -23,11 +23,11 @@ method:
     polyak: 0.95
     policy_polyak: 0.98
     target_step: update
-    episodes_per_cycle: 8
+    episodes_per_cycle: 6  # playing them takes about as long as the updates that run beside them
     n_batches: 100
     overlap: true
     n_cycles: 20
-    n_epochs: 20
+    n_epochs: 25
     warmup_episodes: 140
     steer: 0.5
     moved_weight: 21
