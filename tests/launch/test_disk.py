@@ -89,7 +89,8 @@ def test_an_earlier_skill_may_stand_still(alone):
 
 
 def test_time_outs_bootstrap_and_falls_do_not_and_early_ends_are_made_up_for(alone):
-    falling = ["--env", "Hopper-v5", "--env-kwargs", '{"terminate_when_unhealthy": true}', "--test-steps", "5"]
+    falling = ["--env", "Hopper-v5", "--env-kwargs", '{"terminate_when_unhealthy": true, "max_episode_steps": 100}']
+    falling += ["--test-steps", "5", "--action-repeat", "1"]
     for flags, ends in (([], False), (falling, True)):
         loop = loop_of(alone, "--steps-per-skill", "400", "--warmup-episodes", "1", *flags)
         next(filter(None, loop.run()))

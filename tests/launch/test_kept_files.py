@@ -17,6 +17,7 @@ from rl_modules.run.snapshots import Snapshots, best_row
 from runs import TINY_BY_METHOD, newest_state, train_here
 
 FLAGS = ["--n-epochs", "6", "--keep-every", "2", "--warmup-episodes", "5", "--n-test-rollouts", "20"]
+FLAGS += ["--episodes-per-cycle", "8"]
 
 
 def kept(run):

@@ -23,7 +23,7 @@ def train(task, run, **changes):
     ("task", "changes", "finding"),
     [
         ("Unplugged", {}, "The actions do nothing"),
-        ("BoltedDown", {}, "0 of 188 episodes moved the object"),
+        ("BoltedDown", {"episodes_per_cycle": 8}, "0 of 188 episodes moved the object"),
         ("FlagsBeyondTheFence", {}, "No episode came near 40 of 40 goals"),
         ("JudgedElsewhere", {}, "The reward disagrees with success"),
         ("PaidForDistance", {}, "The reward disagrees with success"),
