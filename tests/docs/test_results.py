@@ -24,6 +24,11 @@ def test_the_docs_tables_are_those_of_the_results():
         assert "not run" not in text
 
 
+def test_no_template_hides_another_of_its_name():
+    names = re.findall(r"^## (\S+)$", (ledger.HERE / "tables.md").read_text(), re.M)
+    assert len(set(names)) == len(names) > 0
+
+
 def test_a_template_divides_one_figure_by_another():
     results = {("online/hand", str(seed)): {"seconds": str(seed**2), "updates": "8"} for seed in (1, 2, 3)}
     template = "{online/hand updates .1f 1 / online/hand seconds median}; {online/hand updates k / online/push seconds}"
@@ -63,7 +68,7 @@ def test_what_is_missing_is_run_recorded_and_written_into_the_docs(tmp_path):
     )
     (folder / "experiments.toml").write_text(f"""
         [toy]
-        command = "$TRAIN --env {TOY} {" ".join(SHORT)}"
+        command = "$TRAIN --env {TOY} {" ".join(SHORT)} --episodes-per-cycle 8"
         seeds = [1, 2]
         one_core = true
         [scored]

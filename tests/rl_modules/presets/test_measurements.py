@@ -28,6 +28,11 @@ def test_a_task_in_disguise_gets_the_same_settings_in_its_own_units(name, disgui
     assert disguised == plain | {"env": disguised["env"]} | {key: round(1000 * plain[key]) for key in LENGTHS}
 
 
+@pytest.mark.parametrize(("env", "has_object"), [("disguised:Shove-v0", True), ("PointUMaze-v0", False)])
+def test_outpace_steers_to_the_object_of_any_task_that_has_one(env, has_object):
+    assert bool(resolve({"env": env, "method": "outpace"}).values()["steer"]) == has_object
+
+
 @pytest.mark.parametrize("method", ["gofar", "gcsl", "gciql", "hiql", "hawr"])
 def test_an_offline_method_standardises_its_inputs_in_the_tasks_own_units(method):
     envs = ("FetchPush", "disguised:Shove-v0")
