@@ -77,7 +77,7 @@ task:
     consistency_weight: 0.5
   fast env=HalfCheetah-v5|Hopper-v5: {n_epochs: 6}
   # Its step is a sixth as long as the cheetah's, so 100 of them would leave only the time to fall over.
-  # Unless a skill must be steady, it can differ by bouncing, and earlier skills' replay leads it their way.
+  # With less weight on consistency, or with the earlier skills' replay, its skills more often all go backwards.
   fast env=Hopper-v5:
     action_repeat: 4
     update_per_step: 0.125

@@ -99,7 +99,7 @@ scales:
   # One batch finds the hand, the next its touches, and the third handles the object.
   fast !data batched() object(): {warmup_episodes: "whole_batches(warmup_episodes, 3)"}
 
-# Each of these needs fewer steps than with the values above. A cut that was measured on the task needs no watching.
+# Values for single tasks. A cut that was measured on the task itself needs no watching.
 task:
   fast !data env=FetchReach:
     warmup_episodes: 20

@@ -25,6 +25,7 @@ from rl_modules.settings.layers import Settings
 from rl_modules.settings.parsing import flag
 
 _OF_ANY_DATA = ("dataset", "accept_data")
+_MAY_BE_OFF = ("short_tests", "init_critics", "graph_search")  # any run can honour these as false
 _MOST_COPIES = 100
 _OF_GOALS = (
     *("relabel_percent", "blended_percent", "other_goal_percent", "symmetry", "steer", "near_goal"),
@@ -34,35 +35,40 @@ _OF_GOALS = (
 
 def idle_settings(settings: Settings) -> Iterator[tuple[Sequence[str], str]]:
     """The settings that this run would not read, each time with the reason, in words that follow "no meaning"."""
-    values = settings.values()
-    if values["stop_at_success"] is None:
+    experiment, has_data, dataset = settings[Experiment], Data in settings, settings.or_default(Data).dataset
+    demos, init_policy = settings.or_default(Demonstrations).demos, settings.or_default(WarmStart).init_policy
+    if settings[Budget].stop_at_success is None:
         yield ["short_tests"], "without --stop-at-success"
-    if not values.get("init_policy"):
-        yield ["init_critics"], "without --init-policy, which names the run directory that holds the critics"
-    if Data not in settings:
-        yield ["graph_search"], "without a dataset, through whose states it plans"
-    if values.get("dataset"):
+    if dataset:
         yield _names(Data, *_OF_ANY_DATA), "with --dataset"
-    if Data in settings and benchmark_of(values["env"]):
-        yield _names(Data, *_OF_ANY_DATA, "data_dir"), f"for {values['env']}, which names its own data"
-    if not (values.get("demos") or values.get("dataset")):
+    if has_data and benchmark_of(experiment.env):
+        yield _names(Data, *_OF_ANY_DATA, "data_dir"), f"for {experiment.env}, which names its own data"
+    if not (demos or dataset):
         yield _names(DataColumns), "without --dataset or --demos"
-    if Data in settings or not any(map(values.get, ("demos", "robot", "init_policy"))):
+    if has_data or not (demos or experiment.robot or init_policy):
         yield ["guidance"], "with a dataset, or without --demos, --init-policy or --robot"
-    if not values.get("graph_search"):
-        yield _names(GraphSearch, "graph_search"), "without --graph-search"
-    if (reward_type := values.get("reward_type", "binary")) not in ("binary", "positive"):
-        yield ["threshold"], f"with --reward-type {reward_type}"
-    if Rewarding in settings and reward_type != "disc":
-        yield _names(DiscriminatorSettings), "without --reward-type disc"
-    if (network := values.get("network")) == "mlp":
-        yield ["token_size", "attention_heads", "matching_init"], "with --network mlp"
-    if network and network != "eit":
-        yield ["block_layers", "block_size", "norm_gains"], f"with --network {network}"
-    if not values.get("encoder"):
-        yield ["particles"], "without --encoder"
-    if Priorities in settings and not values["use_per"]:
+    # A user's method that lacks one of these groups may have a setting of its own by the same name.
+    if WarmStart in settings and not init_policy:
+        yield ["init_critics"], "without --init-policy, which names the run directory that holds the critics"
+    if Priorities in settings and not settings[Priorities].use_per:
         yield ["per_alpha", "per_beta"], "without --use-per"
+    if GraphSearch in settings:
+        if not has_data:
+            yield ["graph_search"], "without a dataset, through whose states it plans"
+        if not settings[GraphSearch].graph_search:
+            yield _names(GraphSearch, "graph_search"), "without --graph-search"
+    if Rewarding in settings:
+        if (reward_type := settings[Rewarding].reward_type) not in ("binary", "positive"):
+            yield ["threshold"], f"with --reward-type {reward_type}"
+        if reward_type != "disc":
+            yield _names(DiscriminatorSettings), "without --reward-type disc"
+    if EntitySettings in settings:
+        if (network := settings[EntitySettings].network) == "mlp":
+            yield ["token_size", "attention_heads", "matching_init"], "with --network mlp"
+        if network != "eit":
+            yield ["block_layers", "block_size", "norm_gains"], f"with --network {network}"
+        if not settings[Pixels].encoder:
+            yield ["particles"], "without --encoder"
 
 
 def _names(group: type, *left_out: str) -> list[str]:
@@ -77,7 +83,7 @@ def refuse_idle_flags(settings: Settings, given: dict[str, Any]) -> None:
         raise BadInput("--blended-percent needs rows that are relabelled when they are sampled.")
     if "stop_at_success" in given and not settings[Budget].eval:
         raise BadInput("--stop-at-success needs evaluations, which --eval false turns off.")
-    not_switched_off = {name: value for name, value in given.items() if value is not False}
+    not_switched_off = {name: value for name, value in given.items() if value or name not in _MAY_BE_OFF}
     for names, when in idle_settings(settings):
         refuse_any(not_switched_off, names, when)
     data = settings.or_default(Data)

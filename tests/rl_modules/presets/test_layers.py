@@ -1,6 +1,7 @@
 """The preset files, and the order in which layers beat each other."""
 
 import re
+from dataclasses import dataclass
 
 import gymnasium
 import pytest
@@ -82,3 +83,18 @@ def test_a_run_keeps_its_measured_values_and_their_layers(tmp_path):
 def test_a_setting_is_printed_only_where_the_run_reads_it(name, switch):
     assert name not in preview({"env": "PushCubes-v0"})
     assert name in preview({"env": "PushCubes-v0", **switch})
+
+
+def test_a_switch_of_another_network_is_refused_even_as_false():
+    with pytest.raises(ValueError, match="--norm-gains has no meaning with --network mlp"):
+        preview({"norm_gains": False})
+    assert "short_tests" not in preview({"short_tests": False, "init_critics": False, "graph_search": False})
+
+
+def test_a_users_setting_may_have_the_name_of_one_that_its_method_lacks():
+    @dataclass(frozen=True)
+    class Own:
+        particles: int = rl.setting(3, "of a particle filter", 1)
+
+    method = rl.Method((Own,), None, lambda context: None, explores=True)
+    assert preview({"method": method, "particles": 5})["particles"] == {"value": 5, "from": "flag"}
