@@ -1,5 +1,6 @@
 """Scores a behaviour on fixed episodes, shared over ranks."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -17,6 +18,7 @@ SCORING_DISCOUNT = 0.98
 _NOT_SCORES = ("task", "start", "goal", "terminated")
 _NEAR_A_BOUND = 0.01  # of the range of an action
 _BLOCK = 20  # episodes between two looks at an aim, at any rank count
+_DEVIATIONS = 3
 
 
 def evaluation_episodes(
@@ -49,7 +51,7 @@ def evaluate(
     aim: float | None = None,
     on_steps: OnSteps | None = None,
 ) -> dict[str, float]:
-    """The mean scores. With an `aim`, it stops once that success rate is out of reach, and gives `Test/episodes`."""
+    """The mean scores. With an `aim`, it stops once it plainly misses that success rate, and gives `Test/episodes`."""
     return means_of(scores_by_episode(task, behaviour, group, episodes, seed, aim, on_steps), episodes)
 
 
@@ -79,9 +81,16 @@ def scores_by_episode(
         scores = _joined(parts)
         succeeded = scores.get("success_rate", scores.get("env_success", np.ones(0, bool)))
         for count in range(first + _BLOCK, first + at_once + 1, _BLOCK):
-            if aim and (episodes - np.sum(~succeeded[:count])) / episodes < aim:
+            if aim and count < episodes and plainly_misses(aim, int(np.sum(~succeeded[:count])), count, episodes):
                 return {name: values[:count] for name, values in scores.items()}
     return scores
+
+
+def plainly_misses(aim: float, failures: int, played: int, planned: int) -> bool:
+    """Whether the success rate `aim` is out of reach, or an evaluation that reaches it would hardly begin like this."""
+    # The failures among the first episodes of one that just reaches it are hypergeometric.
+    mean, variance = played * (1 - aim), played * aim * (1 - aim) * (planned - played) / planned
+    return (planned - failures) / planned < aim or failures - 0.5 > mean + _DEVIATIONS * math.sqrt(variance)
 
 
 def scores_of(played: Rollouts, task: Task) -> dict[str, np.ndarray]:

@@ -29,7 +29,7 @@ class Budget:
     stop_at_success: float | None = setting(None, "finish at the first evaluation at or above this success rate", 0, 1)
     short_tests: bool = setting(
         False,
-        "with --stop-at-success, stop an evaluation early once too many episodes have failed to reach the target. "
+        "with --stop-at-success, stop an evaluation early once so many episodes have failed that it plainly misses. "
         "The score of doing nothing stops early too. Both run in full at the end of the budget",
         rare=True,
     )

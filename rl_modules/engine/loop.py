@@ -37,7 +37,7 @@ class Loop(Cycles):
     def __init__(
         self, plan: Plan, world: Group, test_episodes: int, test_every_epoch: bool = True, aim: float | None = None
     ) -> None:
-        """An evaluation before the last is cut short once it cannot reach the success rate `aim`."""
+        """An evaluation before the last is cut short once it plainly misses the success rate `aim`."""
         super().__init__(world)
         self.plan, self.test_episodes = plan, test_episodes
         self.test_every_epoch, self.aim = test_every_epoch, aim

@@ -5,7 +5,7 @@ import pytest
 
 from commands import TOY
 from rl_modules.acting.behaviours import aiming_near, exploring, greedy, idle, uniform
-from rl_modules.acting.evaluation import episode_scores, evaluate
+from rl_modules.acting.evaluation import episode_scores, evaluate, plainly_misses
 from rl_modules.acting.rollout import play
 from rl_modules.envs.task import Task
 
@@ -47,7 +47,7 @@ def test_a_short_episode_is_the_start_of_a_whole_one_and_is_not_terminated(push)
     assert not short.terminated.any()
 
 
-def test_an_evaluation_ends_early_only_once_its_aim_is_out_of_reach(alone):
+def test_an_evaluation_ends_early_only_once_it_misses_its_aim(alone):
     task = Task(TOY)
     half_right = greedy(lambda seen: homing(seen) * (seen["desired_goal"][:, :1] > 0))
     whole = evaluate(task, half_right, alone, 90)
@@ -108,11 +108,19 @@ def test_a_near_goal_is_a_rotation_on_the_way(rotation, goal_of, expected):
     np.testing.assert_allclose(shown, [goal_of(angle) for angle in expected], atol=1e-9)
 
 
-@pytest.mark.parametrize("aim", [0.5, 0.9])
+@pytest.mark.parametrize("aim", [0.2, 0.9])
 def test_a_short_evaluation_occupies_all_ranks_and_ends_where_it_would_on_one(alone, aim):
     task, asked = Task(TOY), []
     many = SimpleNamespace(size=64, share=lambda items: asked.append(items) or items, together=lambda work: [work()])
     scores = evaluate(task, idle(task.spec), many, 100, aim=aim)
     assert asked == [range(80)]
     assert scores == evaluate(task, idle(task.spec), alone, 100, aim=aim)
-    assert scores["Test/episodes"] == {0.5: 60, 0.9: 20}[aim]
+    assert scores["Test/episodes"] == {0.2: 60, 0.9: 20}[aim]
+
+
+@pytest.mark.parametrize("aim", [0.5, 0.7, 0.9, 0.95, 0.99])
+def test_an_evaluation_that_just_reaches_its_aim_is_hardly_ever_cut_short(aim):
+    rng, failures, looks = np.random.default_rng(0), round(100 * (1 - aim)), (20, 40, 60, 80)
+    orders = [np.cumsum(rng.permutation(100) < failures) for _ in range(2000)]
+    assert np.mean([any(plainly_misses(aim, failed[at - 1], at, 100) for at in looks) for failed in orders]) < 0.01
+    assert plainly_misses(aim, round(20 * (1 - aim)) + 7, 20, 100)
