@@ -12,7 +12,12 @@ setup(
     long_description_content_type="text/markdown",
     python_requires=">=3.11",
     packages=find_packages(include=[pattern for name in PACKAGES for pattern in (name, f"{name}.*")]),
-    package_data={"launch.slurm": ["*.sbatch"], "rl_modules.presets": ["*.yaml"], "rl_modules.accel": ["*.c", "*.h"]},
+    package_data={
+        "launch.slurm": ["*.sbatch"],
+        "launch.tools.benchmarks": ["*.yaml"],
+        "rl_modules.accel": ["*.c", "*.h"],
+        "rl_modules.presets": ["*.yaml"],
+    },
     include_package_data=False,  # generated datasets live beside the code
     install_requires=[
         "cloudpickle>=2",
@@ -34,7 +39,7 @@ setup(
     extras_require={
         # Never a plain dependency: mpi4py would prefer it to a cluster's own MPI.
         "mpich": ["mpich>=4.3"],
-        "bench": ["sb3-contrib>=2.6", "stable-baselines3>=2.6"],
+        "bench": ["sbx-rl>=0.28", "stable-baselines3>=2.6"],
         "lerobot": ["pyarrow>=16"],
         "metaworld": ["metaworld==3.0.0"],  # later ones pin an older MuJoCo
         "minari": ["minari[hdf5]>=0.5.3,<0.6"],

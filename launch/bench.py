@@ -1,4 +1,4 @@
-"""Measure speed: updates and collection on one core beside the peer and the floor, then a whole run on all ranks."""
+"""Measure speed: updates and collection on one core beside the peer and the floor, then a whole run and a race."""
 
 import json
 from typing import TYPE_CHECKING, Any
@@ -26,8 +26,14 @@ def parser() -> Parser:
         "--peer-time",
         type=number(float, 0, 1000),
         default=0,
-        help="afterwards, give Stable-Baselines3 this many times the wall time of our whole run, with RL Zoo's "
-        "settings for a GPU, and report its score (default 0: do not)",
+        help="afterwards, give each peer up to this many times the wall time of our whole run on the same cores, and "
+        "report its curve (default 0: do not)",
+    )
+    parser.add_argument(
+        "--peers",
+        nargs="+",
+        default=["sb3", "sbx"],
+        help="who races: sb3 (Stable-Baselines3), sbx, or by default both",
     )
     parser.add_switch("--json", "print one JSON object")
     return parser
@@ -44,7 +50,7 @@ def main(world: "World", arguments: list[str]) -> None:
             raise BadInput(
                 "--peer-time is a multiple of the time of our whole run, so it cannot go with --solve false."
             )
-        race.require_peer()
+        world.on_root(lambda: race.require(flags.peers, flags.env))
     console = Console(world.is_root and not flags.json)
     experiment = ["--env", flags.env, "--method", flags.method, "--seed", str(flags.seed)]
     on_the_cpu = [*experiment, "--device", "cpu"]
@@ -54,10 +60,11 @@ def main(world: "World", arguments: list[str]) -> None:
     if flags.solve:
         figures["whole_run"] = whole_run.measure(world, experiment, flags.stop_at_success)
         console.say(whole_run.describe(figures["whole_run"]))
-    if flags.peer_time:
-        allowed = world.on_root(lambda: flags.peer_time * figures["whole_run"]["seconds"])
-        figures["peer_run"] = race.measure(world, flags.env, flags.seed, allowed)
-        console.say(race.describe(figures["peer_run"]))
+    for peer in flags.peers if flags.peer_time else ():
+        ours = world.on_root(lambda: figures["whole_run"]["seconds"])
+        raced = race.measure(world, peer, flags.env, flags.seed, flags.peer_time * ours, flags.stop_at_success)
+        figures.setdefault("peers", {})[peer] = raced
+        console.say(race.describe(peer, raced, ours))
     if flags.json and world.is_root:
         print(json.dumps(figures))
 

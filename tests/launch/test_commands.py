@@ -3,11 +3,12 @@ import os
 import shutil
 
 import pytest
-from torch.nn.utils import parameters_to_vector
 
 from commands import FIXTURES, SHORT, TOY, launch, metrics, start
-from launch import evaluate
+from launch import bench, evaluate
 from launch.tools.benchmarks import one_core, race, whole_run
+from launch.tools.benchmarks.racer import PEERS, Racer
+from mpi_utils.errors import BadInput
 from rl_modules.envs.task import Task
 
 
@@ -46,24 +47,43 @@ def test_evaluate_scores_the_same_on_two_ranks(alone, capsys):
 
 @pytest.mark.slow
 def test_bench_runs_whole_on_two_ranks():
-    flags = ["--env", "FetchReach", "--rounds", "1", "--stop-at-success", "0", "--peer-time", "0.5", "--json"]
+    flags = ["--env", "FetchReach", "--rounds", "1", "--peer-time", "0.5", "--json"]
     figures = json.loads(launch("bench", *flags, ranks=2).stdout)
     assert set(figures["one_core"]) == {"fast", "reference"}
     assert figures["whole_run"]["solved"]
-    assert figures["peer_run"]["seconds"] >= figures["whole_run"]["seconds"] / 2
+    assert set(figures["peers"]) == {"sb3", "sbx"}
+    assert all(peer["seconds"] >= figures["whole_run"]["seconds"] / 2 for peer in figures["peers"].values())
 
 
-def test_the_peer_learns_in_the_time_that_it_is_given_and_is_scored_on_our_episodes(alone, monkeypatch):
-    monkeypatch.setattr(race, "_WIDTHS", (8,))
-    monkeypatch.setitem(race._ZOO, "batch_size", 8)
-    racer = race.Racer(Task(TOY), 0)
-    before = parameters_to_vector(racer.model.actor.parameters())
-    while racer.model.num_timesteps < 110:
-        racer.train_until(racer.seconds + 0.01)
-    assert not parameters_to_vector(racer.model.actor.parameters()).equal(before)
-    assert racer.model.replay_buffer.size() == racer.model.num_timesteps
-    monkeypatch.setattr(race.Racer, "act", lambda self, seen, rngs: 2 * (seen["desired_goal"] - seen["achieved_goal"]))
-    assert race.measure(alone, TOY, 0, 0.01)["success_rate"] == 1
+@pytest.mark.slow
+@pytest.mark.parametrize("peer", PEERS)
+def test_a_peer_learns_an_easy_task_with_its_own_settings(peer):
+    racer = Racer(Task(TOY), PEERS[peer], 0)
+    point = racer.score()
+    assert point["success_rate"] < 0.5
+    while point["success_rate"] < 0.9 and point["env_steps"] < 30_000:
+        racer.train_until(racer.seconds + 1)
+        point = racer.score()
+    assert point["success_rate"] >= 0.9
+
+
+def test_a_race_ends_when_the_peer_has_solved_the_task_or_used_its_time(alone, monkeypatch):
+    monkeypatch.setattr(race, "_SECONDS_BETWEEN_SCORES", 0.001)
+    lost = race.measure(alone, "sb3", TOY, 0, 0.05, 0.9)
+    assert (lost["solved"], lost["seconds"] >= 0.05, lost["env_steps"]) == (False, True, lost["curve"][-1]["env_steps"])
+    assert "not solved in" in race.describe("sb3", lost, 0.01)
+    monkeypatch.setattr(Racer, "act", lambda self, seen, rngs: 2 * (seen["desired_goal"] - seen["achieved_goal"]))
+    won = race.measure(alone, "sb3", TOY, 0, 1000, 0.9)
+    assert (won["solved"], [point["success_rate"] for point in won["curve"]]) == (True, [1])
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [(["--peers", "sb4"], "unknown peer 'sb4'"), (["--env", "Pendulum-v1"], "task with goals")],
+)
+def test_a_race_that_cannot_be_run_is_refused_at_once(alone, flags, cause):
+    with pytest.raises(BadInput, match=cause):
+        bench.main(alone, ["--peer-time", "1", *flags])
 
 
 def test_bench_reports_ours_the_peer_and_the_floor(alone):

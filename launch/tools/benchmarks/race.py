@@ -1,88 +1,50 @@
-"""How far Stable-Baselines3 gets in a given time with its best documented settings: TQC with HER.
+"""How far each peer gets on the same cores, in a multiple of the time of our own run."""
 
-They are those that RL Baselines3 Zoo 2.9 gives for FetchPush, FetchPickAndPlace, FetchSlide and PandaPush.
-"""
-
-import time
 from functools import cache
 from typing import Any
 
-import numpy as np
-import torch
-
-from mpi_utils.cores import allowed_cores
-from mpi_utils.errors import require_extra
+from launch.tools.benchmarks.racer import PEERS, Racer
+from mpi_utils.errors import BadInput, require_extra, unknown_name
 from mpi_utils.world import World
-from rl_modules.acting.evaluation import evaluate
-from rl_modules.envs import catalog
-from rl_modules.envs.task import Task
-from rl_modules.envs.vector import Observation
+from rl_modules.envs.task import Task, require_goal
 
-_ZOO: dict[str, Any] = {"batch_size": 2048, "gamma": 0.95, "learning_rate": 1e-3, "tau": 0.05}
-_WIDTHS, _TEST_EPISODES = (512, 512, 512), 100
-_SECONDS_BETWEEN_MEETINGS = 30  # ranks that wait much longer for the root would call it stalled
+_SECONDS_BETWEEN_SCORES = 60  # ranks that wait much longer for the root would call it stalled
 
 
-def require_peer() -> None:
-    require_extra("bench", "--peer-time", "stable_baselines3", "sb3_contrib")
+def require(peers: list[str], env: str) -> None:
+    """Refuses a race that could not be run, before our own run has taken its time."""
+    for name in peers:
+        if name not in PEERS:
+            raise unknown_name("peer", name, PEERS)
+        require_extra("bench", "--peer-time", PEERS[name]["algorithm"].partition(".")[0])
+    require_goal(task := Task(env), "--peer-time")
+    task.close()
+    if task.spec.actions.is_discrete:
+        raise BadInput(f"the peers of --peer-time need continuous actions, and those of '{env}' are discrete.")
 
 
-class Racer:
-    """It may use every core that this process can."""
+def measure(world: World, peer: str, env: str, seed: int, seconds: float, solved_at: float) -> dict[str, Any]:
+    """The peer trains on the root until it has solved the task or used its time. Returns its last point and curve."""
+    racer = cache(lambda: Racer(Task(env), PEERS[peer], seed))
 
-    def __init__(self, task: Task, seed: int) -> None:
-        from sb3_contrib import TQC
-        from stable_baselines3 import HerReplayBuffer
-        from stable_baselines3.common.logger import Logger
-
-        self.task, self.threads, self.seconds = task, len(allowed_cores()), 0.0
-        self.model = TQC(
-            "MultiInputPolicy",
-            catalog.make(task.id, task.kwargs),
-            replay_buffer_class=HerReplayBuffer,
-            learning_starts=max(100, task.time_limit),  # its replay can sample only whole episodes
-            policy_kwargs={"net_arch": list(_WIDTHS), "n_critics": 2},
-            device="cpu",
-            seed=seed,
-            **_ZOO,
-        )
-        self.model.set_logger(Logger(None, []))
-
-    def train_until(self, seconds: float) -> float:
-        """Returns the seconds that it has had in all."""
-        threads, began = torch.get_num_threads(), time.perf_counter() - self.seconds
-        torch.set_num_threads(self.threads)
-        while self.seconds < seconds:
-            self.model.learn(1, reset_num_timesteps=False)
-            self.seconds = time.perf_counter() - began
-        torch.set_num_threads(threads)
-        return self.seconds
-
-    def act(self, observation: Observation, rngs: object) -> np.ndarray:
-        return self.model.predict(observation, deterministic=True)[0]
-
-
-def measure(world: World, env: str, seed: int, seconds: float) -> dict[str, float]:
-    """The peer trains on the root, and is then scored on the episodes that score our runs. That is not timed."""
-    racer = cache(lambda: Racer(Task(env), seed))
-
-    def outcome() -> dict[str, float]:
-        scores = evaluate(racer().task, racer().act, world.alone(), _TEST_EPISODES)
-        spent = {"threads": racer().threads, "seconds": racer().seconds, "env_steps": racer().model.num_timesteps}
-        return spent | {"success_rate": scores["Test/success_rate"]}
+    def next_point() -> dict[str, float]:
+        racer().train_until(min(racer().seconds + _SECONDS_BETWEEN_SCORES, seconds))
+        return racer().score()
 
     slept, world.sleeps = world.sleeps, True  # a rank that polls would take a core from the peer
-    while (
-        world.on_root(lambda: racer().train_until(min(racer().seconds + _SECONDS_BETWEEN_MEETINGS, seconds))) < seconds
-    ):
-        pass
-    figures = world.on_root(outcome)
+    curve = [world.on_root(next_point)]
+    while curve[-1]["seconds"] < seconds and curve[-1]["success_rate"] < solved_at:
+        curve.append(world.on_root(next_point))
     world.sleeps = slept
-    return figures
+    best = max(point["success_rate"] for point in curve)
+    return curve[-1] | {"solved": best >= solved_at, "best_success_rate": best, "curve": curve}
 
 
-def describe(figures: dict[str, float]) -> str:
-    return (
-        f"\nStable-Baselines3's TQC+HER with the settings of RL Baselines3 Zoo, on {figures['threads']} thread(s)\n"
-        f"success {figures['success_rate']:.2f} after {figures['seconds']:.0f} s and {figures['env_steps']:,} env steps"
-    )
+def describe(peer: str, figures: dict[str, Any], our_seconds: float) -> str:
+    outcome = "solved after" if figures["solved"] else "not solved in"
+    lines = [
+        f"\n{PEERS[peer]['algorithm']} with HER: {outcome} {figures['seconds'] / our_seconds:.0f} times our time",
+        f"{'seconds':>9}{'env steps':>12}{'success':>9}",
+    ]
+    lines += [f"{at['seconds']:>9.0f}{at['env_steps']:>12,}{at['success_rate']:>9.2f}" for at in figures["curve"]]
+    return "\n".join(lines)

@@ -25,10 +25,12 @@ def measure(world: World, experiment: list[str], solved_at: float) -> dict[str, 
         raise BadInput(f"--method {settings[Experiment].method} has no task to solve. Leave out --solve.")
     budget = settings[Budget]
     loop = Loop(plan, world, budget.n_test_rollouts, aim=solved_at if budget.short_tests else None)
+    curve, progress = [], loop.progress
     for scores in filter(None, loop.run()):
-        if (success := scores["Test/success_rate"]) >= solved_at:
+        seconds, success = time.perf_counter() - began, scores["Test/success_rate"]
+        curve.append({"seconds": seconds, "env_steps": progress.env_steps, "success_rate": success})
+        if success >= solved_at:
             break
-    seconds, progress = time.perf_counter() - began, loop.progress
     by_rank = world.gather_all(loop.seconds)
     return {
         "ranks": world.size,
@@ -40,6 +42,7 @@ def measure(world: World, experiment: list[str], solved_at: float) -> dict[str, 
         "env_steps_per_second": progress.env_steps / seconds,
         "update_ms": 1e3 * loop.seconds["learn"] / progress.updates,
         "shares": {phase: statistics.mean(rank[phase] for rank in by_rank) / seconds for phase in _PHASES},
+        "curve": curve,
     }
 
 

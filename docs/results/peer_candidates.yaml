@@ -1,0 +1,69 @@
+# The settings that were tried for the peers of launch.bench, in the format of its peers.yaml.
+sbx-sac:
+  algorithm: sbx.SAC
+  copies: 8
+  arguments: &sac
+    learning_starts: 5000
+    buffer_size: 500000
+    train_freq: 25
+    gradient_steps: 50
+    batch_size: 256
+    gamma: 0.95
+    tau: 0.05
+    learning_rate: 0.001
+    ent_coef: 0.01
+    policy_delay: 2
+    policy_kwargs: {net_arch: [128, 128, 128], layer_norm: true}
+sb3-ddpg:
+  algorithm: stable_baselines3.DDPG
+  copies: 8
+  noise: {sigma: 0.3, theta: 0.3}
+  arguments: &ddpg
+    learning_starts: 5000
+    buffer_size: 300000
+    train_freq: 25
+    gradient_steps: 50
+    batch_size: 256
+    gamma: 0.95
+    tau: 0.01
+    learning_rate: 0.001
+    policy_kwargs: {net_arch: [128, 128, 128]}
+# A goal's height never varies, so without a floor on the variance it gives hindsight goals away.
+sbx-sac-floor:
+  algorithm: sbx.SAC
+  copies: 8
+  normalize: &floor {epsilon: 0.0001, clip_obs: 5}
+  arguments: *sac
+sbx-tqc-floor:
+  algorithm: sbx.TQC
+  copies: 8
+  normalize: *floor
+  arguments: {<<: *sac, batch_size: 512, tau: 0.02, ent_coef: 0.003}
+sbx-sac-auto-entropy:
+  algorithm: sbx.SAC
+  copies: 8
+  normalize: *floor
+  arguments: {<<: *sac, gradient_steps: 100, tau: 0.01, ent_coef: auto_0.1}
+sb3-ddpg-floor:
+  algorithm: stable_baselines3.DDPG
+  copies: 8
+  normalize: *floor
+  noise: {sigma: 0.3, theta: 0.3}
+  arguments: *ddpg
+# Correlated noise touches the object more often.
+sbx-sac-noise:
+  algorithm: sbx.SAC
+  copies: 8
+  normalize: *floor
+  noise: {sigma: 0.2, theta: 0.2}
+  arguments: {<<: *sac, tau: 0.02, ent_coef: 0.003}
+sbx-sac-small:
+  algorithm: sbx.SAC
+  copies: 16
+  normalize: *floor
+  arguments:
+    <<: *sac
+    batch_size: 512
+    learning_rate: 0.003
+    ent_coef: 0.03
+    policy_kwargs: {net_arch: [64, 64, 64], layer_norm: true}
