@@ -67,3 +67,49 @@ sbx-sac-small:
     learning_rate: 0.003
     ent_coef: 0.03
     policy_kwargs: {net_arch: [64, 64, 64], layer_norm: true}
+sbx-sac-quick:
+  algorithm: sbx.SAC
+  copies: 8
+  normalize: *floor
+  arguments: &quick {<<: *sac, learning_rate: 0.003, ent_coef: 0.03, tau: 0.1}
+sb3-sac-small:
+  algorithm: stable_baselines3.SAC
+  copies: 16
+  normalize: *floor
+  arguments: &small
+    <<: *ddpg
+    batch_size: 512
+    learning_rate: 0.003
+    tau: 0.05
+    ent_coef: 0.03
+    policy_kwargs: {net_arch: [64, 64, 64]}
+sbx-sac-more-entropy:
+  algorithm: sbx.SAC
+  copies: 8
+  normalize: *floor
+  arguments: {<<: *quick, ent_coef: 0.08}
+sbx-sac-more-updates:
+  algorithm: sbx.SAC
+  copies: 8
+  normalize: *floor
+  arguments: {<<: *quick, gradient_steps: 100, policy_delay: 4, tau: 0.2}
+sbx-sac-without-norm:
+  algorithm: sbx.SAC
+  copies: 16
+  normalize: *floor
+  arguments: {<<: *small, ent_coef: 0.06}
+sb3-sac-more-entropy:
+  algorithm: stable_baselines3.SAC
+  copies: 16
+  normalize: *floor
+  arguments: {<<: *small, ent_coef: 0.08}
+sbx-sac-without-norm-more-updates:
+  algorithm: sbx.SAC
+  copies: 8
+  normalize: *floor
+  arguments: {<<: *small, ent_coef: 0.06, policy_delay: 2, tau: 0.1}
+sb3-sac-large-batch:
+  algorithm: stable_baselines3.SAC
+  copies: 16
+  normalize: *floor
+  arguments: {<<: *small, batch_size: 1024, learning_rate: 0.005, tau: 0.1, ent_coef: 0.05}

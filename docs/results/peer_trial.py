@@ -17,7 +17,7 @@ if __name__ == "__main__":
     candidates = yaml.safe_load(Path(__file__).with_name("peer_candidates.yaml").read_text(encoding="utf-8"))
     racer = Racer(Task("FetchPush"), candidates[name], seed)
     while racer.seconds < seconds:
-        racer.train_until(min(racer.seconds + 100, seconds))
+        racer.train_until(min(racer.seconds + 50, seconds))
         print(json.dumps(point := racer.score()), flush=True)
         if point["success_rate"] >= 0.9:
             break
