@@ -103,11 +103,11 @@ sb3-sac-more-entropy:
   copies: 16
   normalize: *floor
   arguments: {<<: *small, ent_coef: 0.08}
-sbx-sac-without-norm-more-updates:
+sbx-sac-more-of-both:
   algorithm: sbx.SAC
   copies: 8
   normalize: *floor
-  arguments: {<<: *small, ent_coef: 0.06, policy_delay: 2, tau: 0.1}
+  arguments: {<<: *quick, gradient_steps: 120, policy_delay: 4, tau: 0.2, ent_coef: 0.08}
 sb3-sac-large-batch:
   algorithm: stable_baselines3.SAC
   copies: 16

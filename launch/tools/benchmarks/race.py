@@ -8,7 +8,7 @@ from mpi_utils.errors import BadInput, require_extra, unknown_name
 from mpi_utils.world import World
 from rl_modules.envs.task import Task, require_goal
 
-_SECONDS_BETWEEN_SCORES = 60  # ranks that wait much longer for the root would call it stalled
+_SECONDS_BETWEEN_SCORES = 30  # ranks that wait much longer for the root would call it stalled
 
 
 def require(peers: list[str], env: str) -> None:
