@@ -1,5 +1,7 @@
 # The settings that were tried for the peers of launch.bench, in the format of its peers.yaml.
+# `seconds` is the most that a trial may take. The experiments `peer-search/*` in results.csv hold the outcomes.
 sbx-sac:
+  seconds: 400
   algorithm: sbx.SAC
   copies: 8
   arguments: &sac
@@ -15,6 +17,7 @@ sbx-sac:
     policy_delay: 2
     policy_kwargs: {net_arch: [128, 128, 128], layer_norm: true}
 sb3-ddpg:
+  seconds: 300
   algorithm: stable_baselines3.DDPG
   copies: 8
   noise: {sigma: 0.3, theta: 0.3}
@@ -28,36 +31,40 @@ sb3-ddpg:
     tau: 0.01
     learning_rate: 0.001
     policy_kwargs: {net_arch: [128, 128, 128]}
-# A goal's height never varies, so without a floor on the variance it gives hindsight goals away.
 sbx-sac-floor:
+  seconds: 400
   algorithm: sbx.SAC
   copies: 8
   normalize: &floor {epsilon: 0.0001, clip_obs: 5}
   arguments: *sac
 sbx-tqc-floor:
+  seconds: 400
   algorithm: sbx.TQC
   copies: 8
   normalize: *floor
   arguments: {<<: *sac, batch_size: 512, tau: 0.02, ent_coef: 0.003}
 sbx-sac-auto-entropy:
+  seconds: 400
   algorithm: sbx.SAC
   copies: 8
   normalize: *floor
   arguments: {<<: *sac, gradient_steps: 100, tau: 0.01, ent_coef: auto_0.1}
 sb3-ddpg-floor:
+  seconds: 400
   algorithm: stable_baselines3.DDPG
   copies: 8
   normalize: *floor
   noise: {sigma: 0.3, theta: 0.3}
   arguments: *ddpg
-# Correlated noise touches the object more often.
 sbx-sac-noise:
+  seconds: 700
   algorithm: sbx.SAC
   copies: 8
   normalize: *floor
   noise: {sigma: 0.2, theta: 0.2}
   arguments: {<<: *sac, tau: 0.02, ent_coef: 0.003}
 sbx-sac-small:
+  seconds: 700
   algorithm: sbx.SAC
   copies: 16
   normalize: *floor
@@ -68,11 +75,13 @@ sbx-sac-small:
     ent_coef: 0.03
     policy_kwargs: {net_arch: [64, 64, 64], layer_norm: true}
 sbx-sac-quick:
+  seconds: 800
   algorithm: sbx.SAC
   copies: 8
   normalize: *floor
   arguments: &quick {<<: *sac, learning_rate: 0.003, ent_coef: 0.03, tau: 0.1}
 sb3-sac-small:
+  seconds: 800
   algorithm: stable_baselines3.SAC
   copies: 16
   normalize: *floor
@@ -84,31 +93,37 @@ sb3-sac-small:
     ent_coef: 0.03
     policy_kwargs: {net_arch: [64, 64, 64]}
 sbx-sac-more-entropy:
+  seconds: 600
   algorithm: sbx.SAC
   copies: 8
   normalize: *floor
   arguments: {<<: *quick, ent_coef: 0.08}
 sbx-sac-more-updates:
+  seconds: 600
   algorithm: sbx.SAC
   copies: 8
   normalize: *floor
   arguments: {<<: *quick, gradient_steps: 100, policy_delay: 4, tau: 0.2}
 sbx-sac-without-norm:
+  seconds: 400
   algorithm: sbx.SAC
   copies: 16
   normalize: *floor
   arguments: {<<: *small, ent_coef: 0.06}
 sb3-sac-more-entropy:
+  seconds: 350
   algorithm: stable_baselines3.SAC
   copies: 16
   normalize: *floor
   arguments: {<<: *small, ent_coef: 0.08}
 sbx-sac-more-of-both:
+  seconds: 300
   algorithm: sbx.SAC
   copies: 8
   normalize: *floor
   arguments: {<<: *quick, gradient_steps: 120, policy_delay: 4, tau: 0.2, ent_coef: 0.08}
 sb3-sac-large-batch:
+  seconds: 350
   algorithm: stable_baselines3.SAC
   copies: 16
   normalize: *floor

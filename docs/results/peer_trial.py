@@ -1,4 +1,4 @@
-"""One trial of the search for the peers' settings: peer_trial.py CANDIDATE SEED SECONDS.
+"""One trial of the search for the peers' settings: peer_trial.py CANDIDATE SEED.
 
 It trains an entry of peer_candidates.yaml on FetchPush until it scores 0.9 or its time is up.
 """
@@ -13,9 +13,9 @@ from launch.tools.benchmarks.racer import Racer
 from rl_modules.envs.task import Task
 
 if __name__ == "__main__":
-    name, seed, seconds = sys.argv[1], int(sys.argv[2]), float(sys.argv[3])
     candidates = yaml.safe_load(Path(__file__).with_name("peer_candidates.yaml").read_text(encoding="utf-8"))
-    racer = Racer(Task("FetchPush"), candidates[name], seed)
+    candidate = candidates[sys.argv[1]]
+    racer, seconds = Racer(Task("FetchPush"), candidate, int(sys.argv[2])), candidate["seconds"]
     while racer.seconds < seconds:
         racer.train_until(min(racer.seconds + 50, seconds))
         print(json.dumps(point := racer.score()), flush=True)

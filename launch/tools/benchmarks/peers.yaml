@@ -20,7 +20,7 @@ sb3:
     gamma: 0.95
     tau: 0.05
     learning_rate: 0.003
-    ent_coef: 0.03
+    ent_coef: 0.08
     policy_kwargs: {net_arch: [64, 64, 64]}
 sbx:
   algorithm: sbx.SAC
@@ -30,11 +30,11 @@ sbx:
     learning_starts: 5000
     buffer_size: 500000
     train_freq: 25
-    gradient_steps: 100
+    gradient_steps: 120
     policy_delay: 4
     batch_size: 256
     gamma: 0.95
     tau: 0.2
     learning_rate: 0.003
-    ent_coef: 0.03
+    ent_coef: 0.08
     policy_kwargs: {net_arch: [128, 128, 128], layer_norm: true}
