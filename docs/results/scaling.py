@@ -4,6 +4,7 @@ On HandReach it counts each rank's work and traffic. On a task whose step sleeps
 shorten even where they share their cores.
 """
 
+import gc
 import json
 import math
 import tempfile
@@ -69,6 +70,7 @@ def main(world: "World", arguments: list[str]) -> None:
     hand = world.gather_all(second_cycle(world, {"env": "HandReach", "learners": "all"}))
     figures = {name: max(own[name] for own in hand) for name in ("cpu_seconds", "bytes", "collectives")}
     figures["megabytes"] = figures.pop("bytes") / 1e6
+    gc.collect()  # or each rank would free that run's simulators within the timed cycle
     # Small networks, since the ranks' arithmetic does not speed up on shared cores.
     sleeping = second_cycle(world, {"env": "PointReach", "hidden_size": 32, "episode_steps": 50}, _STEP_SECONDS)
     episodes = resolve({"preset": "large"}, measures=False).values()["episodes_per_cycle"]
