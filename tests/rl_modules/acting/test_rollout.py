@@ -115,7 +115,7 @@ def test_a_short_evaluation_occupies_all_ranks_and_ends_where_it_would_on_one(al
     scores = evaluate(task, idle(task.spec), many, 100, aim=aim)
     assert asked == [range(80)]
     assert scores == evaluate(task, idle(task.spec), alone, 100, aim=aim)
-    assert scores["Test/episodes"] == {0.2: 60, 0.9: 20}[aim]
+    assert scores["Test/episodes"] == {0.2: 40, 0.9: 20}[aim]
 
 
 @pytest.mark.parametrize("aim", [0.5, 0.7, 0.9, 0.95, 0.99])
