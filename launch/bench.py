@@ -43,6 +43,7 @@ def main(world: "World", arguments: list[str]) -> None:
     flags = parser().parse(arguments)
 
     from launch.tools.benchmarks import one_core, race, whole_run
+    from launch.tools.benchmarks.racer import PEERS
     from mpi_utils.console import Console
 
     if flags.peer_time:
@@ -62,7 +63,7 @@ def main(world: "World", arguments: list[str]) -> None:
         console.say(whole_run.describe(figures["whole_run"]))
     for peer in flags.peers if flags.peer_time else ():
         ours = world.on_root(lambda: figures["whole_run"]["seconds"])
-        raced = race.measure(world, peer, flags.env, flags.seed, flags.peer_time * ours, flags.stop_at_success)
+        raced = race.measure(world, PEERS[peer], flags.env, flags.seed, flags.peer_time * ours, flags.stop_at_success)
         figures.setdefault("peers", {})[peer] = raced
         console.say(race.describe(peer, raced, ours))
     if flags.json and world.is_root:

@@ -9,15 +9,10 @@ from pathlib import Path
 
 import yaml
 
-from launch.tools.benchmarks.racer import Racer
-from rl_modules.envs.task import Task
+from launch.tools.benchmarks import race
+from mpi_utils.world import SoloWorld
 
 if __name__ == "__main__":
     candidates = yaml.safe_load(Path(__file__).with_name("peer_candidates.yaml").read_text(encoding="utf-8"))
     candidate = candidates[sys.argv[1]]
-    racer, seconds = Racer(Task("FetchPush"), candidate, int(sys.argv[2])), candidate["seconds"]
-    while racer.seconds < seconds:
-        racer.train_until(min(racer.seconds + 50, seconds))
-        print(json.dumps(point := racer.score()), flush=True)
-        if point["success_rate"] >= 0.9:
-            break
+    print(json.dumps(race.measure(SoloWorld(), candidate, "FetchPush", int(sys.argv[2]), candidate["seconds"], 0.9)))

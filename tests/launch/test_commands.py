@@ -3,6 +3,7 @@ import os
 import shutil
 
 import pytest
+from torch.nn.utils import parameters_to_vector
 
 from commands import FIXTURES, SHORT, TOY, launch, metrics, start
 from launch import bench, evaluate
@@ -67,13 +68,22 @@ def test_a_peer_learns_an_easy_task_with_its_own_settings(peer):
     assert point["success_rate"] >= 0.9
 
 
+def test_a_peer_that_trains_in_short_turns_learns_and_keeps_every_step():
+    racer = Racer(Task(TOY), PEERS["sb3"], 0)
+    before = parameters_to_vector(racer.model.actor.parameters())
+    while racer.model.num_timesteps <= racer.model.learning_starts:
+        racer.train_until(racer.seconds + 0.01)
+    assert not parameters_to_vector(racer.model.actor.parameters()).equal(before)
+    assert racer.model.replay_buffer.size() * racer.model.n_envs == racer.model.num_timesteps
+
+
 def test_a_race_ends_when_the_peer_has_solved_the_task_or_used_its_time(alone, monkeypatch):
     monkeypatch.setattr(race, "_SECONDS_BETWEEN_SCORES", 0.001)
-    lost = race.measure(alone, "sb3", TOY, 0, 0.05, 0.9)
+    lost = race.measure(alone, PEERS["sb3"], TOY, 0, 0.05, 0.9)
     assert (lost["solved"], lost["seconds"] >= 0.05, lost["env_steps"]) == (False, True, lost["curve"][-1]["env_steps"])
     assert "not solved in" in race.describe("sb3", lost, 0.01)
     monkeypatch.setattr(Racer, "act", lambda self, seen, rngs: 2 * (seen["desired_goal"] - seen["achieved_goal"]))
-    won = race.measure(alone, "sb3", TOY, 0, 1000, 0.9)
+    won = race.measure(alone, PEERS["sb3"], TOY, 0, 1000, 0.9)
     assert (won["solved"], [point["success_rate"] for point in won["curve"]]) == (True, [1])
 
 

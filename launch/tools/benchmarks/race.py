@@ -23,9 +23,11 @@ def require(peers: list[str], env: str) -> None:
         raise BadInput(f"the peers of --peer-time need continuous actions, and those of '{env}' are discrete.")
 
 
-def measure(world: World, peer: str, env: str, seed: int, seconds: float, solved_at: float) -> dict[str, Any]:
+def measure(
+    world: World, settings: dict[str, Any], env: str, seed: int, seconds: float, solved_at: float
+) -> dict[str, Any]:
     """The peer trains on the root until it has solved the task or used its time. Returns its last point and curve."""
-    racer = cache(lambda: Racer(Task(env), PEERS[peer], seed))
+    racer = cache(lambda: Racer(Task(env), settings, seed))
 
     def next_point() -> dict[str, float]:
         racer().train_until(min(racer().seconds + _SECONDS_BETWEEN_SCORES, seconds))

@@ -44,24 +44,24 @@ class Racer:
         envs = DummyVecEnv([lambda: catalog.make(task.id, task.kwargs)] * copies)
         self._envs = VecNormalize(envs, norm_reward=False, **settings.get("normalize", {}))
         module, algorithm = settings["algorithm"].rsplit(".", 1)
-        self._model = getattr(import_module(module), algorithm)(
+        self.model = getattr(import_module(module), algorithm)(
             "MultiInputPolicy", self._envs, replay_buffer_class=HerReplayBuffer, device="cpu", seed=seed, **arguments
         )
-        self._model.set_logger(Logger(None, []))
+        self.model.set_logger(Logger(None, []))
 
     def train_until(self, seconds: float) -> None:
         threads, began = torch.get_num_threads(), time.perf_counter() - self.seconds
         torch.set_num_threads(len(allowed_cores()))
         while self.seconds < seconds:
-            self._model.learn(1, reset_num_timesteps=False)
+            self.model.learn(1, reset_num_timesteps=False)
             self.seconds = time.perf_counter() - began
         torch.set_num_threads(threads)
 
     def score(self) -> dict[str, float]:
         """A point of its curve."""
         scores = evaluate(self.task, self.act, SoloWorld(), _TEST_EPISODES)
-        spent = {"seconds": self.seconds, "env_steps": self._model.num_timesteps}
+        spent = {"seconds": self.seconds, "env_steps": self.model.num_timesteps}
         return spent | {name: scores[f"Test/{name}"] for name in ("success_rate", "final_distance")}
 
     def act(self, observation: Observation, rngs: object) -> np.ndarray:
-        return self._model.predict(self._envs.normalize_obs(observation), deterministic=True)[0]
+        return self.model.predict(self._envs.normalize_obs(observation), deterministic=True)[0]

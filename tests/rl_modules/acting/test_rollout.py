@@ -108,14 +108,14 @@ def test_a_near_goal_is_a_rotation_on_the_way(rotation, goal_of, expected):
     np.testing.assert_allclose(shown, [goal_of(angle) for angle in expected], atol=1e-9)
 
 
-@pytest.mark.parametrize("aim", [0.2, 0.9])
+@pytest.mark.parametrize("aim", [0.13, 0.2, 0.5, 0.9])
 def test_a_short_evaluation_occupies_all_ranks_and_ends_where_it_would_on_one(alone, aim):
     task, asked = Task(TOY), []
     many = SimpleNamespace(size=64, share=lambda items: asked.append(items) or items, together=lambda work: [work()])
     scores = evaluate(task, idle(task.spec), many, 100, aim=aim)
     assert asked == [range(80)]
     assert scores == evaluate(task, idle(task.spec), alone, 100, aim=aim)
-    assert scores["Test/episodes"] == {0.2: 40, 0.9: 20}[aim]
+    assert scores["Test/episodes"] == {0.13: 60, 0.2: 40, 0.5: 20, 0.9: 20}[aim]
 
 
 @pytest.mark.parametrize("aim", [0.5, 0.7, 0.9, 0.95, 0.99])
