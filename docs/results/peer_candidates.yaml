@@ -115,16 +115,52 @@ sb3-sac-more-entropy:
   algorithm: stable_baselines3.SAC
   copies: 16
   normalize: *floor
-  arguments: {<<: *small, ent_coef: 0.08}
+  arguments: &sb3 {<<: *small, ent_coef: 0.08}
 sbx-sac-more-of-both:
   seconds: 300
   algorithm: sbx.SAC
   copies: 8
   normalize: *floor
-  arguments: {<<: *quick, gradient_steps: 120, policy_delay: 4, tau: 0.2, ent_coef: 0.08}
+  arguments: &sbx {<<: *quick, gradient_steps: 120, policy_delay: 4, tau: 0.2, ent_coef: 0.08}
 sb3-sac-large-batch:
   seconds: 350
   algorithm: stable_baselines3.SAC
   copies: 16
   normalize: *floor
   arguments: {<<: *small, batch_size: 1024, learning_rate: 0.005, tau: 0.1, ent_coef: 0.05}
+sb3-sac-sde:
+  seconds: 240
+  algorithm: stable_baselines3.SAC
+  copies: 16
+  normalize: *floor
+  arguments: {<<: *sb3, use_sde: true, sde_sample_freq: 8, policy_kwargs: {net_arch: [64, 64, 64], log_std_init: -2}}
+sb3-sac-short-horizon:
+  seconds: 240
+  algorithm: stable_baselines3.SAC
+  copies: 16
+  normalize: *floor
+  arguments: {<<: *sb3, gamma: 0.9}
+sb3-sac-more-goals:
+  seconds: 240
+  algorithm: stable_baselines3.SAC
+  copies: 16
+  normalize: *floor
+  arguments: {<<: *sb3, replay_buffer_kwargs: {n_sampled_goal: 16}}
+sb3-sac-more-updates:
+  seconds: 240
+  algorithm: stable_baselines3.SAC
+  copies: 16
+  normalize: *floor
+  arguments: {<<: *sb3, gradient_steps: 100, batch_size: 384, tau: 0.1}
+sbx-sac-long-horizon:
+  seconds: 240
+  algorithm: sbx.SAC
+  copies: 8
+  normalize: *floor
+  arguments: {<<: *sbx, gamma: 0.98}
+sbx-sac-more-goals:
+  seconds: 240
+  algorithm: sbx.SAC
+  copies: 8
+  normalize: *floor
+  arguments: {<<: *sbx, replay_buffer_kwargs: {n_sampled_goal: 16}}
