@@ -32,7 +32,6 @@ def parser() -> Parser:
     parser.add_argument(
         "--peers",
         nargs="+",
-        default=["sb3", "sbx"],
         help="who races: sb3 (Stable-Baselines3), sbx, or by default both",
     )
     parser.add_switch("--json", "print one JSON object")
@@ -46,12 +45,15 @@ def main(world: "World", arguments: list[str]) -> None:
     from launch.tools.benchmarks.racer import PEERS
     from mpi_utils.console import Console
 
-    if flags.peer_time:
+    if flags.peers and not flags.peer_time:
+        raise BadInput("--peers chooses who races, and there is no race without --peer-time. Add --peer-time 30.")
+    peers = flags.peers or (list(PEERS) if flags.peer_time else [])
+    if peers:
         if not flags.solve:
             raise BadInput(
                 "--peer-time is a multiple of the time of our whole run, so it cannot go with --solve false."
             )
-        world.on_root(lambda: race.require(flags.peers, flags.env))
+        world.on_root(lambda: race.require(peers, flags.env))
     console = Console(world.is_root and not flags.json)
     experiment = ["--env", flags.env, "--method", flags.method, "--seed", str(flags.seed)]
     on_the_cpu = [*experiment, "--device", "cpu"]
@@ -61,7 +63,7 @@ def main(world: "World", arguments: list[str]) -> None:
     if flags.solve:
         figures["whole_run"] = whole_run.measure(world, experiment, flags.stop_at_success)
         console.say(whole_run.describe(figures["whole_run"]))
-    for peer in flags.peers if flags.peer_time else ():
+    for peer in peers:
         ours = world.on_root(lambda: figures["whole_run"]["seconds"])
         raced = race.measure(world, PEERS[peer], flags.env, flags.seed, flags.peer_time * ours, flags.stop_at_success)
         figures.setdefault("peers", {})[peer] = raced

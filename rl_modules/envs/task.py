@@ -70,6 +70,7 @@ class Task:
         self.repeat = catalog.action_repeat(self.kwargs)
         self._pool: list[gymnasium.Env] = []
         self._world: int | None = None
+        self.ranks_per_core = 1  # ranks that take turns on a core gain nothing from a full set of copies each
         self._scope, self._is_closed = scope(), False
         self._judge = self._env = self.envs(1)[0]
         self.render_modes = tuple(self._env.metadata.get("render_modes", ()))
@@ -138,7 +139,8 @@ class Task:
     @property
     def episodes_at_once(self) -> int:
         most = self.spec.batch_size or self.most_copies
-        return most or (self._stepper(stock=True) and self.suite.most_in_a_batch) or MOST_COPIES
+        most = most or (self._stepper(stock=True) and self.suite.most_in_a_batch)
+        return most or max(1, MOST_COPIES // self.ranks_per_core)
 
     def with_arguments(self, changes: dict[str, Any]) -> "Task":
         """The same task with other arguments, under the same limit on copies."""

@@ -89,6 +89,7 @@ class RunContext:
         self.settings, self.world, self.console = settings, world, console or Console(speaks=False)
         self.seed, self._pause, self._train_expert = settings[Experiment].seed, pause or Pause(world), train_expert
         self.placement, self.task = parts.placement_of(settings, world), parts.task_of(settings)
+        self.task.ranks_per_core = max(1, world.size // world.cores)
         self.block_rows = self.placement.block_rows
         self.inputs, self.networks = parts.inputs_and_networks(settings, self.task)
         self.inputs.smallest_deviation = settings[Standardising].smallest_deviation

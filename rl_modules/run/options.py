@@ -82,7 +82,8 @@ class Layout:
     learners: str = setting("auto", "how many ranks compute gradients: auto, all or a number")
     envs_per_rank: int | None = setting(
         None,
-        "copies of the task that a rank runs side by side; if unset, 16, or 1 if copies affect one another",
+        "copies of the task that a rank runs side by side; if unset, 16, which ranks on one core share, or 1 if "
+        "copies affect one another",
         1,
         1000,
     )

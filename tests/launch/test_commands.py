@@ -89,7 +89,11 @@ def test_a_race_ends_when_the_peer_has_solved_the_task_or_used_its_time(alone, m
 
 @pytest.mark.parametrize(
     ("flags", "cause"),
-    [(["--peers", "sb4"], "unknown peer 'sb4'"), (["--env", "Pendulum-v1"], "task with goals")],
+    [
+        (["--peers", "sb4"], "unknown peer 'sb4'"),
+        (["--env", "Pendulum-v1"], "task with goals"),
+        (["--peers", "sb3", "--peer-time", "0"], "no race without --peer-time"),
+    ],
 )
 def test_a_race_that_cannot_be_run_is_refused_at_once(alone, flags, cause):
     with pytest.raises(BadInput, match=cause):

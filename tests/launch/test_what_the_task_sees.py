@@ -2,11 +2,12 @@
 
 import json
 import signal
+from collections import Counter
 
 import gymnasium
 import pytest
 
-from commands import launch
+from commands import launch, python
 from launch import evaluate as evaluate_command
 from launch import train as train_command
 from launch.cli.entry import HelpShown
@@ -121,6 +122,15 @@ def test_no_more_copies_are_open_than_allowed(log, tmp_path, allowed, more):
     evaluate(result.policy, LOGGED, episodes=5)
     assert most_open(log) == allowed
     assert_all_closed(log)
+
+
+def test_ranks_on_one_core_share_its_copies(log, tmp_path):
+    on_one_core = "import os, runpy; os.sched_setaffinity(0, {min(os.sched_getaffinity(0))}); "
+    script = on_one_core + "runpy.run_module('launch.train', run_name='__main__')"
+    flags = [*FLAGS, "--n-test-rollouts", "40", "--run-dir", tmp_path / "run"]
+    python("-c", script, *flags, ranks=2, variables={LOG: str(log)})
+    opened = Counter(process for process, _, _ in events(log, "open"))
+    assert min(opened.values()) == 16 // 2 + 1  # one more computes rewards, and rank 0 has others for its checks
 
 
 @pytest.mark.slow
