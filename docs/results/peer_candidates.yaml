@@ -141,11 +141,11 @@ sb3-sac-short-horizon:
   normalize: *floor
   arguments: {<<: *sb3, gamma: 0.9}
 sb3-sac-more-goals:
-  seconds: 240
+  seconds: 300
   algorithm: stable_baselines3.SAC
   copies: 16
   normalize: *floor
-  arguments: {<<: *sb3, replay_buffer_kwargs: {n_sampled_goal: 16}}
+  arguments: &goals {<<: *sb3, replay_buffer_kwargs: {n_sampled_goal: 16}}
 sb3-sac-more-updates:
   seconds: 240
   algorithm: stable_baselines3.SAC
@@ -164,3 +164,15 @@ sbx-sac-more-goals:
   copies: 8
   normalize: *floor
   arguments: {<<: *sbx, replay_buffer_kwargs: {n_sampled_goal: 16}}
+sb3-sac-long-warm-up:
+  seconds: 180
+  algorithm: stable_baselines3.SAC
+  copies: 16
+  normalize: *floor
+  arguments: {<<: *goals, learning_starts: 30000}
+sbx-sac-small-with-norm:
+  seconds: 180
+  algorithm: sbx.SAC
+  copies: 16
+  normalize: *floor
+  arguments: {<<: *goals, policy_delay: 2, policy_kwargs: {net_arch: [64, 64, 64], layer_norm: true}}
