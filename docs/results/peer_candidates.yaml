@@ -176,3 +176,29 @@ sbx-sac-small-with-norm:
   copies: 16
   normalize: *floor
   arguments: {<<: *goals, policy_delay: 2, policy_kwargs: {net_arch: [64, 64, 64], layer_norm: true}}
+sb3-sac-noise:
+  seconds: 180
+  algorithm: stable_baselines3.SAC
+  copies: 16
+  normalize: *floor
+  noise: {sigma: 0.25, theta: 0.15}
+  arguments: *goals
+sb3-sac-all-goals:
+  seconds: 180
+  algorithm: stable_baselines3.SAC
+  copies: 16
+  normalize: *floor
+  arguments: {<<: *sb3, replay_buffer_kwargs: {n_sampled_goal: 100}}
+sbx-sac-more-noise:
+  seconds: 210
+  algorithm: sbx.SAC
+  copies: 8
+  normalize: *floor
+  noise: {sigma: 0.25, theta: 0.15}
+  arguments: *sbx
+sbx-sac-large-batch:
+  seconds: 210
+  algorithm: sbx.SAC
+  copies: 16
+  normalize: *floor
+  arguments: {<<: *sbx, batch_size: 512, gradient_steps: 100, learning_starts: 20000}
