@@ -21,6 +21,7 @@ sb3:
     tau: 0.05
     learning_rate: 0.003
     ent_coef: 0.08
+    replay_buffer_kwargs: {n_sampled_goal: 16}
     policy_kwargs: {net_arch: [64, 64, 64]}
 sbx:
   algorithm: sbx.SAC
