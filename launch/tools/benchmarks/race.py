@@ -31,7 +31,7 @@ def measure(
 
     def next_point() -> dict[str, float]:
         racer().train_until(min(racer().seconds + _SECONDS_BETWEEN_SCORES, seconds))
-        return racer().score()
+        return racer().score(solved_at if racer().seconds < seconds else None)
 
     slept, world.sleeps = world.sleeps, True  # a rank that polls would take a core from the peer
     curve = [world.on_root(next_point)]

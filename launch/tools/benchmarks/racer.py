@@ -57,9 +57,9 @@ class Racer:
             self.seconds = time.perf_counter() - began
         torch.set_num_threads(threads)
 
-    def score(self) -> dict[str, float]:
-        """A point of its curve."""
-        scores = evaluate(self.task, self.act, SoloWorld(), _TEST_EPISODES)
+    def score(self, aim: float | None = None) -> dict[str, float]:
+        """A point of its curve. With an `aim`, it rests on fewer episodes if it plainly misses that success rate."""
+        scores = evaluate(self.task, self.act, SoloWorld(), _TEST_EPISODES, aim=aim)
         spent = {"seconds": self.seconds, "env_steps": self.model.num_timesteps}
         return spent | {name: scores[f"Test/{name}"] for name in ("success_rate", "final_distance")}
 
