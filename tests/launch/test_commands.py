@@ -81,6 +81,7 @@ def test_a_race_ends_when_the_peer_has_solved_the_task_or_used_its_time(alone, m
     monkeypatch.setattr(race, "_SECONDS_BETWEEN_SCORES", 0.001)
     lost = race.measure(alone, PEERS["sb3"], TOY, 0, 0.05, 0.9)
     assert (lost["solved"], lost["seconds"] >= 0.05, lost["env_steps"]) == (False, True, lost["curve"][-1]["env_steps"])
+    assert [point["episodes"] for point in lost["curve"]] == [20] * (len(lost["curve"]) - 1) + [100]
     assert "not solved in" in race.describe("sb3", lost, 0.01)
     monkeypatch.setattr(Racer, "act", lambda self, seen, rngs: 2 * (seen["desired_goal"] - seen["achieved_goal"]))
     won = race.measure(alone, PEERS["sb3"], TOY, 0, 1000, 0.9)

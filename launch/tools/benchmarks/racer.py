@@ -61,7 +61,8 @@ class Racer:
         """A point of its curve. With an `aim`, it rests on fewer episodes if it plainly misses that success rate."""
         scores = evaluate(self.task, self.act, SoloWorld(), _TEST_EPISODES, aim=aim)
         spent = {"seconds": self.seconds, "env_steps": self.model.num_timesteps}
-        return spent | {name: scores[f"Test/{name}"] for name in ("success_rate", "final_distance")}
+        scores.setdefault("Test/episodes", _TEST_EPISODES)
+        return spent | {name: scores[f"Test/{name}"] for name in ("success_rate", "final_distance", "episodes")}
 
     def act(self, observation: Observation, rngs: object) -> np.ndarray:
         return self.model.predict(self._envs.normalize_obs(observation), deterministic=True)[0]
