@@ -18,6 +18,7 @@ def main() -> None:
                 points = [(point[work], point["success_rate"]) for point in run["curve"]]
                 axes.plot(*zip(*points, strict=True), "o-", ms=2, label=label)
             axes.set(xlabel=work.replace("_", " "), xscale="log", ylim=(-0.03, 1.03))
+            axes.tick_params(which="minor", labelbottom=False)
             axes.grid(alpha=0.3)
         row[0].set_ylabel(f"success on {race['env']}")
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=len(_PEERS) + 1)
